@@ -1,0 +1,1 @@
+"""Kernel PCA for data that keeps arriving and keeps changing."""
