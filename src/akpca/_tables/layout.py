@@ -1,0 +1,250 @@
+"""Working out a text table's separator, header and columns from its first records."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from akpca._tables.base import (
+    SEPARATOR_NAMES,
+    ReadOptions,
+    TableError,
+    check_width,
+    is_separator,
+    shown,
+)
+from akpca._tables.cells import NUMBER, Kind, kind_of, missing_markers, split, tidy
+from akpca._tables.columns import Columns, is_label_name, sort_columns
+from akpca._tables.records import COMMENT
+
+Sample = list[tuple[int, str]]  # line numbers and records
+
+_SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\t ]*', re.IGNORECASE)
+# Numbers that a wrong separator has left stuck together.
+_LUMP = re.compile(r"[-+\d.:/eE]++(?:[,;\t ]++[-+\d.:/eE]*+)++")
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Two layouts are equal when they read the same values under the same names."""
+
+    separator: str
+    first_line: int  # of the data
+    columns: Columns
+    header_line: int | None
+    kinds: list[Kind] = field(compare=False)  # of each column
+    skipped: int = field(compare=False)  # rows of titles and units
+    convincing: bool = field(compare=False)  # enough to start on, if more has yet to arrive
+
+
+class _Row(NamedTuple):
+    line: int
+    cells: list[str]
+    kinds: list[Kind]
+
+    @property
+    def n_values(self) -> int:
+        return self.kinds.count(Kind.NUMBER) + self.kinds.count(Kind.TIME)
+
+    @property
+    def filled_width(self) -> int:
+        return max((i for i, kind in enumerate(self.kinds, 1) if kind is not Kind.EMPTY), default=0)
+
+
+def find_layout(sample: Sample, options: ReadOptions, name: str) -> Layout:
+    """Find the data first, then read the rows above it as title, header and units."""
+    markers = missing_markers(options.missing)
+    separator = options.separator
+    if sample and (stated := _SEPARATOR_LINE.fullmatch(sample[0][1])) and is_separator(stated[1]):
+        separator, sample = separator or stated[1], sample[1:]
+    records = [(line, text) for line, text in sample if not COMMENT.match(text)]
+    separator = separator or _find_separator(records, markers, options.decimal)
+
+    def parse(line: int, text: str) -> _Row:
+        cells = split(text, separator)
+        check_width(len(cells), f"{name}, line {line}")
+        return _Row(line, cells, [kind_of(cell, markers) for cell in cells])
+
+    rows = [row for record in records if (row := parse(*record)).filled_width]
+    body = _data_rows(rows)
+    if not body:
+        start = f" (line {records[0][0]} is {shown(records[0][1])})" if records else ""
+        raise TableError(
+            f"{name}: found no rows of numbers{start}. "
+            "If it has some, name what separates them with --separator."
+        )
+    header, rows_below = _find_header(rows, body, options.header)
+    if header is None and options.header is not False:  # numpy.savetxt writes it as a comment
+        above = [record for record in sample if record[0] < rows_below[0].line]
+        if above and COMMENT.match(above[-1][1]):
+            comment = parse(above[-1][0], above[-1][1].lstrip("# "))
+            if len(comment.cells) == len(body[0].cells) and not comment.n_values:
+                header = comment
+    body = [row for row in rows_below if len(row.cells) == len(body[0].cells)]
+    if not body:
+        raise TableError(f"{name}: found no rows of numbers below the header. Try --no-header.")
+
+    names = header and _names(header, body, separator, options, name)
+    width = max(row.filled_width for row in body)
+    if names is None:
+        header = None
+    else:
+        width = max([width] + [i for i, cell in enumerate(names, 1) if cell.strip()])
+        names = (names + [""] * width)[:width]
+    kinds = (_column_kinds(body) + [Kind.EMPTY] * width)[:width]
+    first_line = rows_below[0].line
+    return Layout(
+        separator,
+        first_line,
+        sort_columns(names, kinds, options, name),
+        header_line=header.line if header else None,
+        kinds=kinds,
+        skipped=sum(row.line < first_line and row is not header for row in rows),
+        convincing=len(body) >= 3 or _is_plainly_data(body[-1], header),
+    )
+
+
+def _find_separator(records: Sample, markers: frozenset[str], decimal: str | None) -> str:
+    """Take the first separator that finds numbers in most rows: the rarer in text, the earlier."""
+
+    def score(text: str, separator: str) -> float:
+        cells = [tidy(cell) for cell in split(text[:1000], separator)[:20]]
+        kinds = [kind_of(cell, markers) for cell in cells]
+        if len(cells) < 2 or Kind.NUMBER not in kinds:
+            return 0.1 * (len(cells) > 20 or len(text) > 1000 > len(cells) > 1)
+        lumpy = any(
+            kind is not Kind.TIME and _LUMP.fullmatch(cell) and not NUMBER.fullmatch(cell)
+            for cell, kind in zip(cells, kinds, strict=True)
+        )
+        return 0.5 if lumpy else 1.0
+
+    scores = {mark: sum(score(text, mark) for _, text in records) for mark in SEPARATOR_NAMES}
+    lone_numbers = sum(bool(NUMBER.fullmatch(tidy(text))) for _, text in records)
+    if decimal == "," and lone_numbers >= scores[","]:
+        del scores[","]
+    best = max(lone_numbers, *scores.values())
+    return next((mark for mark, points in scores.items() if points > best / 2), "\t")
+
+
+def _data_rows(rows: list[_Row]) -> list[_Row]:
+    """Return the rows with numbers, of the width that holds the most values."""
+    weights: Counter[int] = Counter()
+    for row in rows:
+        weights[len(row.cells)] += max(row.n_values, 1)
+    numeric = [row for row in rows if Kind.NUMBER in row.kinds]
+    width = max((len(row.cells) for row in numeric), key=weights.__getitem__, default=0)
+    return [row for row in numeric if len(row.cells) == width]
+
+
+def _column_kinds(rows: list[_Row]) -> list[Kind]:
+    """A word that repeats counts once: a sensor can be "Offline" for most of the sample."""
+    kinds = []
+    for i in range(len(rows[0].cells)):
+        counts = Counter(row.kinds[i] for row in rows)
+        words = {row.cells[i] for row in rows if row.kinds[i] is Kind.WORD}
+        kind = Kind.TIME if counts[Kind.TIME] > counts[Kind.NUMBER] else Kind.NUMBER
+        kinds.append(kind if counts[kind] >= len(words) else Kind.WORD)
+    return kinds
+
+
+def _find_header(
+    rows: list[_Row], body: list[_Row], wanted: bool | None
+) -> tuple[_Row | None, list[_Row]]:
+    """Return the row that names the columns, if any, and the rows from the first of the data."""
+    width = max(row.filled_width for row in body)
+    kinds = _column_kinds(body[len(body) // 2 :])[:width]
+
+    def misfits(row: _Row) -> int:
+        """Count the words that stand where the data has values."""
+        pairs = zip(row.kinds, kinds, strict=False)
+        return sum(mine is Kind.WORD and theirs is not Kind.WORD for mine, theirs in pairs)
+
+    def is_wordy(row: _Row) -> bool:
+        if len(row.cells) < width:
+            return Kind.WORD in row.kinds
+        return misfits(row) > 0 and misfits(row) >= row.n_values
+
+    def could_name(row: _Row) -> bool:
+        filled = len(row.kinds) - row.kinds.count(Kind.EMPTY)
+        return Kind.TIME not in row.kinds and (filled > width / 2 or row.filled_width == width)
+
+    most = max(row.n_values for row in body)
+    anchor = next((row for row in body if 2 * row.n_values > most and not is_wordy(row)), body[0])
+    above = [row for row in rows if row.line < anchor.line]
+    candidates = [row for row in above if Kind.WORD in row.kinds and could_name(row)]
+    candidates = [row for row in candidates if is_wordy(row) or not row.n_values]
+
+    def merit(row: _Row) -> tuple[bool, bool, bool, int]:
+        """Titles have another width, group names repeat, and units come second."""
+        return (
+            row.filled_width == width,
+            any(map(is_label_name, row.cells[:width])),
+            all(other.line - row.line == i for i, other in enumerate(above[above.index(row) :])),
+            len({cell.strip() for cell in row.cells[:width]} - {""}),
+        )
+
+    header = max(candidates, key=merit, default=None)
+    if wanted is not False and header is None and (wanted or _numbers_are_names(anchor, body)):
+        header = next((row for row in above if len(row.cells) == len(anchor.cells)), anchor)
+    if wanted is False or header is None:
+        titles = [
+            row.line
+            for row in above
+            if Kind.WORD in row.kinds
+            and (row.filled_width < width or len(row.cells) > len(anchor.cells))
+            and (not row.n_values or len(row.cells) != len(anchor.cells))
+        ]
+        return None, [row for row in rows if row.line > max(titles, default=0)]
+    below = [row for row in rows if row.line > header.line]
+    while below and misfits(below[0]) and not below[0].n_values:  # units
+        del below[0]
+    return header, below
+
+
+def _numbers_are_names(row: _Row, body: list[_Row]) -> bool:
+    """Spot "time,400,410" above spectra, and the "0,1,2" that pandas writes for want of names."""
+    if is_label_name(row.cells[0]):
+        return all(other.cells[0] != row.cells[0] for other in body if other is not row)
+    whole = all(cell.strip().isdigit() for other in body[1:] for cell in other.cells)
+    return _counts_from_zero(row) and (row.kinds[0] is Kind.EMPTY or not whole)
+
+
+def _counts_from_zero(row: _Row) -> bool:
+    cells = row.cells[row.kinds[0] is Kind.EMPTY :]
+    return len(cells) > 1 and cells == [str(i) for i in range(len(cells))]
+
+
+def _is_plainly_data(row: _Row, header: _Row | None) -> bool:
+    """Tell a row of data from a title such as "Rows,1500" without seeing what follows."""
+    if header is None and _counts_from_zero(row):
+        return False
+    n_numbers, n_words = row.kinds.count(Kind.NUMBER), row.kinds.count(Kind.WORD)
+    if header is not None and any(map(is_label_name, header.cells)):
+        return n_numbers > 0
+    return n_numbers > n_words or (header is not None and n_numbers > 1)
+
+
+def _names(
+    header: _Row, body: list[_Row], separator: str, options: ReadOptions, source: str
+) -> list[str] | None:
+    """Line the header up with the data; None if it turns out to be a title."""
+    names, first = list(header.cells), body[0]
+    width = max(row.filled_width for row in body)
+    if separator == " ":
+        for i, cell in enumerate(first.cells):  # "date time" above one stamp with a space in it
+            if first.kinds[i] is Kind.TIME and " " in cell and len(names) > width:
+                names[i : i + 2] = [" ".join(names[i : i + 2])]
+    if len(names) == width or (len(names) > width and separator != " "):
+        return names
+    starts = [row.cells[0].strip() for row in body]
+    measured = any(NUMBER.fullmatch(cell) and not cell.isdigit() for cell in starts)
+    if len(names) == width - 1 and not measured:
+        one_number = width == 2 and NUMBER.fullmatch(separator.join(first.cells))
+        if not one_number or options.separator:
+            return ["", *names]  # row names, as R writes them
+    elif (separator == " " or len(names) == 1) and not options.header:
+        return None
+    raise TableError(
+        f"{source}, line {header.line}: the header has {len(names)} of the {width} cells of line "
+        f"{first.line}. Name every column, or settle it with --separator, --decimal or --no-header."
+    )
