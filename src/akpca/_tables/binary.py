@@ -9,7 +9,7 @@ import numpy as np
 from akpca._tables.base import ReadOptions, TableError, check_width
 from akpca._tables.cells import Kind
 from akpca._tables.columns import sort_columns
-from akpca._tables.table import Block, Table
+from akpca._tables.table import Block, Table, label_rows
 
 _CELLS_PER_BLOCK = 100_000
 
@@ -54,7 +54,7 @@ class _TypedTable(Table):
 
     def _next_block(self, values: np.ndarray, label_columns: list[list[str]]) -> Block:
         first, self._n_read = self._n_read + 1, self._n_read + len(values)
-        labels = list(zip(*label_columns, strict=True)) or [()] * len(values)
+        labels = label_rows(label_columns, len(values))
         return Block(values.astype(np.float64), labels, np.arange(first, self._n_read + 1))
 
 

@@ -7,8 +7,8 @@ from itertools import islice
 
 from akpca._tables.base import MAX_COLUMNS
 
-_MISSING = ("", "na", "n/a", "#n/a", "#na", "<na>", "nan", "-nan", "+nan", "nat", "null", "none")
-_MISSING += ("-", "--", "?", ".", r"\n")
+_MISSING = {"", "na", "n/a", "#n/a", "#na", "<na>", "nan", "-nan", "+nan", "nat", "null", "none"}
+_MISSING |= {"-", "--", "?", ".", r"\n"}
 # What historians and spreadsheets write in place of a number. These are not taken as missing
 # unasked, but neither do they show that a column holds text.
 _FAULT = re.compile(
@@ -22,7 +22,7 @@ NUMBER = re.compile(r"[-+]?(?:\d++(?:[.,]\d*+)?|[.,]\d++)(?:[eEdD][-+]?\d++)?")
 GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}(?P<mark>[,.' \xa0\u202f])\d{3}(?:(?P=mark)\d{3})*+")
 INFINITY = re.compile(r"[-+]?(?:inf|infinity|∞)", re.IGNORECASE)
 # Numbers dressed for display, such as (1,234.5), 12% or <0.1.
-_DRESSED = re.compile(
+DRESSED = re.compile(
     rf"[(<>$€£]? ?(?:{GROUPED.pattern}|[-+]?\d++)(?:(?!(?P=mark))[.,]\d++)?\s?[-)%$€£]?"
 )
 
@@ -40,7 +40,10 @@ _STAMP = (
     rf"{_DATE}(?:(?:,? {{1,2}}|[T_:]){_CLOCK})?|(?:\d{{1,5}} days? )?{_CLOCK}|\d{{8}}T\d{{6}}Z?"
 )
 _TIME = re.compile(rf"(?:{_STAMP})(?: [-+]\d{{4}}| (?-i:[A-Z]{{3,4}}))?", re.IGNORECASE)
-_SPACED_CELL = re.compile(rf'"((?:[^"]++|"")*+)"(?!\S)|((?:{_STAMP})(?!\S)|\S+)', re.IGNORECASE)
+# A fraction would match \S+ too; trying it first saves most cells the long way round.
+_SPACED_CELL = re.compile(
+    rf'(?=\S)(?:"((?:[^"]++|"")*+)"|(-?\d++\.\d++|{_STAMP}|\S+))(?!\S)', re.IGNORECASE
+)
 _MAY_JOIN_WORDS = re.compile(r'["a-df-zA-DF-Z:]|\.\d\d\.')
 
 
@@ -92,6 +95,6 @@ def kind_of(cell: str, markers: frozenset[str]) -> Kind:
         return Kind.NUMBER
     if cell.lower() in markers or _FAULT.fullmatch(cell):
         return Kind.MISSING
-    if INFINITY.fullmatch(cell) or _DRESSED.fullmatch(cell):
+    if INFINITY.fullmatch(cell) or DRESSED.fullmatch(cell):
         return Kind.NUMBER
     return Kind.TIME if _TIME.fullmatch(cell) else Kind.WORD

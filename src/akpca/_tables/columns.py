@@ -33,6 +33,7 @@ class Columns:
     variables: list[int]
     labels: list[int]
     left_out: list[int] = field(compare=False)  # text that the user has not mentioned
+    blank: list[int] = field(compare=False)  # with neither a name nor values in the first rows
 
 
 def sort_columns(
@@ -43,7 +44,8 @@ def sort_columns(
     labelling = [
         kind is Kind.TIME or is_label_name(name) for name, kind in zip(typed, kinds, strict=True)
     ]
-    if header and not typed[0] and len(typed) > 1:
+    spacers = {i for i, kind in enumerate(kinds) if header and kind is Kind.EMPTY and not typed[i]}
+    if header and not typed[0] and len(typed) > 1 and 0 not in spacers:
         typed[0], labelling[0] = "time" if kinds[0] is Kind.TIME else "row", True
     names = _unique([name or f"x{i}" for i, name in enumerate(typed, 1)])
 
@@ -52,17 +54,17 @@ def sort_columns(
     asked = dict.fromkeys(finder.positions(options.columns, "--columns"))
     others = [i for i in range(len(names)) if i not in ignored and i not in asked]
     labels = [i for i in others if labelling[i]]
-    if asked:
-        variables, left_out = [i for i in asked if i not in ignored], []
-    else:
-        variables = [i for i in others if not labelling[i] and kinds[i] is not Kind.WORD]
-        left_out = [i for i in others if not labelling[i] and kinds[i] is Kind.WORD]
+    unsaid = [] if asked else [i for i in others if not labelling[i]]
+    blank = [i for i in unsaid if i in spacers]
+    left_out = [i for i in unsaid if kinds[i] is Kind.WORD]
+    variables = [i for i in asked if i not in ignored]
+    variables += [i for i in unsaid if kinds[i] is not Kind.WORD and i not in spacers]
     if not variables:
         raise TableError(
             f"{source}: no numeric column is left to use among {listed(names)}. "
             "Check --columns, --ignore and --separator."
         )
-    return Columns(names, variables, labels, left_out)
+    return Columns(names, variables, labels, left_out, blank)
 
 
 def _unique(names: list[str]) -> list[str]:

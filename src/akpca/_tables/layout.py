@@ -143,6 +143,8 @@ def _column_kinds(rows: list[_Row]) -> list[Kind]:
         counts = Counter(row.kinds[i] for row in rows)
         words = {row.cells[i] for row in rows if row.kinds[i] is Kind.WORD}
         kind = Kind.TIME if counts[Kind.TIME] > counts[Kind.NUMBER] else Kind.NUMBER
+        if counts[Kind.EMPTY] == len(rows):
+            kind = Kind.EMPTY
         kinds.append(kind if counts[kind] >= len(words) else Kind.WORD)
     return kinds
 
@@ -164,9 +166,15 @@ def _find_header(
             return Kind.WORD in row.kinds
         return misfits(row) > 0 and misfits(row) >= row.n_values
 
+    def is_units(row: _Row) -> bool:
+        dashes = {cell.strip() for cell in row.cells} <= {"-", ""}
+        return dashes or (misfits(row) > 0 and not row.n_values)
+
     def could_name(row: _Row) -> bool:
         filled = len(row.kinds) - row.kinds.count(Kind.EMPTY)
-        return Kind.TIME not in row.kinds and (filled > width / 2 or row.filled_width == width)
+        # One name for every two cells is what a comma makes of decimal commas.
+        enough = filled > width / 2 or row.filled_width == width or 2 * len(row.cells) == width
+        return enough and Kind.TIME not in row.kinds
 
     most = max(row.n_values for row in body)
     anchor = next((row for row in body if 2 * row.n_values > most and not is_wordy(row)), body[0])
@@ -196,7 +204,7 @@ def _find_header(
         ]
         return None, [row for row in rows if row.line > max(titles, default=0)]
     below = [row for row in rows if row.line > header.line]
-    while below and misfits(below[0]) and not below[0].n_values:  # units
+    while below and is_units(below[0]):
         del below[0]
     return header, below
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from akpca._tables.base import ReadOptions, shown
-from akpca._tables.cells import GROUPED, INFINITY, NUMBER, missing_markers, tidy
+from akpca._tables.cells import DRESSED, GROUPED, INFINITY, NUMBER, missing_markers, tidy
 
 _MARK_NAMES = {".": "point", ",": "comma"}
 _TO_PYTHON = str.maketrans(",dD", ".ee")
@@ -78,6 +78,11 @@ class NumberReader:
         if not self._stated and GROUPED.match(cell):
             raise CellError(
                 "seems to have a mark between thousands. Name the decimal mark with --decimal."
+            )
+        if DRESSED.fullmatch(cell):
+            raise CellError(
+                "is not a plain number. Save it with no unit or brackets and any minus sign in "
+                "front, or leave the column out with --ignore."
             )
         raise CellError(
             f"is not a number. If it means a missing value, pass --missing={shown(cell)}; "

@@ -31,6 +31,13 @@ class Block:
     lines: NDArray[np.int64]
 
 
+def label_rows(columns: list[list[str]], n_rows: int) -> list[tuple[str, ...]]:
+    """Turn any number of label columns, even none, into one tuple a row."""
+    if not columns:
+        return [()] * n_rows
+    return list(zip(*columns, strict=True))
+
+
 class Table(ABC):
     """An open table, to be read once from top to bottom.
 
@@ -68,8 +75,9 @@ class Table(ABC):
         parts = [self._describe(), f"{count:,} numeric column{'s' * (count != 1)}"]
         if self._columns.labels:
             parts.append(f"rows labelled by {listed(self.label_columns)}")
-        if self._columns.left_out:
-            parts.append(f"left out as text: {listed(self._names(self._columns.left_out))}")
+        for reason, positions in ("text", self._columns.left_out), ("empty", self._columns.blank):
+            if positions:
+                parts.append(f"left out as {reason}: {listed(self._names(positions))}")
         return printable(f"{self.name}: {'; '.join(parts)}")
 
     @property

@@ -12,7 +12,7 @@ from akpca._tables.cells import Kind, split
 from akpca._tables.layout import Layout, Sample, find_layout
 from akpca._tables.numbers import CellError, NumberReader
 from akpca._tables.records import COMMENT, Records
-from akpca._tables.table import Block, Table
+from akpca._tables.table import Block, Table, label_rows
 
 _SAMPLE_ROWS = 200
 _SAMPLE_CHARACTERS = 500_000  # ends the sample of a very wide table early
@@ -67,7 +67,8 @@ class TextTable(Table):
         progress: Callable[[], float] | None,
     ) -> None:
         self.name, self._options, self._progress = name, options, progress
-        self._sampler, self._batches = _Sampler(), batches
+        self._fault: TableError | None = None
+        self._sampler, self._batches = _Sampler(), self._until_fault(batches)
         self._layout = layout = self._start(hurry=progress is None)
         super().__init__(name, layout.columns, layout.header_line is not None, options)
 
@@ -100,7 +101,17 @@ class TextTable(Table):
                 if layout.convincing:
                     self._provisional = True
                     return layout
-        return self._find_layout()
+        try:
+            return self._find_layout()
+        except TableError as error:
+            raise self._fault or error from None
+
+    def _until_fault(self, batches: Iterator[Records]) -> Iterator[Records]:
+        """Hold back an error in the text itself until the rows before it have been delivered."""
+        try:
+            yield from batches
+        except TableError as error:
+            self._fault = error
 
     def _find_layout(self) -> Layout:
         sample = self._sampler.sample
@@ -153,6 +164,8 @@ class TextTable(Table):
                 if self._sampler.full:
                     self._confirm_layout()
             yield records
+        if self._fault:
+            raise self._fault
         if self._provisional:
             self._confirm_layout()
 
@@ -247,5 +260,4 @@ class TextTable(Table):
 
     def _block(self, values: NDArray[np.float64], rows: list[list[str]], lines: list[int]) -> Block:
         columns = [[cells[i].strip() for cells in rows] for i in self._columns.labels]
-        labels = list(zip(*columns, strict=True)) if columns else [()] * len(rows)
-        return Block(values, labels, np.array(lines, dtype=np.int64))
+        return Block(values, label_rows(columns, len(rows)), np.array(lines, dtype=np.int64))
