@@ -1,1 +1,28 @@
 """Kernel PCA for data that keeps arriving and keeps changing."""
+
+from importlib import import_module as _import_module
+from typing import TYPE_CHECKING as _TYPE_CHECKING
+
+if _TYPE_CHECKING:
+    from akpca._estimators.adaptive import AdaptiveKernelPCA
+    from akpca._persistence import load, save
+
+__all__ = ["AdaptiveKernelPCA", "load", "save"]
+__version__ = "0.1.0"
+
+# Loaded on first use: scikit-learn takes a second to import, and `akpca --help` needs none of it.
+_HOMES = {
+    "AdaptiveKernelPCA": "_estimators.adaptive",
+    "load": "_persistence",
+    "save": "_persistence",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'akpca' has no attribute {name!r}")
+    return getattr(_import_module(f"akpca.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,109 @@
+"""Everything that is read from a fitted kernel PCA, whichever method learned it."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils.validation import check_is_fitted
+
+from akpca._arrays import Floats
+from akpca._estimators.model import Model
+from akpca._subspace import Projection, Subspace
+
+
+class SubspaceEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model):
+    """A subclass gives its current `Subspace`, and the number of rows that it stands for."""
+
+    def _current_subspace(self) -> Subspace:
+        raise NotImplementedError
+
+    def _n_rows(self) -> float:
+        raise NotImplementedError
+
+    @property
+    def subspace_(self) -> Subspace:
+        """A snapshot of the model: support rows, coefficients, mean and variances."""
+        check_is_fitted(self)
+        return self._current_subspace()
+
+    @property
+    def explained_variance_(self) -> Floats:
+        """The variance along each component; zero beyond `rank_`."""
+        return self.subspace_.variances.copy()
+
+    @property
+    def explained_variance_ratio_(self) -> Floats:
+        """Each component's share of the total variance in feature space."""
+        subspace = self.subspace_
+        total = max(subspace.total_variance, subspace.variances.sum())
+        return subspace.variances / total if total else np.zeros_like(subspace.variances)
+
+    @property
+    def eigenvalues_(self) -> Floats:
+        """On scikit-learn's scale: the number of rows times the variance."""
+        return self.subspace_.variances * self._n_rows()
+
+    @property
+    def gamma_(self) -> float:
+        """The kernel width in use."""
+        return self.subspace_.kernel.gamma
+
+    @property
+    def rank_(self) -> int:
+        """How many components the data supports. The others score 0."""
+        return self.subspace_.rank
+
+    @property
+    def n_components_(self) -> int:
+        """The number of output columns."""
+        return len(self.subspace_.variances)
+
+    @property
+    def _n_features_out(self) -> int:
+        return self.n_components_
+
+    def transform(self, X: ArrayLike) -> Any:
+        """The scores of rows, without learning them.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_components)
+        """
+        return self._project(X).scores
+
+    def reconstruction_error(self, X: ArrayLike) -> Floats:
+        """Each row's squared distance from the components, in feature space (SPE, or Q).
+
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+        """
+        return self._project(X).spe
+
+    def hotelling_t2(self, X: ArrayLike) -> Floats:
+        """Each row's squared scores, divided by the components' variances and summed.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+        """
+        return self._project(X).t2
+
+    def _project(self, X: ArrayLike) -> Projection:
+        rows = self._rows(X)
+        subspace = self._current_subspace()
+        subspace.kernel.check_range(rows)
+        return subspace.project(rows)

@@ -1,0 +1,88 @@
+"""Rayleigh-Ritz: the best components within the span of a few feature-space directions.
+
+Directions are rows here, one entry for each row of the window:
+
+    coefficients  Aᵀ        direction i is Σₙ A[n, i] φ(xₙ)
+    scores        (K A)ᵀ    its products with the window's own rows, uncentred
+    weights       p         the window's weights
+    magnitude     κ         the largest kernel value in play, which sets the level of rounding
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from akpca._arrays import Floats
+
+RANK_FLOOR = 1e-12
+
+
+class Directions(NamedTuple):
+    coefficients: Floats
+    scores: Floats
+
+    def joined(self, other: "Directions") -> "Directions":
+        return Directions(
+            np.vstack([self.coefficients, other.coefficients]),
+            np.vstack([self.scores, other.scores]),
+        )
+
+    def mixed(self, mixing: Floats) -> "Directions":
+        return Directions(mixing @ self.coefficients, mixing @ self.scores)
+
+    def lengths(self) -> Floats:
+        """Euclidean norms of the coefficients, to which rounding in the scores is proportional."""
+        return np.sqrt(np.einsum("ij,ij->i", self.coefficients, self.coefficients))
+
+    def centred(self, weights: Floats, mean_products: Floats) -> "Directions":
+        """Less the multiple of the mean that makes each direction's coefficients sum to 0."""
+        sums = self.coefficients.sum(axis=1, keepdims=True)
+        return Directions(self.coefficients - sums * weights, self.scores - sums * mean_products)
+
+
+class Ritz(NamedTuple):
+    """Every component within a span, by falling variance."""
+
+    mixing: Floats  # a row of weights on the given directions for each component
+    variances: Floats
+    metric: Floats  # the given directions' products with each other
+
+
+def rayleigh_ritz(basis: Directions, weights: Floats, magnitude: float) -> Ritz:
+    """Solve within `basis`, whose coefficients had about unit length before any cancellation.
+
+    Directions that rounding alone could account for are left out, so the rank can be anything.
+    Scaling by feature-space norms instead would blow that rounding up to unit length.
+    """
+    metric = basis.coefficients @ basis.scores.T
+    metric = (metric + metric.T) / 2
+    norms, axes = np.linalg.eigh(metric)
+    real = norms > max(RANK_FLOOR * magnitude, 1e-14 * norms.max(initial=0.0))
+    whitening = (axes[:, real] / np.sqrt(norms[real])).T
+
+    # Whiten the scores, not their covariance: that would square the condition number.
+    spread = whitening @ basis.scores
+    spread -= (spread @ weights)[:, None]
+    spread *= np.sqrt(weights)
+    variances, rotation = np.linalg.eigh(spread @ spread.T)
+    kept = np.flatnonzero(variances > RANK_FLOOR * magnitude * weights.max())[::-1]
+    return Ritz(rotation[:, kept].T @ whitening, variances[kept], metric)
+
+
+def centred_scores(scores: Floats, weights: Floats) -> Floats:
+    return scores - (scores @ weights)[:, None]
+
+
+def steady_signs(scores: Floats, weights: Floats, previous: Floats | None = None) -> Floats:
+    """A column of signs that make each component agree with its `previous` scores.
+
+    A component with no predecessor follows scikit-learn: its largest score is positive.
+    """
+    centred = centred_scores(scores, weights)
+    known = 0 if previous is None else min(len(previous), len(scores))
+    agreement = np.empty(len(scores))
+    if previous is not None:
+        agreement[:known] = (centred[:known] * previous[:known]) @ weights
+    fresh = centred[known:]
+    agreement[known:] = fresh[np.arange(len(fresh)), np.abs(fresh).argmax(axis=1)]
+    return np.where(agreement < 0, -1.0, 1.0)[:, None]
