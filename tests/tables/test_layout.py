@@ -81,6 +81,7 @@ def test_date_and_time_share_a_label_between_spaces(read):
         ("400,410\n" + BODY, {"header": True}, ["400", "410"], [1.5, -2]),
         ("time,400,410\n" + TIMED, {}, ["400", "410"], [1.5, -2]),
         ("a,a,a_2,\n1,2,3,4\n", {}, ["a", "a_3", "a_2", "x4"], [1, 2, 3, 4]),
+        ("Run 7\nPump 1\tPump 2\n1\t2\n", {}, ["Pump 1", "Pump 2"], [1, 2]),
         ("level\n1.5\n2\n", {}, ["level"], [1.5]),
         ("level\n1,5\n2,5\n", {"decimal": ","}, ["level"], [1.5]),
         ("a,dead\n" + "1,\n" * 300 + "1,2\n", {}, ["a", "dead"], [1, np.nan]),

@@ -108,10 +108,13 @@ def _find_separator(records: Sample, markers: frozenset[str], decimal: str | Non
     """Take the first separator that finds numbers in most rows: the rarer in text, the earlier."""
 
     def score(text: str, separator: str) -> float:
-        cells = [tidy(cell) for cell in split(text[:1000], separator)[:20]]
+        cells = [tidy(cell) for cell in split(text[:1000], separator)[:30]]
         kinds = [kind_of(cell, markers) for cell in cells]
         if len(cells) < 2 or Kind.NUMBER not in kinds:
-            return 0.1 * (len(cells) > 20 or len(text) > 1000 > len(cells) > 1)
+            cut_short = len(cells) == 30 or (len(cells) > 1 and len(text) > 1000)
+            return 0.1 * cut_short  # its numbers may come later
+        if separator == " " and kinds.count(Kind.WORD) >= kinds.count(Kind.NUMBER):
+            return 0.2  # as likely a title, or names such as "Pump 1"
         lumpy = any(
             kind is not Kind.TIME and _LUMP.fullmatch(cell) and not NUMBER.fullmatch(cell)
             for cell, kind in zip(cells, kinds, strict=True)
