@@ -1,0 +1,1 @@
+"""The fault monitor: calibration, the learning guard, gaps, contributions and events."""

@@ -1,0 +1,72 @@
+"""What calibration yields: the units of a row, the first model, and the index with its limit."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from akpca._arrays import Floats
+from akpca._monitor.gaps import Filler
+from akpca._state import State, StateReader
+from akpca._subspace import Projection, Subspace
+
+_LARGEST_DEVIATION = 1e9  # further out is no more alarming, and a polynomial would overflow
+_LARGEST_MEMORY = 10.0  # in limits
+
+
+def standardised(rows: Floats, centre: Floats, scale: Floats) -> Floats:
+    deviations = (rows - centre) / scale
+    return np.minimum(np.maximum(deviations, -_LARGEST_DEVIATION), _LARGEST_DEVIATION)
+
+
+def smoothed(level: float, index: float, weight: float) -> float:
+    """One step of the moving average. It forgets how large a spike was, so its alarm ends soon."""
+    return weight * index + (1 - weight) * min(level, _LARGEST_MEMORY)
+
+
+@dataclass(frozen=True, eq=False)
+class Baseline:
+    """Normal operation as calibrated. `subspace` takes standardised rows with their lags."""
+
+    centre: Floats
+    scale: Floats
+    subspace: Subspace
+    t2_mean: float
+    spe_mean: float
+    limit: float
+
+    @cached_property
+    def filler(self) -> Filler:
+        return Filler(self.subspace.support)
+
+    def standardised(self, rows: Floats) -> Floats:
+        return standardised(rows, self.centre, self.scale)
+
+    def in_user_units(self, rows: Floats) -> Floats:
+        return self.centre + self.scale * rows
+
+    def index(self, projection: Projection) -> Floats:
+        """Before smoothing, and 1 at the limit."""
+        return (projection.t2 / self.t2_mean + projection.spe / self.spe_mean) / (2 * self.limit)
+
+    def export(self) -> State:
+        return {
+            "centre": self.centre,
+            "scale": self.scale,
+            "subspace": self.subspace.export(),
+            "t2_mean": self.t2_mean,
+            "spe_mean": self.spe_mean,
+            "limit": self.limit,
+        }
+
+    @classmethod
+    def restore(cls, state: StateReader, width: int) -> Self:
+        scale = state.array("scale", width)
+        state.require((scale > 0).all(), "scale", "positive")
+        return cls(
+            state.array("centre", width),
+            scale,
+            Subspace.restore(state.group("subspace"), width),
+            *(state.number(name, low=1e-300) for name in ("t2_mean", "spe_mean", "limit")),
+        )

@@ -1,0 +1,189 @@
+"""Choosing the scales, the width, the components and the limit from normal rows alone."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy.stats import chi2
+
+from akpca._arrays import Floats, Indices
+from akpca._kernels import KERNELS_WITH_WIDTH, Kernel, KernelFunction
+from akpca._monitor.baseline import Baseline, standardised
+from akpca._monitor.gaps import Filler, completed, self_completed
+from akpca._monitor.rows import centre_and_scale, even_sample, is_mostly_present, lagged
+from akpca._subspace import Projection, Subspace
+from akpca._trackers.exact import exact_subspace
+
+MIN_ROWS = 20
+MAX_SUPPORT = 1000
+_MAX_PROBES, _PROBE_RUN = 10_000, 100
+_MAX_SHARE_COMPONENTS = 128
+_FOLDS = 5
+_WIDTHS = (1000, 25, 5, 1, 0.25)  # c in gamma = 1 / (2 c d), widest first
+_WIDTH_ROWS = 500
+_POWER_SLACK = 0.1
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The settings that calibration follows. `None` leaves one to it."""
+
+    false_alarm_rate: float
+    smoothing: float
+    lags: int
+    kernel: str | KernelFunction
+    gamma: float | str | None
+    n_components: int | float
+    standardize: bool
+    limit: float | None
+
+
+class Sample(NamedTuple):
+    """Rows with their lags, and where each stood in the stream."""
+
+    rows: Floats
+    positions: Indices
+
+
+def calibrate(rows: Floats, recipe: Recipe, window: int) -> Baseline:
+    """The model describes the last `window` rows. Past `MAX_SUPPORT`, it holds a sample of them."""
+    usable = np.flatnonzero(is_mostly_present(rows))
+    usable = usable[usable >= recipe.lags][-window:]
+    if len(usable) < MIN_ROWS:
+        raise ValueError(
+            f"Only {len(usable)} training rows are usable, and the monitor needs {MIN_ROWS}: "
+            f"a row must have half of its values, and the first {recipe.lags} serve as lags. "
+            "Pass more rows of normal operation, best a few hundred."
+        )
+    support, probes = (
+        Sample(lagged(rows, positions, recipe.lags), positions)
+        for positions in (even_sample(usable, MAX_SUPPORT), _runs(usable))
+    )
+    centre, scale = (np.tile(values, recipe.lags + 1) for values in _units(rows[usable], recipe))
+    return _baseline(centre, scale, support, probes, recipe)
+
+
+def recalibrate(recent: Floats, first: Baseline, recipe: Recipe) -> Baseline:
+    """Take recent rows, with their lags, as normal.
+
+    They may be few, stuck or full of gaps. So at least half of the new support is the first
+    baseline's, moved to their level: it stands for the variation that they have yet to show.
+    """
+    old = first.in_user_units(first.subspace.support)
+    seen = ~np.isnan(recent).all(axis=0)
+    old[:, seen] += np.nanmean(recent[:, seen], axis=0) - first.centre[seen]
+    recent = recent[-(len(old) // 2) :]
+    rows = np.vstack([old[len(recent) :], recent])
+    sample = Sample(rows, np.arange(len(rows)))
+    centre, scale = _units(rows, recipe)
+    if first.subspace.kernel.form in KERNELS_WITH_WIDTH:
+        recipe = replace(recipe, gamma=first.subspace.kernel.gamma)
+    baseline = _baseline(centre, scale, sample, sample, recipe)
+    return replace(baseline, limit=max(baseline.limit, first.limit))
+
+
+def _units(rows: Floats, recipe: Recipe) -> tuple[Floats, Floats]:
+    centre, scale = centre_and_scale(rows)
+    return centre, scale if recipe.standardize else np.ones_like(scale)
+
+
+def _runs(positions: Indices) -> Indices:
+    """Rows to set the limit by. They come in unbroken runs, because the index is smoothed."""
+    if len(positions) <= _MAX_PROBES:
+        return positions
+    starts = even_sample(np.arange(len(positions) // _PROBE_RUN), _MAX_PROBES // _PROBE_RUN)
+    return positions[(_PROBE_RUN * starts[:, None] + np.arange(_PROBE_RUN)).ravel()]
+
+
+def _baseline(
+    centre: Floats, scale: Floats, support: Sample, probes: Sample, recipe: Recipe
+) -> Baseline:
+    support = support._replace(rows=self_completed(standardised(support.rows, centre, scale)))
+    filler = Filler(support.rows)
+    probes = probes._replace(
+        rows=completed(standardised(probes.rows, centre, scale), filler, among_donors=True)
+    )
+    kernel = _choose_kernel(support.rows, recipe)
+    subspace = _model(kernel, support.rows, recipe.n_components)
+    held_out = _out_of_sample(subspace, support, probes, recipe.lags)
+    baseline = Baseline(centre, scale, subspace, *_means(held_out, subspace), limit=1.0)
+    return replace(baseline, limit=float(recipe.limit or _limit(baseline.index(held_out), recipe)))
+
+
+def _model(kernel: Kernel, rows: Floats, wanted: int | float) -> Subspace:
+    """Exact kernel PCA. A share of the variance gets no more components than the rows support."""
+    if isinstance(wanted, int):
+        return exact_subspace(kernel, rows, wanted)
+    full = exact_subspace(kernel, rows, min(len(rows) // 4, _MAX_SHARE_COMPONENTS))
+    needed = np.searchsorted(np.cumsum(full.variances), wanted * full.total_variance) + 1
+    count = max(1, min(int(needed), full.rank))
+    return replace(
+        full,
+        coefficients=full.coefficients[:, :count].copy(),
+        variances=full.variances[:count].copy(),
+        mean_scores=full.mean_scores[:count].copy(),
+    )
+
+
+def _means(normal: Projection, subspace: Subspace) -> tuple[float, float]:
+    """Of T² and SPE. Where the components explain everything, SPE is rounding and must not count."""
+    least_spe = 1e-9 * subspace.total_variance or 1e-3
+    return max(float(normal.t2.mean()), 1e-3), max(float(normal.spe.mean()), least_spe)
+
+
+def _choose_kernel(rows: Floats, recipe: Recipe) -> Kernel:
+    """The widest kernel that is nearly the best at telling real rows from shuffled ones.
+
+    Shuffling each variable on its own keeps its range and breaks its ties to the others, so the
+    shuffled rows are faults that need no labels. Wide kernels extrapolate best as a process drifts.
+    """
+    if recipe.gamma is not None or recipe.kernel not in ("rbf", "laplacian"):
+        return Kernel.for_rows(rows, recipe.kernel, recipe.gamma)
+    power = 2 if recipe.kernel == "rbf" else 1
+    reach = float((np.abs(rows) ** power).mean(axis=0).sum()) or 1.0
+    kernels = [Kernel.for_rows(rows, recipe.kernel, 1 / (2 * c * reach)) for c in _WIDTHS]
+
+    rows = rows[even_sample(np.arange(len(rows)), _WIDTH_ROWS)]
+    known, real = np.split(rows, [len(rows) * 4 // 5])
+    fake = _shuffled(real, recipe.lags)
+    powers = []
+    for kernel in kernels:
+        subspace = _model(kernel, known, recipe.n_components)
+        normal = subspace.project(real)
+        trial = Baseline(rows[0], rows[0], subspace, *_means(normal, subspace), limit=1.0)
+        threshold = np.quantile(trial.index(normal), 0.99)
+        powers.append(np.mean(trial.index(subspace.project(fake)) > threshold))
+        if powers[0] >= 1 - _POWER_SLACK:
+            break
+    return kernels[int(np.argmax(np.array(powers) >= max(powers) - _POWER_SLACK))]
+
+
+def _shuffled(rows: Floats, lags: int, repeats: int = 5) -> Floats:
+    """Rows whose variables, each with its own lags, come from different moments."""
+    n_variables = rows.shape[1] // (lags + 1)
+    sources = np.random.default_rng(0).integers(len(rows), size=(repeats * len(rows), n_variables))
+    return np.take_along_axis(rows, np.tile(sources, lags + 1), axis=0)
+
+
+def _out_of_sample(subspace: Subspace, support: Sample, probes: Sample, lags: int) -> Projection:
+    """Score each stretch of the probes by a model of the other stretches."""
+    parts = []
+    for fold in np.array_split(np.arange(len(probes.rows)), _FOLDS):
+        first, last = probes.positions[fold[[0, -1]]]
+        overlap = min(lags, len(fold))
+        apart = (support.positions < first - overlap) | (support.positions > last + overlap)
+        model = exact_subspace(subspace.kernel, support.rows[apart], len(subspace.variances))
+        parts.append(model.project(probes.rows[fold]))
+    return Projection(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _limit(index: Floats, recipe: Recipe) -> float:
+    """A quantile of the scaled χ² distribution with the smoothed index's mean and variance."""
+    levels = np.empty(len(index))
+    level = index.mean()
+    for row, value in enumerate(index):
+        levels[row] = level = level + recipe.smoothing * (value - level)
+    mean, variance = levels.mean(), levels.var()
+    if variance <= 1e-12 * mean**2:
+        return 2.0
+    return variance / (2 * mean) * chi2.isf(recipe.false_alarm_rate, 2 * mean**2 / variance)

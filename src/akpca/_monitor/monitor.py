@@ -1,0 +1,349 @@
+"""The monitor's public face: settings, columns, names and messages."""
+
+import warnings
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils.validation import check_is_fitted
+
+from akpca._arrays import Floats, Numbers, as_floats, spans, tile_rows
+from akpca._estimators import settings
+from akpca._estimators.model import Model
+from akpca._kernels import KernelFunction
+from akpca._monitor.baseline import Baseline
+from akpca._monitor.calibration import MIN_ROWS, Recipe, calibrate
+from akpca._monitor.contributions import blame
+from akpca._monitor.events import Event
+from akpca._monitor.result import MonitorResult
+from akpca._monitor.rows import choose_lags, gross_outliers, lagged
+from akpca._monitor.watch import Watch
+from akpca._state import State, StateReader
+
+_MAX_LAGS = 100
+
+
+class KernelPCAMonitor(Model):
+    """A fault monitor that calibrates itself on normal rows and follows slow, harmless drift.
+
+    Parameters
+    ----------
+    false_alarm_rate : float, default=0.01
+        The share of normal rows that may alarm.
+    rebaseline_after : int, optional
+        Take the new state as normal once an event has this many rows in alarm. That ends the
+        alarm of a harmless step, but also of a lasting fault.
+    learn : bool, default=True
+        False holds the model still. It and `rebaseline_after` can change in mid-stream.
+    lags : int, optional
+        How many earlier rows are appended to each. By default 2, or 0 for independent rows.
+    kernel : {"rbf", "laplacian", "poly", "linear", "cosine"} or callable, default="rbf"
+    gamma : float or "median", optional
+        For standardised rows with their lags. By default, the widest kernel that tells the
+        training rows from shuffled ones nearly as well as any.
+    n_components : int or float, default=0.97
+        A count, or a share of the variance.
+    window : int, optional
+        How many of the latest normal rows the model describes; by default as many as `fit` got.
+        Past 1,000 it holds an even sample of them.
+    standardize : bool, default=True
+        Give each variable unit variance.
+    smoothing : float, default=0.2
+        The weight of the newest row in the index. 1 turns smoothing off.
+    limit : float, optional
+        As a multiple of a normal row's mean index. It overrides `false_alarm_rate`.
+
+    Attributes
+    ----------
+    lags_, gamma_, n_components_, window_, limit_
+        What is in use, set by hand or chosen.
+    settings_ : dict
+        The same and the other settings, for display.
+    events_ : list of Event
+        The last 10,000 runs of alarms and re-baselines, oldest first.
+    frozen_ : bool
+        Whether a lasting alarm has stopped the learning.
+    n_samples_seen_ : int
+        Rows monitored since `fit`.
+    variables_ : list of str
+        The names of all columns: x0, x1, ... for an array.
+    left_out_ : list of str
+        Those that were mostly empty in training, and are ignored.
+    n_features_in_, feature_names_in_
+        As in scikit-learn.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from akpca import KernelPCAMonitor
+    >>> X = np.random.default_rng(0).normal(size=(360, 4))
+    >>> X[340:, 2] += 10
+    >>> monitor = KernelPCAMonitor().fit(X[:300])
+    >>> int(monitor.track(X[300:]).alarm.sum())
+    20
+    >>> event = monitor.events_[-1]
+    >>> event.start, event.variables[0]
+    (40, 'x2')
+    """
+
+    _accepts_gaps = True
+    _adjustable = ("rebaseline_after", "learn")
+
+    def __init__(
+        self,
+        false_alarm_rate: float = 0.01,
+        rebaseline_after: int | None = None,
+        *,
+        learn: bool = True,
+        lags: int | None = None,
+        kernel: str | KernelFunction = "rbf",
+        gamma: float | str | None = None,
+        n_components: int | float = 0.97,
+        window: int | None = None,
+        standardize: bool = True,
+        smoothing: float = 0.2,
+        limit: float | None = None,
+    ) -> None:
+        self.false_alarm_rate = false_alarm_rate
+        self.rebaseline_after = rebaseline_after
+        self.learn = learn
+        self.lags = lags
+        self.kernel = kernel
+        self.gamma = gamma
+        self.n_components = n_components
+        self.window = window
+        self.standardize = standardize
+        self.smoothing = smoothing
+        self.limit = limit
+
+    def fit(self, X: ArrayLike, y: Any = None) -> Self:
+        """Start afresh, and calibrate on rows of normal operation, oldest first. NaN is a gap.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_features)
+        y : ignored
+        """
+        return self._fit_named(X, None)
+
+    def track(self, X: ArrayLike) -> MonitorResult:
+        """Score the next rows, raise alarms, and learn what is safe to learn. NaN is a gap.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_features)
+
+        Returns
+        -------
+        MonitorResult
+            Arrays with an entry for each row: `index` (1 is the limit), `alarm`, `t2`, `spe`,
+            `drift`, `learned`, `missing`, `scored`, `frozen` and `scores`.
+        """
+        rows, watch = self._rows(X), self._watch
+        result = MonitorResult.blank(len(rows), self.n_components_)
+        was_frozen = watch.is_frozen
+        for span in spans(len(rows), tile_rows(rows.shape[1])):
+            monitored = as_floats(rows[span][:, self._columns])
+            watch.track(monitored, result, span.start, bool(self.learn), self.rebaseline_after)
+        if self.rebaseline_after is None and result.frozen.any():
+            self._warn_if_newly_frozen(result.frozen, was_frozen)
+        return result
+
+    def contributions(self, X: ArrayLike) -> Floats:
+        """How far each row's unsmoothed index drops when one variable is put right.
+
+        It learns nothing. Lags come from `X` itself, so pass consecutive rows. A row so far out
+        that no single variable helps gets its standardised deviations instead, with a warning.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_features)
+            Zero for a value that is missing or left out.
+        """
+        rows, learner, lags = self._rows(X), self._watch.learner, self.lags_
+        stream = np.vstack([np.full((lags, len(self._columns)), np.nan), rows[:, self._columns]])
+        contributions, n_saturated = np.zeros(rows.shape), 0
+        for i in range(len(rows)):
+            row = learner.baseline.standardised(lagged(stream, np.array([lags + i]), lags))
+            found = blame(learner, learner.filled(row)[0], ~np.isnan(stream[lags + i]))
+            contributions[i, self._columns] = found.contributions
+            n_saturated += found.is_saturated
+        if n_saturated:
+            warnings.warn(
+                f"{n_saturated} of {len(rows)} rows are so far from normal that no single variable "
+                "lowers their index. Their contributions are standardised deviations instead.",
+                stacklevel=2,
+            )
+        return contributions
+
+    def rebaseline(self) -> Self:
+        """Take the present state as normal: the rows of the ongoing alarm, or else the latest."""
+        self._check_ready()
+        self._watch.rebaseline()
+        return self
+
+    @property
+    def events_(self) -> list[Event]:
+        return self._fitted.log.events
+
+    @property
+    def frozen_(self) -> bool:
+        return self._fitted.is_frozen
+
+    @property
+    def n_samples_seen_(self) -> int:
+        return self._fitted.n_rows
+
+    @property
+    def lags_(self) -> int:
+        return self._fitted.recipe.lags
+
+    @property
+    def window_(self) -> int:
+        return self._fitted.window
+
+    @property
+    def gamma_(self) -> float:
+        return self._fitted.first.subspace.kernel.gamma
+
+    @property
+    def n_components_(self) -> int:
+        return len(self._fitted.first.subspace.variances)
+
+    @property
+    def limit_(self) -> float:
+        return self._fitted.learner.baseline.limit
+
+    @property
+    def settings_(self) -> dict[str, Any]:
+        chosen = ("lags", "gamma", "n_components", "window", "limit")
+        given = {name: getattr(self, name) for name in self._get_param_names()}
+        return given | {name: getattr(self, f"{name}_") for name in chosen}
+
+    @property
+    def _fitted(self) -> Watch:
+        if not self.__sklearn_is_fitted__():
+            self._check_ready()
+        return self._watch
+
+    def _check_ready(self) -> None:
+        if not self.__sklearn_is_fitted__():
+            message = "The monitor has no limit yet. Call fit with rows of normal operation first."
+            check_is_fitted(self, msg=message)
+        super()._check_ready()
+
+    def _fit_named(self, X: ArrayLike, names: Sequence[str] | None) -> Self:
+        """`fit`, with names for the columns of a plain array. Later arrays need none."""
+        with self._fitting(X, min_rows=0) as rows:
+            if len(rows) < MIN_ROWS:
+                raise ValueError(
+                    f"The monitor needs at least {MIN_ROWS} training rows, but got "
+                    f"n_samples={len(rows)}. Pass more rows of normal operation, best a few hundred."
+                )
+            rows = rows[-(self.window + _MAX_LAGS) :] if self.window else rows
+            default_names = [f"x{i}" for i in range(rows.shape[1])]
+            self.variables_ = list(names or self._labels or default_names)
+            rows = self._usable_values(rows)
+            lags = choose_lags(rows) if self.lags is None else int(self.lags)
+            recipe, window = self._recipe(lags), int(self.window or len(rows))
+            self._watch = Watch(calibrate(rows, recipe, window), recipe, window, self._names())
+        return self
+
+    def _usable_values(self, rows: Numbers) -> Floats:
+        """Choose the columns to monitor, and return a copy of them without gross outliers."""
+        counts = len(rows) - np.isnan(rows).sum(axis=0)
+        n_filled_rows = len(rows) - np.isnan(rows).all(axis=1).sum()
+        self._select(np.flatnonzero(2 * counts >= max(n_filled_rows, 1)))
+        if not len(self._columns):
+            raise ValueError(
+                "Every column is empty in more than half of the training rows. "
+                "Train on a fuller stretch, or resample the sensors to a common time step."
+            )
+        if self.left_out_:
+            warnings.warn(
+                f"Left out, because mostly empty in the training rows: {', '.join(self.left_out_)}.",
+                stacklevel=4,
+            )
+        rows = as_floats(rows[:, self._columns])
+        gross = gross_outliers(rows)
+        if gross.any():
+            names = np.array(self._names())[gross.any(axis=0)]
+            warnings.warn(
+                f"{gross.sum()} training values are far beyond the rest of their column and "
+                f"count as missing, in: {', '.join(names)}.",
+                stacklevel=4,
+            )
+            rows[gross] = np.nan
+        return rows
+
+    def _select(self, columns: np.ndarray) -> None:
+        self._columns = columns
+        left_out = np.setdiff1d(np.arange(self.n_features_in_), columns)
+        self.left_out_ = [self.variables_[i] for i in left_out]
+
+    def _names(self) -> list[str]:
+        return [self.variables_[i] for i in self._columns]
+
+    def _recipe(self, lags: int) -> Recipe:
+        return Recipe(
+            float(self.false_alarm_rate),
+            float(self.smoothing),
+            lags,
+            self.kernel,
+            self.gamma,
+            settings.count_or_share(self.n_components),
+            bool(self.standardize),
+            self.limit,
+        )
+
+    def _warn_if_newly_frozen(self, frozen: np.ndarray, was_frozen: bool) -> None:
+        onsets = np.flatnonzero(frozen & ~np.append(was_frozen, frozen[:-1]))
+        if len(onsets):
+            warnings.warn(
+                f"A lasting alarm froze the model at row "
+                f"{self.n_samples_seen_ - len(frozen) + onsets[0]}: it learns nothing until the "
+                "alarm ends. If the change is harmless, call rebaseline() or set rebaseline_after.",
+                stacklevel=3,
+            )
+
+    def _check_settings(self) -> None:
+        settings.check_share("false_alarm_rate", self.false_alarm_rate)
+        settings.check_switch("learn", self.learn)
+        settings.check_switch("standardize", self.standardize)
+        settings.check_kernel(self.kernel, self.gamma)
+        settings.count_or_share(self.n_components)
+        if self.rebaseline_after is not None:
+            settings.check_count("rebaseline_after", self.rebaseline_after, 1)
+        if self.lags is not None:
+            settings.check_count("lags", self.lags, 0, _MAX_LAGS)
+        if self.window is not None:
+            settings.check_count("window", self.window, MIN_ROWS)
+        valid = settings.is_number(self.smoothing) and 0 < self.smoothing <= 1
+        settings.require(valid, "smoothing", self.smoothing, "above 0 and at most 1")
+        valid = self.limit is None or (settings.is_number(self.limit) and self.limit >= 1e-6)
+        settings.require(valid, "limit", self.limit, "a positive number, or None")
+
+    def _export_learned(self) -> State:
+        return {
+            "variables": self.variables_,
+            "columns": self._columns,
+            "lags": self.lags_,
+            "window": self.window_,
+            "first": self._watch.first.export(),
+            "watch": self._watch.export(),
+        }
+
+    def _restore_learned(self, state: StateReader) -> None:
+        self.variables_ = state.texts("variables", self.n_features_in_)
+        columns = np.intersect1d(state.array("columns", None), np.arange(self.n_features_in_))
+        self._select(columns.astype(np.intp))
+        lags, window = state.integer("lags", 0, _MAX_LAGS), state.integer("window", MIN_ROWS)
+        first = Baseline.restore(state.group("first"), (lags + 1) * len(columns))
+        self._watch = Watch.restore(
+            state.group("watch"), first, self._recipe(lags), window, self._names()
+        )

@@ -1,0 +1,57 @@
+"""What the monitor says about each row."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from akpca._arrays import Floats, Indices
+
+N_SCORES = 3
+
+
+@dataclass(frozen=True, eq=False)
+class MonitorResult:
+    """Arrays with one entry for each row. The numbers of a row that is not `scored` are NaN.
+
+    Attributes
+    ----------
+    index : ndarray of shape (n_rows,)
+        T² and SPE combined and smoothed; 1 is the limit.
+    alarm : ndarray of bool
+        Whether the index is above 1.
+    t2, spe : ndarray of shape (n_rows,)
+        The row's own, unsmoothed.
+    drift : ndarray of shape (n_rows,)
+        The same index against the model as last calibrated. It raises no alarm.
+    learned : ndarray of bool
+        Whether the row was accepted for learning. A fault in the next 100 rows still withdraws it.
+    missing : ndarray of int
+        How many of the monitored variables had no value.
+    scored : ndarray of bool
+        False where none had one.
+    frozen : ndarray of bool
+        Whether a lasting alarm has stopped the learning.
+    scores : ndarray of shape (n_rows, min(3, n_components))
+        Coordinates along the leading components of the model as last calibrated.
+    """
+
+    index: Floats
+    alarm: NDArray[np.bool_]
+    t2: Floats
+    spe: Floats
+    drift: Floats
+    learned: NDArray[np.bool_]
+    missing: Indices
+    scored: NDArray[np.bool_]
+    frozen: NDArray[np.bool_]
+    scores: Floats
+
+    @classmethod
+    def blank(cls, n_rows: int, n_components: int) -> Self:
+        index, t2, spe, drift = np.empty((4, n_rows))
+        alarm, learned, scored, frozen = np.zeros((4, n_rows), dtype=bool)
+        missing = np.zeros(n_rows, dtype=np.intp)
+        scores = np.empty((n_rows, min(N_SCORES, n_components)))
+        return cls(index, alarm, t2, spe, drift, learned, missing, scored, frozen, scores)
