@@ -5,15 +5,17 @@ from typing import TYPE_CHECKING as _TYPE_CHECKING
 
 if _TYPE_CHECKING:
     from akpca._estimators.adaptive import AdaptiveKernelPCA
+    from akpca._estimators.incremental import IncrementalKernelPCA
     from akpca._monitor.monitor import KernelPCAMonitor
     from akpca._persistence import load, save
 
-__all__ = ["AdaptiveKernelPCA", "KernelPCAMonitor", "load", "save"]
+__all__ = ["AdaptiveKernelPCA", "IncrementalKernelPCA", "KernelPCAMonitor", "load", "save"]
 __version__ = "0.1.0"
 
 # Loaded on first use: scikit-learn takes a second to import, and `akpca --help` needs none of it.
 _HOMES = {
     "AdaptiveKernelPCA": "_estimators.adaptive",
+    "IncrementalKernelPCA": "_estimators.incremental",
     "KernelPCAMonitor": "_monitor.monitor",
     "load": "_persistence",
     "save": "_persistence",

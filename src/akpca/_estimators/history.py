@@ -1,0 +1,96 @@
+"""What a model of a whole history needs from its input: weights, typical rows, a like partner."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.utils import check_array
+
+from akpca._arrays import Floats, Numbers, as_floats
+from akpca._kernels import KERNELS_WITH_WIDTH, Kernel
+from akpca._limits import MAX_VALUE
+from akpca._trackers.landmarks.sample import quantile_rows
+
+_TYPICAL_CELLS = 2_000_000
+_FEWEST_TYPICAL_ROWS = 300
+
+
+def checked_weights(sample_weight: Any, n_rows: int, *, needs_some: bool = False) -> Floats:
+    if sample_weight is None:
+        return np.broadcast_to(1.0, n_rows)
+    if np.isscalar(sample_weight):
+        sample_weight = np.broadcast_to(sample_weight, n_rows)
+    weights = check_array(
+        sample_weight,
+        dtype=np.float64,
+        ensure_2d=False,
+        ensure_min_samples=0,
+        ensure_all_finite=False,
+    )
+    if weights.shape != (n_rows,):
+        raise ValueError(
+            f"sample_weight has shape {weights.shape}, but X has {n_rows:,} rows. "
+            "Give one weight for each row."
+        )
+    valid = (weights == 0) | ((weights >= 1 / MAX_VALUE) & (weights <= MAX_VALUE))
+    if not valid.all():
+        row = int(valid.argmin())
+        raise ValueError(
+            f"sample_weight is {weights[row]:g} at row {row}, counting from 0. A weight must be 0, "
+            f"or from {1 / MAX_VALUE:g} to {MAX_VALUE:g}. The model is unchanged."
+        )
+    if needs_some and not weights.any():
+        raise ValueError("Every sample weight is zero. Give some row a positive weight.")
+    return weights
+
+
+def typical_rows(rows: Numbers, weights: Floats | None = None) -> Floats:
+    """A bounded sample across all rows, in proportion to their weights.
+
+    Few rows are all taken, and with whole weights repeated, so that the result is exact.
+    """
+    size = max(_TYPICAL_CELLS // rows.shape[1], _FEWEST_TYPICAL_ROWS)
+    if weights is None and len(rows) <= size:
+        return as_floats(rows)
+    if weights is not None:
+        for unit in (1.0, weights.max()):
+            counts = weights / unit
+            if counts.sum() <= size and (counts == counts.round()).all():
+                return as_floats(np.repeat(rows, counts.astype(np.intp), axis=0))
+        size = min(size, 100 * len(rows))
+    offsets = np.random.default_rng(0).random(size)  # an even stride could alias with a season
+    if weights is not None:
+        return as_floats(rows[quantile_rows(weights, offsets)])
+    places = ((np.arange(size) + offsets) * (len(rows) / size)).astype(np.intp)
+    return as_floats(rows[np.minimum(places, len(rows) - 1)])
+
+
+def check_mergeable(first: Any, second: Any, mine: Kernel, theirs: Kernel) -> None:
+    """Refuse two models whose summaries do not describe the same feature space."""
+    parts = {
+        "number of features": (first.n_features_in_, second.n_features_in_),
+        "columns": (first._labels or second._labels, second._labels or first._labels),
+        "half_life": (first.half_life, second.half_life),
+        "kernel": (mine.form, theirs.form),
+        "standardize": (mine.scale is not None, theirs.scale is not None),
+    }
+    if mine.form == "poly":
+        parts |= {"degree": (mine.degree, theirs.degree), "coef0": (mine.coef0, theirs.coef0)}
+    for name, (own, other) in parts.items():
+        if own != other:
+            raise ValueError(
+                f"The models cannot be merged: they differ in {name}, {own!r} against {other!r}. "
+                f"Fit both with the same {name}."
+            )
+    if mine.scale is not None and not np.array_equal(
+        [mine.offset, mine.scale], [theirs.offset, theirs.scale]
+    ):
+        raise ValueError(
+            "The models cannot be merged: each took its standardize scales from its own rows. "
+            "Scale all rows alike beforehand and leave standardize off, or use akpca.dask.fit."
+        )
+    if mine.form in KERNELS_WITH_WIDTH and mine.gamma != theirs.gamma:
+        raise ValueError(
+            f"The models cannot be merged: they differ in gamma, {mine.gamma!r} against "
+            f"{theirs.gamma!r}. Give both the same number, such as the first model's gamma_, "
+            "or use akpca.dask.fit."
+        )

@@ -1,0 +1,12 @@
+"""Kernel PCA of a whole history, from its moments in the span of a few landmark rows.
+
+    span        the landmarks, and coordinates in the flat that they span in feature space
+    moments     the mean and covariance of weighted rows in those coordinates
+    sample      a few rows that stand for the history when the landmarks change
+    selection   which rows to try as landmarks, and which to drop
+    summary     all of these together: absorbing a block, and merging
+    components  reading a summary
+    tracker     cutting a stream into blocks
+
+Every value is immutable, so a read or an error can change nothing.
+"""

@@ -1,0 +1,87 @@
+"""The mean and covariance of weighted rows, in the coordinates of a span."""
+
+from dataclasses import asdict, dataclass, replace
+from functools import reduce
+from typing import Self
+
+import numpy as np
+
+from akpca._arrays import Floats, spans
+from akpca._state import State, StateReader
+from akpca._trackers.landmarks.sample import Sample
+from akpca._trackers.landmarks.span import Span
+
+_TILE_ROWS = 2048
+
+
+@dataclass(frozen=True, eq=False)
+class Moments:
+    weight: float
+    mean: Floats
+    covariance: Floats
+    missed: float  # the mean squared distance of the rows from the span
+
+    @classmethod
+    def of(cls, sample: Sample, span: Span) -> "Moments":
+        tiles = (sample[tile] for tile in spans(len(sample), _TILE_ROWS))
+        return reduce(cls.pooled, (cls._of_tile(tile, span) for tile in tiles))
+
+    @classmethod
+    def _of_tile(cls, tile: Sample, span: Span) -> "Moments":
+        spread, residuals = span.locate(tile.rows)
+        shares = tile.shares
+        mean = shares @ spread
+        spread -= mean
+        spread *= np.sqrt(shares)[:, None]
+        return cls(float(tile.weights.sum()), mean, spread.T @ spread, float(shares @ residuals))
+
+    @property
+    def total_variance(self) -> float:
+        return max(float(np.trace(self.covariance)), 0.0) + self.missed
+
+    def faded(self, factor: float) -> Self:
+        return replace(self, weight=self.weight * factor)
+
+    def pooled(self, other: "Moments") -> "Moments":
+        """Of both sets of rows together."""
+        weight = self.weight + other.weight
+        mine, theirs = self.weight / weight, other.weight / weight
+        gap = other.mean - self.mean
+        covariance = np.outer(mine * theirs * gap, gap)
+        covariance += mine * self.covariance
+        covariance += theirs * other.covariance
+        mean = mine * self.mean + theirs * other.mean
+        return Moments(weight, mean, covariance, mine * self.missed + theirs * other.missed)
+
+    def widened(self, old: Span, new: Span, sample: Sample) -> "Moments":
+        """In a span that holds the old one, given a sample of the same rows.
+
+        The rows are gone, and taking their new coordinates as zero would shrink the variances at
+        every change of landmarks. So the sample is measured in both spans, and its known error in
+        the old one corrects its moments in the new one: a control variate.
+        """
+        before, after = Moments.of(sample, old), Moments.of(sample, new)
+        projection = old.projection_onto(new)
+        return Moments(
+            self.weight,
+            after.mean + (self.mean - before.mean) @ projection,
+            after.covariance + projection.T @ (self.covariance - before.covariance) @ projection,
+            max(after.missed + self.missed - before.missed, 0.0),
+        )
+
+    def narrowed(self, old: Span, new: Span) -> "Moments":
+        """In a span within the old one, about the same origin."""
+        projection = old.projection_onto(new)
+        mean, covariance = self.mean @ projection, projection.T @ self.covariance @ projection
+        lost = self.mean @ self.mean - mean @ mean + self.covariance.trace() - covariance.trace()
+        return Moments(self.weight, mean, covariance, max(self.missed + float(lost), 0.0))
+
+    def export(self) -> State:
+        return asdict(self)
+
+    @classmethod
+    def restore(cls, state: StateReader, n_axes: int) -> Self:
+        weight = state.number("weight")
+        state.require(weight > 0, "weight", "positive")
+        mean, covariance = state.array("mean", n_axes), state.array("covariance", n_axes, n_axes)
+        return cls(weight, mean, covariance, state.number("missed", low=0))
