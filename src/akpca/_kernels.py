@@ -99,7 +99,7 @@ class Kernel:
 
     def scaled(self, rows: Floats) -> Floats:
         """Rows as the kernel sees them: standardised, and of unit length for the cosine."""
-        if self.scale is not None:
+        if self.offset is not None and self.scale is not None:
             rows = (rows - self.offset) / self.scale
         if self.form == "cosine":
             lengths = np.sqrt((rows * rows).sum(axis=1, keepdims=True))

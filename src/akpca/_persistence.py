@@ -1,4 +1,4 @@
-"""Model files: an uncompressed `.npz` of float arrays with a JSON header. See docs/model-files.md."""
+"""Model files: an `.npz` of float arrays with a JSON header. See docs/model-files.md."""
 
 import hashlib
 import json
@@ -40,7 +40,7 @@ def save(model: Model, path: str | os.PathLike[str]) -> None:
     header = {"format": FORMAT, "sha256": _digest(body, arrays), **body}
     members: dict[str, Any] = {"header": np.frombuffer(json.dumps(header).encode(), np.uint8)}
     with replacing(Path(path)) as file:
-        np.savez(file, **members, **arrays)
+        np.savez(file, **(members | arrays))
 
 
 def load(path: str | os.PathLike[str]) -> Any:

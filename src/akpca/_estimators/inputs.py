@@ -18,7 +18,7 @@ def as_rows(X: Any, *, min_rows: int = 0) -> Numbers:
     if isinstance(X, Mapping) and not issparse(X):
         raise TypeError(f"A dict is not accepted, except by akpca.river. {_ACCEPTED}")
     if isinstance(X, np.ma.MaskedArray):
-        X = X.astype(np.float64).filled(np.nan)
+        X = np.ma.filled(X.astype(np.float64), np.nan)
     numeric = isinstance(X, np.ndarray) and X.dtype.kind in "fiub"
     rows = check_array(
         X,

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from operator import attrgetter
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -48,11 +48,11 @@ class Model(BaseEstimator):
             self._labels = column_labels(X)
             check_values(rows, self._labels, gaps=self._accepts_gaps)
             validate_data(self, X if self._labels else rows, skip_check_array=True)
-            self._settings = _settings_getter(type(self))(self)
+            self._settings = _settings_of(self)
             yield rows
         except BaseException:
-            vars(self).clear()
-            vars(self).update(before)
+            self.__dict__.clear()
+            self.__dict__.update(before)
             raise
 
     def _rows(self, X: Any) -> Numbers:
@@ -80,7 +80,7 @@ class Model(BaseEstimator):
 
     def _check_ready(self) -> None:
         """Refuse to go on unfitted, or with a changed setting that would be ignored."""
-        settings = _settings_getter(type(self))(self)
+        settings = _settings_of(self)
         if settings == self.__dict__.get("_settings"):
             return
         check_is_fitted(self)
@@ -109,7 +109,7 @@ class Model(BaseEstimator):
         settings = state.group("settings")
         model = cls(**{name: settings.value(name) for name in cls._get_param_names()})
         model._check_settings()
-        model._settings = _settings_getter(cls)(model)
+        model._settings = _settings_of(model)
         model.n_features_in_ = width = state.integer("n_features", 1, MAX_FEATURES)
         named = state.choice("labels_are_names", (True, False))
         model._labels = state.texts("labels", width) if named or state.has("labels") else None
@@ -122,5 +122,10 @@ class Model(BaseEstimator):
 
 
 @cache
-def _settings_getter(cls: Any) -> Callable[[Model], tuple[Any, ...]]:
-    return attrgetter(*cls._get_param_names())
+def _settings_getter(cls: type) -> Callable[[Model], tuple[Any, ...]]:
+    return attrgetter(*cast(Any, cls)._get_param_names())
+
+
+def _settings_of(model: Any) -> tuple[Any, ...]:
+    cls: type = type(model)
+    return _settings_getter(cls)(model)

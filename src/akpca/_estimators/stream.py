@@ -122,7 +122,7 @@ class StreamEstimator(SubspaceEstimator):
         try:
             yield
         except BaseException:
-            vars(self).update(before)
+            self.__dict__.update(before)
             raise
 
     def _check_settings(self) -> None:

@@ -8,6 +8,11 @@ from akpca._trackers.ring import Ring
 from akpca._trackers.ritz import Directions, Ritz, rayleigh_ritz, steady_signs
 
 
+def spare_components(n_wanted: int, *, easy: bool = False) -> int:
+    """How many to track beyond those wanted, as room for the ones that are about to rise."""
+    return max(15 - n_wanted, 5 + n_wanted // 16) + (0 if easy else 8)
+
+
 class Basis:
     """Stored directions, and the `mixing` that turns them into orthonormal components.
 
@@ -15,9 +20,9 @@ class Basis:
     Their coefficients have about unit length, so that all carry the same rounding.
     """
 
-    def __init__(self, ring: Ring, n_tracked: int) -> None:
+    def __init__(self, ring: Ring, n_wanted: int) -> None:
         self.ring = ring
-        self.n_tracked = min(n_tracked, ring.capacity)
+        self.set_room(n_wanted, easy=False)
         self.coefficients = aligned_zeros(self.n_tracked + 1, ring.capacity)
         self.scores = aligned_zeros(self.n_tracked + 1, ring.capacity)
         self.mixing = np.zeros((0, 1))
@@ -28,18 +33,23 @@ class Basis:
         used = np.s_[: self.mixing.shape[1], : self.ring.count]
         return Directions(self.coefficients[used], self.scores[used])
 
+    def set_room(self, n_wanted: int, *, easy: bool) -> None:
+        """Track fewer or more components from the next solve on."""
+        self.n_tracked = min(n_wanted + spare_components(n_wanted, easy=easy), self.ring.capacity)
+
     def components(self, count: int | None = None) -> Directions:
         return self.stored.mixed(self.mixing[:count])
 
     def adopt(self, components: Directions, variances: Floats, previous: Floats | None) -> None:
         """Store new components, with signs that follow the `previous` ones' scores."""
-        rank = len(variances)
-        factors = components.lengths()[:, None]
-        factors *= steady_signs(components.scores, self.ring.weights, previous)
-        self.mixing = np.eye(rank, rank + 1) * factors
-        self.variances = np.array(variances)
+        rank = min(len(variances), self.n_tracked)
+        components = Directions(components.coefficients[:rank], components.scores[:rank])
+        lengths = components.lengths()[:, None]
+        signs = steady_signs(components.scores, self.ring.weights, previous)
+        self.mixing = np.eye(rank, rank + 1) * signs * lengths
+        self.variances = np.array(variances[:rank])
         for target, source in zip(self.stored, components, strict=True):
-            np.multiply(source, 1 / factors, out=target[:rank])
+            np.multiply(source, 1 / lengths, out=target[:rank])
             target[rank] = 0.0
 
     def solve(self, magnitude: float, extra: Directions | None = None) -> tuple[Ritz, Floats]:
@@ -54,7 +64,7 @@ class Basis:
         before[:, : self.mixing.shape[1]] = self.mixing
         ritz = rayleigh_ritz(span, ring.weights, magnitude)
         components = span.mixed(ritz.mixing[: self.n_tracked])
-        self.adopt(components, ritz.variances[: self.n_tracked], before @ span.scores)
+        self.adopt(components, ritz.variances, before @ span.scores)
         return ritz, before
 
     def exchange(self, rows: Floats) -> Directions:
@@ -88,6 +98,7 @@ class Basis:
 
     def export(self) -> State:
         return {
+            "n_tracked": self.n_tracked,
             "coefficients": self.stored.coefficients.copy(),
             "scores": self.stored.scores.copy(),
             "mixing": self.mixing.copy(),
@@ -95,6 +106,7 @@ class Basis:
         }
 
     def restore(self, state: StateReader) -> None:
+        self.n_tracked = state.integer("n_tracked", 1, len(self.coefficients) - 1)
         self.variances = state.array("variances", None)
         rank = len(self.variances)
         valid = rank <= self.n_tracked and (self.variances > 0).all()

@@ -8,7 +8,7 @@ from akpca._trackers.ring import Ring
 def narrow_kernel(ring: Ring) -> str | None:
     if not ring.kernel.is_radial or ring.count < 10:
         return None
-    self_weight = ring.weights @ ring.weights
+    self_weight = float(ring.weights @ ring.weights)
     similarity = 1 - ring.total_variance / (1 - self_weight)  # of two different rows, on average
     # A window that has only begun to fill will find its neighbours later.
     neighbours = similarity * max(1 / self_weight, min(ring.capacity, 300))

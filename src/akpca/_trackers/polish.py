@@ -11,7 +11,7 @@ from typing import Self
 
 import numpy as np
 
-from akpca._arrays import Floats
+from akpca._arrays import Floats, Numbers
 from akpca._state import State, StateReader
 from akpca._trackers.gram import add_strip
 from akpca._trackers.ring import Ring
@@ -28,7 +28,7 @@ def residuals(components: Directions, variances: Floats, weights: Floats) -> Flo
 class Polish:
     """A pass under way, over the rows that stay in the window until it ends."""
 
-    def __init__(self, ring: Ring, staying: Floats, vectors: Floats, n_strips: int) -> None:
+    def __init__(self, ring: Ring, staying: Numbers, vectors: Floats, n_strips: int) -> None:
         self._ring = ring
         self._staying = staying.astype(np.intp)
         self._rows = ring.kernel.lift(ring.rows[self._staying])

@@ -1,4 +1,4 @@
-"""Calling the compiled row step: loading it late, and feeding it kernel rows where it needs them."""
+"""Calling the compiled row step: loading it late, and feeding it kernel rows where needed."""
 
 import logging
 from functools import cache
@@ -36,7 +36,7 @@ def row_step() -> ModuleType:
 
 
 def run_rows(
-    basis: Basis, gauges: Floats, rows: Floats, results: Floats, streak: int
+    basis: Basis, rows: Floats, results: Floats, gauges: Floats, tol: float, grace: int, streak: int
 ) -> tuple[int, int]:
     """Score and learn the first of `rows`. Returns how many, and the loop's status.
 
@@ -71,7 +71,10 @@ def run_rows(
         basis.scores,
         basis.mixing,
         basis.variances,
+        basis.n_tracked,
         gauges,
+        tol,
+        grace,
         results,
     )
     ring.advance(taken)
@@ -79,7 +82,7 @@ def run_rows(
 
 
 def _kernel_rows(ring: Ring, rows: Floats) -> Floats:
-    """For each row, its kernel values and the leaving row's, with the window once it has entered."""
+    """Each row's kernel values and the leaving row's, with the window once it has entered."""
     slots = ring.next_slots(len(rows))
     probes = np.repeat(rows, 2, axis=0)
     probes[1::2][slots < ring.count] = ring.rows[slots[slots < ring.count]]

@@ -26,10 +26,11 @@ GIVEN, RBF, LAPLACIAN, LINEAR, POLY = range(5)
 KINDS = {"rbf": RBF, "laplacian": LAPLACIAN, "linear": LINEAR, "cosine": LINEAR, "poly": POLY}
 DONE, NEEDS_RITZ, NEEDS_REBUILD = range(3)
 # Entries of `gauges`.
-MAGNITUDE, REBUILD_RATIO, STRAIN, STRAIN_LIMIT = range(4)
+MAGNITUDE, REBUILD_RATIO, STRAIN = range(3)
 
 _WEIGHTS, _MEAN_PRODUCTS, _DIAGONAL, _NEW, _OLD, _TILT, _SPARE = range(7)
 
+_STRETCH = 512
 _VARIANCE_FLOOR = 1e-12
 _IN_SPAN = 1e-11  # a squared residual below this share of the magnitude is rounding
 _SAFE_PIVOT = 1e-8  # and only one above this share can be normalised here
@@ -236,47 +237,57 @@ def _update_basis(
     old_with_new: float,
     measured: Floats,
 ) -> None:
-    """Fold the pivot into the other directions, downdate them, and store the arrival in its place.
+    """Fold the pivot into the other directions, downdate them, and store the arrival last.
 
     For each direction, `measured` gets its coefficient on the leaving row, and before the
     downdate its products and covariances with the leaving and the arriving row.
     """
     weights, new = ledger[_WEIGHTS], ledger[_NEW]
     leaving, arriving = ledger[_OLD], ledger[_SPARE]
-    pivot_coefficients, pivot_scores = coefficients[pivot], scores[pivot]
-    for i in range(len(multipliers)):
-        if i == pivot:
-            continue
-        own, multiplier = coefficients[i], multipliers[i]
-        dropped = own[slot] + multiplier * pivot_coefficients[slot]
-        own[slot] = -multiplier * pivot_coefficients[slot]
-        product = 0.0
-        for n in range(count):
-            value = own[n] + multiplier * pivot_coefficients[n]
-            product += value * new[n]
-            own[n] = value + dropped * weights[n]
-        measured[0, i] = dropped
-        measured[2, i] = product + dropped * old_with_new
+    last = len(multipliers) - 1
+    pivot_coefficients, pivot_scores = coefficients[last], scores[last]
+    if pivot != last:  # among the others, it would fail the compiler's test for overlap
+        _rotate(coefficients[pivot][:count], pivot_coefficients, 0.0, 1.0)
+        _rotate(scores[pivot][:count], pivot_scores, 0.0, 1.0)
+    dropped, on_old, on_new = measured[0], measured[1], measured[2]
+    for i in range(last):
+        dropped[i] = coefficients[i, slot] + multipliers[i] * pivot_coefficients[slot]
+        coefficients[i, slot] = -multipliers[i] * pivot_coefficients[slot]
+        on_old[i] = scores[i, slot] + multipliers[i] * pivot_scores[slot]
+        on_new[i] = dropped[i] * old_with_new
+        measured[3, i] = measured[4, i] = 0.0
 
-    for i in range(len(multipliers)):
-        if i == pivot:
-            continue
-        own, multiplier, dropped = scores[i], multipliers[i], measured[0, i]
-        measured[1, i] = own[slot] + multiplier * pivot_scores[slot]
-        own[slot] = measured[2, i] - multiplier * pivot_scores[slot]
-        shift = dropped * old_mean
-        mean = with_old = with_new = 0.0
-        for n in range(count):
-            value = own[n] + multiplier * pivot_scores[n]
-            weighted = value * weights[n]
-            mean += weighted
-            with_old += weighted * leaving[n]
-            with_new += weighted * arriving[n]
-            own[n] = value - dropped * leaving[n] - shift
-        measured[1, i] -= mean
-        measured[2, i] -= mean
-        measured[3, i] = with_old
-        measured[4, i] = with_new
+    # In stretches, so that the vectors which all directions share stay in the nearest cache.
+    for start in range(0, count, _STRETCH):
+        first, stop = np.uint64(start), np.uint64(min(start + _STRETCH, count))
+        for i in range(last):
+            own, multiplier, amount = coefficients[i], multipliers[i], dropped[i]
+            product = 0.0
+            for n in range(first, stop):
+                value = own[n] + multiplier * pivot_coefficients[n]
+                product += value * new[n]
+                own[n] = value + amount * weights[n]
+            on_new[i] += product
+
+    for i in range(last):
+        scores[i, slot] = on_new[i] - multipliers[i] * pivot_scores[slot]
+    for start in range(0, count, _STRETCH):
+        first, stop = np.uint64(start), np.uint64(min(start + _STRETCH, count))
+        for i in range(last):
+            own, multiplier, amount = scores[i], multipliers[i], dropped[i]
+            shift = amount * old_mean
+            mean = with_old = with_new = 0.0
+            for n in range(first, stop):
+                value = own[n] + multiplier * pivot_scores[n]
+                weighted = value * weights[n]
+                mean += weighted
+                with_old += weighted * leaving[n]
+                with_new += weighted * arriving[n]
+                own[n] = value - amount * leaving[n] - shift
+            on_old[i] -= mean
+            on_new[i] -= mean
+            measured[3, i] += with_old
+            measured[4, i] += with_new
 
     for n in range(count):
         pivot_coefficients[n] = -weights[n]
@@ -302,7 +313,7 @@ def _free_a_direction(
             work[k, i] = mixing[k, i]
     for i in range(width):
         multipliers[i] = 1.0
-    health = 1.0
+    health, row = 1.0, work[rank]
     for k in range(rank):
         best, largest, original = 0, 0.0, 0.0
         for i in range(width):
@@ -312,10 +323,12 @@ def _free_a_direction(
         health = min(health, largest / original)
         order[k] = best
         multipliers[best] = 0.0
-        row, inverse = work[k], 1.0 / work[k, best]
+        inverse = 1.0 / work[k, best]
+        for i in range(width):
+            row[i] = work[k, i] * inverse
         for below in range(k + 1, rank):
             other = work[below]
-            factor = other[best] * inverse
+            factor = other[best]
             for i in range(width):
                 other[i] -= factor * row[i]
             other[best] = 0.0
@@ -328,8 +341,11 @@ def _free_a_direction(
     scale = -1.0 / multipliers[pivot]
     for i in range(width):
         multipliers[i] *= scale
+    if pivot != rank:  # `_update_basis` turns the two so that the pivot comes last
+        multipliers[pivot] = -multipliers[rank]
     for k in range(rank):
-        mixing[k, pivot] = 0.0
+        mixing[k, pivot] = -mixing[k, rank]
+        mixing[k, rank] = 0.0
     return pivot, health
 
 
@@ -404,41 +420,47 @@ def _perturb(matrix: Floats, vectors: Floats, values: Floats, work: Floats) -> b
     A step is one small matrix product, and gains about two digits.
     """
     size = len(matrix)
-    couplings, inverse_gaps, images, shifts = work[0], work[1], work[2], work[3]
     for k in range(size):
-        values[k] = matrix[k, k]
+        values[k], matrix[k, k] = matrix[k, k], 0.0
+    # Flat views, because loops as short as one row gain little from vector instructions.
+    couplings, entries = matrix.reshape(size * size), vectors.reshape(size * size)
+    inverse_gaps, images, shifts = work[0], work[1], work[2]
+    product = images.reshape(size, size)
     for k in range(size):
-        own = values[k]
+        own, gaps = values[k], inverse_gaps[k * size :]
         for j in range(size):
-            gap = own - values[j]
-            inverse_gaps[k, j] = 1.0 / (gap + math.copysign(1e-300, gap))
-            couplings[k, j] = matrix[k, j]
-            vectors[k, j] = matrix[k, j] * inverse_gaps[k, j]
-        couplings[k, k], inverse_gaps[k, k], vectors[k, k] = 0.0, 0.0, 0.0
-    flat, flat_gaps = vectors.reshape(size * size), inverse_gaps.reshape(size * size)
-    flat_images, flat_couplings = images.reshape(size * size), couplings.reshape(size * size)
-    flat_shifts = shifts.reshape(size * size)
+            gaps[j] = own - values[j]
+        gaps[k] = 1e300
+    for n in range(size * size):
+        inverse_gaps[n] = 1.0 / (inverse_gaps[n] + 1e-300)
+        entries[n] = couplings[n] * inverse_gaps[n]
+    for k in range(size):
+        inverse_gaps[k * size + k] = 0.0
+
+    change = 1.0
     for _ in range(24):
-        np.dot(vectors, couplings, images)
+        np.dot(vectors, matrix, product)
         for k in range(size):
-            shift = images[k, k]
+            shift, row = product[k, k], shifts[k * size :]
             for j in range(size):
-                shifts[k, j] = shift
-        change = 0.0
+                row[j] = shift
+        before, change = change, 0.0
         for n in range(size * size):
-            entry = (flat_couplings[n] + flat_images[n] - flat_shifts[n] * flat[n]) * flat_gaps[n]
-            change += (entry - flat[n]) ** 2
-            flat[n] = entry
+            entry = (couplings[n] + images[n] - shifts[n] * entries[n]) * inverse_gaps[n]
+            change += (entry - entries[n]) ** 2
+            entries[n] = entry
         if not change < 1.0:
-            return False
-        if change < 1e-21:
+            break
+        if change < 1e-18 and change * change <= 1e-23 * before:
             for k in range(size):
-                values[k] += images[k, k]
+                values[k] += product[k, k]
                 vectors[k, k] = 1.0
                 scale = 1.0 / math.sqrt(_dot(vectors[k], vectors[k]))
                 for j in range(size):
                     vectors[k, j] *= scale
             return True
+    for k in range(size):
+        matrix[k, k] = values[k]
     return False
 
 
@@ -481,14 +503,18 @@ def run(
     scores: Floats,
     mixing: Floats,
     variances: Floats,
+    n_tracked: int,
     gauges: Floats,
+    tol: float,
+    grace: int,
     results: Floats,
 ) -> tuple[int, int]:
     """Score and learn `rows` until one needs the caller. Returns how many, and a status.
 
     `points` are the rows scaled. For the kind GIVEN, `given` holds two kernel rows for each: the
     arriving row's and the leaving row's, both with the window after the exchange. A row of
-    `results` gets the scores, T² and SPE.
+    `results` gets the scores, T² and SPE. Past the first `grace` rows, it stops early if the
+    strain, a running guess at the deficit that these steps have added, exceeds `tol`.
     """
     rank, n_wanted = len(variances), results.shape[1] - 2
     n_scored = min(rank, n_wanted)
@@ -501,10 +527,11 @@ def run(
     amounts, overlaps = small[2, :rank], small[3, :rank]
     moves = np.empty((3, rank))
     covariance, stored = np.empty((rank + 2, rank + 2)), np.zeros((rank + 2, rank + 1))
+    stored[arrival, rank] = 1.0
     wide = np.empty((3, rank + 1, rank + 2))
     axes, rotated, leading = wide[0], wide[1], wide[2, :rank]
-    square = np.empty((6, rank + 1, rank + 1))
-    matrix, vectors, work = square[0], square[1], square[2:]
+    square, work = np.empty((2, rank + 1, rank + 1)), np.empty((3, (rank + 1) ** 2))
+    matrix, vectors = square[0], square[1]
 
     for step in range(len(rows)):
         # Exchange the rows and move the mean.
@@ -586,7 +613,7 @@ def run(
         for k in range(rank):
             overlaps[k] = _dot(on_new, axes[k]) + axes[k, leaver] * cross
         outside = new_norm - _dot(overlaps, overlaps)
-        extends = outside > _SAFE_PIVOT * magnitude and rank == len(coefficients) - 1
+        extends = outside > _SAFE_PIVOT * magnitude and rank == n_tracked
         if not extends:
             negligible = _IN_SPAN * magnitude
             if rank >= n_wanted:
@@ -611,7 +638,7 @@ def run(
         # Diagonalise, and express the leading components in the stored directions.
         np.dot(axes, covariance, rotated)
         np.dot(rotated, axes.T, matrix)
-        threshold = 0.05
+        threshold = 0.015
         while True:
             _rotate_close_pairs(matrix, axes, threshold)
             if _perturb(matrix, vectors, values, work):
@@ -624,16 +651,19 @@ def run(
         for k in range(rank):
             for i in range(rank + 1):
                 stored[k, i] = mixing[k, i]
-        stored[arrival, pivot] = 1.0
         np.dot(leading, stored, mixing)
-        stored[arrival, pivot] = 0.0
 
-        if extends:
-            turned = 0.0
-            for k in range(n_scored):
-                turned += leading[k, arrival] ** 2 * outside
-            gauges[STRAIN] = turned
-            gauges[STRAIN_LIMIT] = values[order[rank]]
+        # Turning towards the arrival, or away from the leaver, is right only to first order.
+        # What it costs grows with the variance that lies outside the components.
+        left_out = max(old_norm - _dot(on_old, on_old), 0.0) * variances[rank - 1] / 2
+        discarded = max(outside * values[order[rank]], 0.0)
+        cost = held = 0.0
+        for k in range(n_scored):
+            cost += leading[k, arrival] ** 2 * discarded + dropped[k] ** 2 * left_out
+            held += variances[k]
+        gauges[STRAIN] += cost / (2 * held) if held > 0.0 else 0.0
         if health < 1e-2 or not variances[rank - 1] > _VARIANCE_FLOOR * magnitude * entering:
             return step + 1, NEEDS_RITZ
+        if gauges[STRAIN] > tol and step + 1 >= grace:
+            return step + 1, DONE
     return len(rows), DONE

@@ -17,7 +17,7 @@ from akpca._limits import MAX_COMPONENTS, check_window_cells
 from akpca._state import State, StateReader
 from akpca._subspace import Subspace
 from akpca._trackers import exact
-from akpca._trackers.basis import Basis
+from akpca._trackers.basis import Basis, spare_components
 from akpca._trackers.caveats import hiding_outlier, narrow_kernel
 from akpca._trackers.costs import block_size
 from akpca._trackers.polish import Polish, estimated_deficit, residuals
@@ -25,11 +25,11 @@ from akpca._trackers.ring import Ring
 from akpca._trackers.ritz import Directions, Ritz
 from akpca._trackers.row_path import row_step, run_rows
 
-SPARE_COMPONENTS = 8
 _REBUILD_RATIO = 1e6
-_REFRESH_ROWS = 256
-_FEWEST_POLISHES, _FIRST_POLISHES, _MOST_POLISHES = 2, 8, 32  # in one turn of the window
-_MAGNITUDE, _RATIO = 0, 1
+_REFRESH_ROWS = 1024
+# In one turn of the window.
+_FEWEST_POLISHES, _HARD_POLISHES, _FIRST_POLISHES, _MOST_POLISHES = 0.5, 4, 8, 32
+_MAGNITUDE, _RATIO, _STRAIN = range(3)
 
 
 class WindowTracker:
@@ -37,15 +37,16 @@ class WindowTracker:
         check_window_cells(window, len(kernel.anchor), n_wanted)
         self._shape = len(kernel.anchor), window, half_life
         self.ring = Ring(kernel, window, half_life)
-        self.basis = Basis(self.ring, n_wanted + SPARE_COMPONENTS)
+        self.basis = Basis(self.ring, n_wanted)
         self.n_wanted = n_wanted
         self.caveat: str | None = None  # for the caller to pass on and clear
-        self.error_estimate = 0.0
+        self._measured_error = 0.0  # by the last polish
         # The largest kernel value since the last rebuild, and the multiple of the total variance
-        # past which its rounding calls for another.
-        self._gauges = np.zeros(4)
+        # past which its rounding calls for another; and the row steps' strain since the last polish.
+        self._gauges = np.zeros(3)
         self._polishes_a_turn = float(_FIRST_POLISHES)
         self._rows_to_polish = 1
+        self._grace = 0  # rows before strain may bring the polish forward
         self._rows_to_refresh = _REFRESH_ROWS
         self._polish: Polish | None = None
         self._subspace: Subspace | None = None
@@ -64,12 +65,18 @@ class WindowTracker:
         tracker = cls(kernel, int(wanted), window, half_life)
         ring = tracker.ring
         ring.push(rows[-ring.capacity :])
-        solution = exact.solve(kernel, ring.rows, ring.weights, wanted, SPARE_COMPONENTS)
+        solution = exact.solve(
+            kernel, ring.rows, ring.weights, wanted, spare_components(int(wanted))
+        )
         check_window_cells(window, rows.shape[1], solution.n_wanted)
         tracker.n_wanted = solution.n_wanted
-        tracker.basis = Basis(ring, solution.n_wanted + SPARE_COMPONENTS)
+        tracker.basis = Basis(ring, solution.n_wanted)
         tracker._adopt(solution, tracker._scores_under(previous))
         return tracker
+
+    @property
+    def error_estimate(self) -> float:
+        return min(max(self._measured_error, float(self._gauges[_STRAIN])), 1.0)
 
     @property
     def subspace(self) -> Subspace:
@@ -109,16 +116,23 @@ class WindowTracker:
             stop = done + min(self._rows_to_polish, self._rows_to_refresh)
             streak = _REFRESH_ROWS - self._rows_to_refresh
             taken, status = run_rows(
-                self.basis, self._gauges, as_floats(rows[done:stop]), results[done:stop], streak
+                self.basis,
+                as_floats(rows[done:stop]),
+                results[done:stop],
+                self._gauges,
+                tol,
+                self._grace,
+                streak,
             )
             done += taken
             self._rows_to_polish -= taken
             self._rows_to_refresh -= taken
+            self._grace = max(self._grace - taken, 0)
             if status == row_step().NEEDS_REBUILD:
                 self._rebuild(self.basis.components().scores)
             elif status or not self._rows_to_refresh:
                 self._solve()
-            if not self._rows_to_polish:
+            if not self._rows_to_polish or (self._gauges[_STRAIN] > tol and not self._grace):
                 self._continue_polish(tol)
         return results
 
@@ -142,7 +156,8 @@ class WindowTracker:
             self._rebuild(self.basis.components().scores)
             return
         self._solve(arrivals)
-        self._rows_to_polish -= len(rows)
+        # Block steps record no strain, so they cannot go as long unchecked.
+        self._rows_to_polish = min(self._rows_to_polish, ring.count // 2) - len(rows)
         if self._rows_to_polish <= 0:
             self._finish_polish(self._begin_polish(spread=False), tol)
 
@@ -170,15 +185,23 @@ class WindowTracker:
             self._polish.advance()
 
     def _finish_polish(self, polish: Polish, tol: float) -> None:
+        n_tracked = self.basis.n_tracked
+        self.basis.set_room(self.n_wanted, easy=self._polishes_a_turn < _HARD_POLISHES)
         ritz, before = self._solve(polish.directions())
-        self.error_estimate = estimated_deficit(before, ritz, self.n_wanted, self.basis.n_tracked)
+        self._measured_error = estimated_deficit(before, ritz, self.n_wanted, n_tracked)
         # Hurry at once when the stream turns hard, and relax slowly.
-        haste = min(max(math.sqrt(self.error_estimate / tol), 0.7), 4.0)
-        self._schedule(self._polishes_a_turn * haste)
+        haste = min(max(math.sqrt(self._measured_error / tol), 0.5), 4.0)
+        # In a flat spectrum a component can rise from outside the basis, which no residual shows.
+        variances = ritz.variances
+        outside = variances[self.n_wanted + spare_components(self.n_wanted, easy=True) - 1 :]
+        is_flat = len(outside) and outside[0] > 40 * tol * variances[: self.n_wanted].sum()
+        self._schedule(max(self._polishes_a_turn * haste, _HARD_POLISHES if is_flat else 0))
 
     def _schedule(self, polishes_a_turn: float) -> None:
         self._polishes_a_turn = min(max(polishes_a_turn, _FEWEST_POLISHES), _MOST_POLISHES)
         self._rows_to_polish = math.ceil(self.ring.count / self._polishes_a_turn)
+        self._grace = math.ceil(self.ring.count / _MOST_POLISHES)
+        self._gauges[_STRAIN] = 0.0
         self._rows_to_refresh = _REFRESH_ROWS
         self._polish = None
         self.caveat = self.caveat or narrow_kernel(self.ring)
@@ -187,7 +210,7 @@ class WindowTracker:
         ring = self.ring
         ring.kernel = ring.kernel.anchored(ring.rows)
         solution = exact.solve(
-            ring.kernel, ring.rows, ring.weights, self.n_wanted, SPARE_COMPONENTS
+            ring.kernel, ring.rows, ring.weights, self.n_wanted, spare_components(self.n_wanted)
         )
         self._adopt(solution, previous)
 
@@ -195,11 +218,12 @@ class WindowTracker:
         ring = self.ring
         ring.mean_products[:] = solution.mean_products
         ring.diagonal[:] = solution.diagonal
+        self.basis.set_room(self.n_wanted, easy=False)
         self.basis.adopt(solution.components, solution.variances, previous)
         variance = ring.total_variance
         ratio = solution.magnitude / variance if variance > 1e-30 * solution.magnitude else 0.0
         self._gauges[:2] = solution.magnitude, max(_REBUILD_RATIO, 100 * ratio)
-        self.error_estimate = 0.0
+        self._measured_error = 0.0
         self._subspace = None
         self.caveat = self.caveat or hiding_outlier(ring)
         self._schedule(max(self._polishes_a_turn, _FIRST_POLISHES))
@@ -218,7 +242,8 @@ class WindowTracker:
             "basis": self.basis.export(),
             "polish": None if self._polish is None else self._polish.export(),
             "n_wanted": self.n_wanted,
-            "error_estimate": self.error_estimate,
+            "measured_error": self._measured_error,
+            "grace": self._grace,
             "gauges": self._gauges.copy(),
             "polishes_a_turn": float(self._polishes_a_turn),
             "rows_to_polish": self._rows_to_polish,
@@ -236,9 +261,10 @@ class WindowTracker:
         tracker.basis.restore(state.group("basis"))
         if state.has("polish"):
             tracker._polish = Polish.restore(state.group("polish"), tracker.ring)
-        tracker.error_estimate = state.number("error_estimate", low=0)
+        tracker._measured_error = state.number("measured_error", low=0)
+        tracker._grace = state.integer("grace", 0, window)
         tracker._gauges = state.array("gauges", len(tracker._gauges))
-        tracker._polishes_a_turn = state.number("polishes_a_turn", low=1)
-        tracker._rows_to_polish = state.integer("rows_to_polish", 1, window)
+        tracker._polishes_a_turn = state.number("polishes_a_turn", low=_FEWEST_POLISHES)
+        tracker._rows_to_polish = state.integer("rows_to_polish", 1)
         tracker._rows_to_refresh = state.integer("rows_to_refresh", 1, _REFRESH_ROWS)
         return tracker
