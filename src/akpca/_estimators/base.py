@@ -7,8 +7,10 @@ from numpy.typing import ArrayLike
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from akpca._arrays import Floats
+from akpca._arrays import Floats, Numbers
+from akpca._estimators.inputs import as_rows, check_values, column_labels
 from akpca._estimators.model import Model
+from akpca._preimage import denoised, pre_images
 from akpca._subspace import Projection, Subspace
 
 
@@ -76,6 +78,50 @@ class SubspaceEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model
         """
         return self._project(X).scores
 
+    def inverse_transform(self, X: ArrayLike) -> Floats:
+        """The rows that scores stand for (their pre-images), in the units of the input.
+
+        It is exact for the linear kernel and an estimate for the others. The cosine kernel sees
+        no lengths, so its rows get the median length of the support rows.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_components)
+            Scores under the current model.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_features)
+        """
+        self._check_ready()
+        scores, labels = as_rows(X), column_labels(X)
+        if scores.shape[1] != self.n_components_:
+            raise ValueError(
+                f"X has {scores.shape[1]} columns, but the model has {self.n_components_} "
+                "components. Pass scores from transform, or call denoise with the rows."
+            )
+        names = list(self.get_feature_names_out())
+        if labels and labels != names and set(labels) == set(names):
+            raise ValueError(f"X has its columns in another order. Pass them as {names}.")
+        check_values(scores, labels)
+        return pre_images(self._current_subspace(), scores)
+
+    def denoise(self, X: ArrayLike) -> Floats:
+        """Rows without what lies outside the components: `inverse_transform` of their scores.
+
+        Under the cosine kernel each row keeps its own length.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_features)
+        """
+        rows = self._rows_in_range(X)
+        return denoised(self._current_subspace(), rows)
+
     def reconstruction_error(self, X: ArrayLike) -> Floats:
         """Each row's squared distance from the components, in feature space (SPE, or Q).
 
@@ -103,7 +149,10 @@ class SubspaceEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model
         return self._project(X).t2
 
     def _project(self, X: ArrayLike) -> Projection:
+        rows = self._rows_in_range(X)
+        return self._current_subspace().project(rows)
+
+    def _rows_in_range(self, X: ArrayLike) -> Numbers:
         rows = self._rows(X)
-        subspace = self._current_subspace()
-        subspace.kernel.check_range(rows)
-        return subspace.project(rows)
+        self._current_subspace().kernel.check_range(rows)
+        return rows

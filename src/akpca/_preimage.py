@@ -1,0 +1,176 @@
+"""From scores back to rows.
+
+A point of the subspace is ψ = Σᵢ gᵢ φ(xᵢ), with g = mean weights + coefficients · scores. Its
+pre-image is found in up to three stages:
+
+1. Read-out: Σᵢ gᵢ xᵢ. It is exact for the linear and cosine kernels, which stop here.
+2. Correction: a kernel ridge regression from the support rows' scores to what their read-out
+   misses, with the penalty from generalised cross-validation.
+3. For the RBF kernel, the fixed-point iteration of Mika et al. 1999, tethered to that estimate.
+   Alone, the iteration blurs wide rows and the regression keeps the noise of narrow ones.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Self
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from akpca._arrays import Floats, Indices, Numbers, as_floats, spans, tile_rows
+from akpca._kernels import Kernel
+from akpca._subspace import Subspace
+
+_MOST_EXAMPLES = 2000
+_MOST_CENTRES = 512
+_FADED = 1 / 16  # of the largest weight: older rows no longer describe the model
+_PENALTIES = np.logspace(-10, 2, 25)  # as shares of the largest eigenvalue
+_TETHER = 1.5  # the regression's say, where the fixed point has 1
+_MOST_STEPS = 50
+
+_REGRESSIONS: WeakKeyDictionary[Subspace, "_Regression"] = WeakKeyDictionary()
+
+
+def pre_images(subspace: Subspace, scores: Numbers) -> Floats:
+    """Rows, in the user's units, for scores of shape (n_rows, n_components)."""
+    inverse = _Inverse(subspace)
+    rows = np.empty((len(scores), subspace.support.shape[1]))
+    for span in spans(len(scores), inverse.tile_rows):
+        rows[span] = inverse(as_floats(scores[span]))
+    return rows
+
+
+def denoised(subspace: Subspace, rows: Numbers) -> Floats:
+    """The pre-images of the rows' own scores."""
+    inverse = _Inverse(subspace)
+    result = np.empty(rows.shape)
+    for span in spans(len(rows), inverse.tile_rows):
+        originals = as_floats(rows[span])
+        result[span] = inverse(subspace.project(originals).scores, originals)
+    return result
+
+
+class _Inverse:
+    """Works on points: rows as the kernel sees them, less its anchor."""
+
+    def __init__(self, subspace: Subspace) -> None:
+        self.subspace = subspace
+        self.kernel = kernel = subspace.kernel
+        self.points = kernel.scaled(subspace.support) - kernel.anchor
+        self.tile_rows = tile_rows(max(*self.points.shape, _MOST_CENTRES))
+        if subspace not in _REGRESSIONS:
+            _REGRESSIONS[subspace] = _Regression.fitted(subspace, self.points)
+        self.regression = _REGRESSIONS[subspace]
+
+    def __call__(self, scores: Floats, originals: Floats | None = None) -> Floats:
+        kernel, subspace = self.kernel, self.subspace
+        points = self.regression(scores)
+        if kernel.form == "rbf":
+            expansions = subspace.mean_weights + scores @ subspace.coefficients.T
+            _climb(kernel, self.points, expansions, points)
+        points += kernel.anchor
+        if kernel.form == "cosine":  # it sees no lengths, so they come from elsewhere
+            lengths = self._lengths(subspace.support if originals is None else originals)
+            points = replace(kernel, offset=None, scale=None).scaled(points)
+            points *= np.median(lengths) if originals is None else lengths
+        return points if kernel.scale is None else points * kernel.scale + kernel.offset
+
+    def _lengths(self, rows: Floats) -> Floats:
+        standardised = replace(self.kernel, form="linear").scaled(rows)
+        return np.linalg.norm(standardised, axis=1, keepdims=True)
+
+
+@dataclass(frozen=True)
+class _Regression:
+    """Stages 1 and 2: an affine map of the scores, plus Gaussian bumps about some of them."""
+
+    affine: Floats  # the intercept is its first row
+    centres: Floats
+    radius: float
+    heights: Floats
+
+    def __call__(self, scores: Floats) -> Floats:
+        bumps = _bumps(scores, self.centres, self.radius)
+        return _with_ones(scores) @ self.affine + bumps @ self.heights
+
+    @classmethod
+    def fitted(cls, subspace: Subspace, points: Floats) -> Self:
+        affine = np.column_stack([subspace.mean_weights, subspace.coefficients]).T @ points
+        examples = _examples(subspace.mean_weights)
+        spare = len(examples) - subspace.rank - 1  # degrees of freedom that the read-out leaves
+        if subspace.kernel.form in ("linear", "cosine") or not subspace.rank or spare < 2:
+            return cls(affine, subspace.coefficients[:0], 1.0, points[:0].copy())
+
+        scores = subspace.project(subspace.support[examples]).scores
+        centres, radius = scores[:_MOST_CENTRES], 2 * np.sqrt(subspace.variances.sum())
+        bumps = _bumps(scores, centres, radius)
+        # The bumps may add only what is not affine, or their penalty would bias the read-out.
+        trend = np.linalg.pinv(_with_ones(scores / radius), rtol=1e-7) @ bumps
+        trend[1:] /= radius
+        bumps -= _with_ones(scores) @ trend
+        # Whitened, so that the penalty falls on the roughness of the map, as in kernel ridge.
+        norms, axes = np.linalg.eigh(_bumps(centres, centres, radius))
+        whitening = axes[:, norms > 1e-8] / np.sqrt(norms[norms > 1e-8])
+        misses = points[examples] - _with_ones(scores) @ affine
+        heights = whitening @ _ridge(bumps @ whitening, misses, spare)
+        return cls(affine - trend @ heights, centres, radius, heights)
+
+
+def _examples(weights: Floats) -> Indices:
+    """The support rows to learn from, shuffled. Weights of both signs say nothing about age."""
+    floor = _FADED * weights.max() if weights.min() >= 0 else -np.inf
+    return np.random.default_rng(0).permutation(np.flatnonzero(weights >= floor))[:_MOST_EXAMPLES]
+
+
+def _with_ones(scores: Floats) -> Floats:
+    return np.column_stack([np.ones(len(scores)), scores])
+
+
+def _bumps(scores: Floats, centres: Floats, radius: float) -> Floats:
+    return np.exp(-cdist(scores / radius, centres / radius, "sqeuclidean"))
+
+
+def _ridge(inputs: Floats, targets: Floats, freedom: int) -> Floats:
+    """Ridge coefficients, with the penalty that generalised cross-validation prefers."""
+    spectrum, axes = np.linalg.eigh(inputs.T @ inputs)
+    real = spectrum > max(1e-12 * spectrum[-1], 1e-16)
+    spectrum, axes = spectrum[real], axes[:, real]
+    products = axes.T @ (inputs.T @ targets)
+    explained = np.einsum("ij,ij->i", products, products) / spectrum
+    unexplained = max(np.vdot(targets, targets) - explained.sum(), 0.0)
+
+    penalties = _PENALTIES[:, None] * spectrum.max(initial=0.0)
+    shrinkage = penalties / (spectrum + penalties)
+    left = freedom - (1 - shrinkage).sum(axis=1)
+    errors = (unexplained + shrinkage**2 @ explained) / np.maximum(left, 1) ** 2
+    # A fit that all but interpolates leaves too little to be judged by.
+    best = np.where(left >= freedom / 4, errors, np.inf).argmin()
+    return axes @ (products / (spectrum + penalties[best])[:, None])
+
+
+def _climb(kernel: Kernel, support: Floats, expansions: Floats, points: Floats) -> None:
+    """Move each point z, in place, up log⟨φ(z), ψ⟩ − tether × gamma |z − its start|².
+
+    A point stops when a step fails to raise that, so a vanishing denominator does no harm.
+    """
+    kernel = replace(kernel, anchor=np.zeros_like(kernel.anchor), offset=None, scale=None)
+    lifted = kernel.lift(support)
+    starts, read_outs = points.copy(), expansions @ support
+    excess = expansions.sum(axis=1) - 1  # 0, unless the model is uncentred
+    rounding = 1e-12 * np.abs(expansions).sum(axis=1)
+    heights = np.full(len(points), -np.inf)
+    moving = np.flatnonzero(rounding < 1)
+    trials = points[moving]
+    for _ in range(_MOST_STEPS):
+        terms = expansions[moving] * kernel.block(kernel.lift(trials), lifted)
+        overlaps = terms.sum(axis=1) + excess[moving]  # ⟨φ(z), ψ⟩ − 1, as the kernel is shifted
+        usable = 1 + overlaps > rounding[moving]
+        strain = _TETHER * kernel.gamma * ((trials - starts[moving]) ** 2).sum(axis=1)
+        reached = np.log1p(np.where(usable, overlaps, 0.0)) - strain
+        rose = usable & (reached - 1e-11 * np.abs(reached) > heights[moving])
+        moving = moving[rose]
+        if not len(moving):
+            return
+        points[moving], heights[moving] = trials[rose], reached[rose]
+        fixed = (read_outs[moving] + terms[rose] @ support) / (1 + overlaps[rose, None])
+        trials = (fixed + _TETHER * starts[moving]) / (1 + _TETHER)
