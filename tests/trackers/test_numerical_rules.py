@@ -16,13 +16,13 @@ N = 100
 
 @pytest.fixture(params=["row step", "block step"])
 def stream(request, monkeypatch):
-    """Fit on the first window, then learn the other rows four at a time."""
+    """Fit on the first window, then learn the other rows a few at a time."""
     monkeypatch.setattr(window, "block_size", lambda *_: 4 * (request.param == "block step"))
 
-    def run(X, n_components=3, n_first=N, each=lambda model: None, **settings):
+    def run(X, n_components=3, n_first=N, size=4, each=lambda model: None, **settings):
         model = AdaptiveKernelPCA(n_components, window=N, **settings).fit(X[:n_first])
-        for start in range(n_first, len(X), 4):
-            each(model.partial_fit(X[start : start + 4]))
+        for start in range(n_first, len(X), size):
+            each(model.partial_fit(X[start : start + size]))
         return model
 
     return run
@@ -119,11 +119,11 @@ def test_a_window_that_is_not_full_weighs_only_its_rows(stream, n_rows, half_lif
 def test_signs_follow_the_previous_step(stream, rng):
     X = rng.normal(size=(1500, 6))
     history = []
-    stream(X, 5, each=lambda model: history.append(model.subspace_))
+    stream(X, 5, size=1, each=lambda model: history.append(model.subspace_))
     for before, after in pairwise(history):
         old, new = before.project(after.support).scores, after.project(after.support).scores
         cosines = (old * new).sum(axis=0) / (new * new).sum(axis=0)
-        assert cosines.min() > -0.5  # below 0 only where two components change places
+        assert cosines.min() > -0.05  # below 0 only where two components change places
 
 
 @pytest.mark.parametrize("n_features", [1, 2, 10])

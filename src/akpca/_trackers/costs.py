@@ -8,10 +8,10 @@ results unrepeatable.
 
 def block_size(n_rows: int, count: int, n_features: int, n_tracked: int) -> int:
     """Rows for each block step, or 0 where the row step is quicker."""
-    size = min(n_rows, max(n_tracked, 32), count // 2)
+    size = min(n_rows, max(n_tracked, 48), count // 2)
     if size < 2:
         return 0
     span = n_tracked + size
-    row = 5 + count * (1.5e-4 * n_features + 6e-4 * n_tracked) + 7e-4 * n_tracked**3
-    block = 300 + count * (n_features * (3e-3 + 1e-4 * size) + 3e-4 * span**2) + 0.2 * span**2
+    row = 10 + count * (1.9e-4 * n_features + 4e-4 * n_tracked) + 1.1e-3 * n_tracked**3
+    block = 630 + count * (n_features * (6e-3 + 7e-5 * size) + 3.9e-4 * span**2) + 0.21 * span**2
     return size if block < row * size else 0

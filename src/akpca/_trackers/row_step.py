@@ -19,6 +19,7 @@ from typing import Any
 
 import numba
 import numpy as np
+from numba.extending import register_jitable
 
 from akpca._arrays import Floats
 
@@ -28,36 +29,39 @@ DONE, NEEDS_RITZ, NEEDS_REBUILD = range(3)
 # Entries of `gauges`.
 MAGNITUDE, REBUILD_RATIO, STRAIN = range(3)
 
-_WEIGHTS, _MEAN_PRODUCTS, _DIAGONAL, _NEW, _OLD, _TILT, _SPARE = range(7)
+_WEIGHTS, _MEAN_PRODUCTS, _DIAGONAL, _NEW, _OLD, _TILT, _SPARE = range(7)  # rows of the ledger
+_DROPPED, _ON_OLD, _ON_NEW, _COVARIANCE_OLD, _COVARIANCE_NEW = range(5)  # what a pass measures
 
 _STRETCH = 512
+_SMALL_ANGLE = 0.015
+_LAPACK_SIZE = 64  # from here on, the variances lie too close together for perturbation
 _VARIANCE_FLOOR = 1e-12
 _IN_SPAN = 1e-11  # a squared residual below this share of the magnitude is rounding
 _SAFE_PIVOT = 1e-8  # and only one above this share can be normalised here
 _EXPM1_TERMS = tuple(1 / math.factorial(k) for k in range(13, 0, -1))
 
-_ANY_ORDER = {"reassoc", "contract", "nsz", "nnan", "ninf"}  # for sums over finite values
+
+def _stage(fastmath: set[str]) -> Callable[[Any], Any]:
+    """Compile a function as part of its caller. Plain `fastmath=True` would break tests for NaN."""
+    return register_jitable(fastmath=fastmath, error_model="numpy")
 
 
-def _compiled(fastmath: set[str]) -> Callable[[Any], Any]:
-    def decorate(function: Any) -> Any:
-        options: Any = {"nogil": True, "error_model": "numpy", "fastmath": fastmath}
-        try:
-            return numba.njit(cache=True, **options)(function)
-        except RuntimeError:  # no folder is writable
-            return numba.njit(**options)(function)
-
-    return decorate
+def _entry_point(function: Any) -> Any:
+    options: Any = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}}
+    try:
+        return numba.njit(cache=True, **options)(function)
+    except RuntimeError:  # no folder is writable
+        return numba.njit(**options)(function)
 
 
-_vectorised = _compiled(_ANY_ORDER)
-_strict = _compiled({"contract"})
+_vectorised = _stage({"reassoc", "contract", "nsz", "nnan", "ninf"})  # sums of finite values
+_strict = _stage({"contract"})
 
 
 # Kernel rows
 
 
-@_compiled({"contract", "nnan"})
+@_stage({"contract", "nnan"})
 def _expm1_of_multiple(values: Floats, count: int, factor: float) -> None:
     """expm1(factor * value) for products of at most 0. The library's does not vectorise."""
     for n in range(count):
@@ -71,7 +75,7 @@ def _expm1_of_multiple(values: Floats, count: int, factor: float) -> None:
         values[n] = power * series + (power - 1.0)
 
 
-@_compiled({"contract"})
+@_strict
 def _term(kind: int, value: float, probe: float, anchor: float) -> float:
     if kind == RBF:
         return (value - probe) * (value - probe)
@@ -80,7 +84,7 @@ def _term(kind: int, value: float, probe: float, anchor: float) -> float:
     return (value - anchor) * probe
 
 
-@_compiled({"contract"})
+@_strict
 def _sum_over_features(
     kind: int,
     columns: Floats,
@@ -169,6 +173,13 @@ def _dot(left: Floats, right: Floats) -> float:
     return total
 
 
+@_vectorised
+def _copy(source: Floats, target: Floats) -> None:
+    """A slice assignment would take seconds to compile."""
+    for n in range(len(source)):
+        target[n] = source[n]
+
+
 # Passes over the window
 
 
@@ -232,9 +243,7 @@ def _update_basis(
     slot: int,
     pivot: int,
     multipliers: Floats,
-    old_mean: float,
-    new_mean: float,
-    old_with_new: float,
+    means: tuple[float, float, float],
     measured: Floats,
 ) -> None:
     """Fold the pivot into the other directions, downdate them, and store the arrival last.
@@ -242,6 +251,7 @@ def _update_basis(
     For each direction, `measured` gets its coefficient on the leaving row, and before the
     downdate its products and covariances with the leaving and the arriving row.
     """
+    old_mean, new_mean, old_with_new = means
     weights, new = ledger[_WEIGHTS], ledger[_NEW]
     leaving, arriving = ledger[_OLD], ledger[_SPARE]
     last = len(multipliers) - 1
@@ -249,13 +259,13 @@ def _update_basis(
     if pivot != last:  # among the others, it would fail the compiler's test for overlap
         _rotate(coefficients[pivot][:count], pivot_coefficients, 0.0, 1.0)
         _rotate(scores[pivot][:count], pivot_scores, 0.0, 1.0)
-    dropped, on_old, on_new = measured[0], measured[1], measured[2]
+    dropped, on_old, on_new = measured[_DROPPED], measured[_ON_OLD], measured[_ON_NEW]
     for i in range(last):
         dropped[i] = coefficients[i, slot] + multipliers[i] * pivot_coefficients[slot]
         coefficients[i, slot] = -multipliers[i] * pivot_coefficients[slot]
         on_old[i] = scores[i, slot] + multipliers[i] * pivot_scores[slot]
         on_new[i] = dropped[i] * old_with_new
-        measured[3, i] = measured[4, i] = 0.0
+        measured[_COVARIANCE_OLD, i] = measured[_COVARIANCE_NEW, i] = 0.0
 
     # In stretches, so that the vectors which all directions share stay in the nearest cache.
     for start in range(0, count, _STRETCH):
@@ -286,8 +296,8 @@ def _update_basis(
                 own[n] = value - amount * leaving[n] - shift
             on_old[i] -= mean
             on_new[i] -= mean
-            measured[3, i] += with_old
-            measured[4, i] += with_new
+            measured[_COVARIANCE_OLD, i] += with_old
+            measured[_COVARIANCE_NEW, i] += with_new
 
     for n in range(count):
         pivot_coefficients[n] = -weights[n]
@@ -380,7 +390,55 @@ def _tilt(axes: Floats, amounts: Floats, overlaps: Floats, row: int, norm: float
 
 
 @_vectorised
-def _rotate_close_pairs(matrix: Floats, axes: Floats, threshold: float) -> None:
+def _frame_covariance(
+    covariance: Floats,
+    variances: Floats,
+    known: Floats,
+    moves: Floats,
+    kept: float,
+    leaving: float,
+    entering: float,
+) -> None:
+    """The new window's covariance among the components, and between them and the two rows."""
+    rank = len(variances)
+    shift, old_scores, new_scores = moves[0], moves[1], moves[2]
+    for k in range(rank):
+        gain, loss, own = entering * new_scores[k], leaving * old_scores[k], shift[k]
+        for j in range(rank):
+            covariance[k, j] = gain * new_scores[j] - loss * old_scores[j] - own * shift[j]
+        covariance[k, k] += kept * variances[k]
+        covariance[k, rank] = covariance[rank, k] = known[_COVARIANCE_OLD, k]
+        covariance[k, rank + 1] = covariance[rank + 1, k] = known[_COVARIANCE_NEW, k]
+
+
+@_vectorised
+def _downdate_axes(axes: Floats, known: Floats, amounts: Floats, old_norm: float) -> bool:
+    """Orthonormal axes for the components less their coefficients on the leaving row."""
+    rank = len(amounts)
+    for k in range(rank):
+        amounts[k] = -known[_DROPPED, k]
+        for f in range(rank + 2):
+            axes[k, f] = 0.0
+        axes[k, k] = 1.0
+    return _tilt(axes, amounts, known[_ON_OLD], rank, old_norm)
+
+
+@_vectorised
+def _extend_axes(axes: Floats, overlaps: Floats, scale: float) -> None:
+    """Make the last axis the arrival's part outside the others, times `scale`."""
+    rank = len(overlaps)
+    extra = axes[rank]
+    for f in range(rank + 1):
+        extra[f] = 0.0
+    extra[rank + 1] = scale
+    for k in range(rank):
+        axis, weight = axes[k], scale * overlaps[k]
+        for f in range(rank + 2):
+            extra[f] -= weight * axis[f]
+
+
+@_vectorised
+def _rotate_close_pairs(matrix: Floats, axes: Floats) -> None:
     """Jacobi rotations, for the pairs whose coupling is not small beside their gap."""
     size = len(matrix)
     for _ in range(8):
@@ -388,7 +446,7 @@ def _rotate_close_pairs(matrix: Floats, axes: Floats, threshold: float) -> None:
         for i in range(size - 1):
             for j in range(i + 1, size):
                 coupling, gap = matrix[i, j], matrix[j, j] - matrix[i, i]
-                if abs(coupling) <= threshold * abs(gap):
+                if abs(coupling) <= _SMALL_ANGLE * abs(gap):
                     continue
                 rotated = True
                 root = math.copysign(math.hypot(gap, 2.0 * coupling), gap)
@@ -412,7 +470,7 @@ def _rotate(first: Floats, second: Floats, cosine: float, sine: float) -> None:
         first[k], second[k] = cosine * a - sine * b, sine * a + cosine * b
 
 
-@_compiled({"reassoc", "contract", "nsz"})
+@_stage({"reassoc", "contract", "nsz"})
 def _perturb(matrix: Floats, vectors: Floats, values: Floats, work: Floats) -> bool:
     """Eigenpairs of a nearly diagonal matrix, by iterated perturbation. False if it diverges.
 
@@ -465,6 +523,22 @@ def _perturb(matrix: Floats, vectors: Floats, values: Floats, work: Floats) -> b
 
 
 @_strict
+def _diagonalise(
+    matrix: Floats, axes: Floats, vectors: Floats, values: Floats, work: Floats, rotated: Floats
+) -> None:
+    """The eigenvalues of the covariance along `axes`, and its eigenvectors in the frame."""
+    if len(matrix) < _LAPACK_SIZE:
+        _rotate_close_pairs(matrix, axes)
+        if _perturb(matrix, vectors, values, work):
+            np.dot(vectors, axes, rotated)
+            return
+    spectrum, columns = np.linalg.eigh(matrix)
+    for k in range(len(values)):
+        values[k] = spectrum[k]
+    np.dot(columns.T, axes, rotated)
+
+
+@_strict
 def _keep_leading(
     values: Floats, axes: Floats, variances: Floats, leading: Floats, order: Any
 ) -> None:
@@ -486,7 +560,7 @@ def _keep_leading(
 # The loop
 
 
-@_compiled({"contract", "nsz"})
+@_entry_point
 def run(
     kind: int,
     settings: Floats,
@@ -517,144 +591,103 @@ def run(
     strain, a running guess at the deficit that these steps have added, exceeds `tol`.
     """
     rank, n_wanted = len(variances), results.shape[1] - 2
-    n_scored = min(rank, n_wanted)
+    n_scored, size = min(rank, n_wanted), rank + 1
     leaver, arrival = rank, rank + 1
-    probes = np.empty((2, points.shape[1]))
-    order = np.empty(rank + 1, np.intp)
-    measured, known = np.zeros((5, rank + 1)), np.zeros((5, rank))
-    small = np.empty((4, rank + 1))
-    multipliers, values = small[0], small[1]
-    amounts, overlaps = small[2, :rank], small[3, :rank]
-    moves = np.empty((3, rank))
-    covariance, stored = np.empty((rank + 2, rank + 2)), np.zeros((rank + 2, rank + 1))
+    probes, moves = np.empty((2, points.shape[1])), np.empty((3, rank))
+    order = np.empty(size, np.intp)
+    multipliers, values = np.empty(size), np.empty(size)
+    amounts, overlaps = np.empty(rank), np.empty(rank)
+    measured, known = np.zeros((5, size)), np.zeros((5, rank))
+    covariance, stored = np.empty((size + 1, size + 1)), np.zeros((size + 1, size))
+    axes, rotated = np.empty((size, size + 1)), np.empty((size, size + 1))
+    matrix, vectors = np.empty((size, size)), np.empty((size, size))
+    leading, work = np.empty((rank, size + 1)), np.empty((3, size * size))
+    dropped, on_old, on_new = known[_DROPPED], known[_ON_OLD], known[_ON_NEW]
+    shift, old_scores, new_scores = moves[0], moves[1], moves[2]
     stored[arrival, rank] = 1.0
-    wide = np.empty((3, rank + 1, rank + 2))
-    axes, rotated, leading = wide[0], wide[1], wide[2, :rank]
-    square, work = np.empty((2, rank + 1, rank + 1)), np.empty((3, (rank + 1) ** 2))
-    matrix, vectors = square[0], square[1]
 
     for step in range(len(rows)):
         # Exchange the rows and move the mean.
         count = max(count, slot + 1)
-        for f in range(rows.shape[1]):
-            slots[slot, f] = rows[step, f]
+        _copy(rows[step], slots[slot])
         if kind == GIVEN:
             for f in range(points.shape[1]):
                 columns[f, slot] = points[step, f]
-            for n in range(count):
-                ledger[_NEW, n], ledger[_OLD, n] = given[2 * step, n], given[2 * step + 1, n]
+            _copy(given[2 * step], ledger[_NEW])
+            _copy(given[2 * step + 1], ledger[_OLD])
         else:
             kernel_rows(kind, settings, columns, count, slot, points[step], probes, ledger)
         entering = math.expm1(log_decay) / math.expm1(count * log_decay) if log_decay else 1 / count
         kept = (1.0 - entering) / (1.0 - ledger[_WEIGHTS, slot])
         leaving = kept * ledger[_WEIGHTS, slot]
         old_norm, old_with_new = ledger[_DIAGONAL, slot], ledger[_OLD, slot]
-        with_old, mean_norm, total_variance, size = _move_mean(ledger, count, slot, kept, entering)
-        magnitude = gauges[MAGNITUDE] = max(gauges[MAGNITUDE], size)
+        with_old, mean_norm, variance, largest = _move_mean(ledger, count, slot, kept, entering)
+        magnitude = gauges[MAGNITUDE] = max(gauges[MAGNITUDE], largest)
         old_mean, new_mean = with_old - mean_norm, ledger[_MEAN_PRODUCTS, slot] - mean_norm
         old_old, old_new, new_new = _centre_rows(ledger, count, old_mean, new_mean)
         old_norm += mean_norm - 2.0 * with_old
         cross, new_norm = ledger[_OLD, slot], ledger[_SPARE, slot]
 
-        # Downdate the basis, and learn where the components stand in the frame.
+        # Downdate the basis, and learn how the components stand to the two rows.
         pivot, health = _free_a_direction(mixing, matrix, multipliers, order)
+        means = old_mean, new_mean, old_with_new
         _update_basis(
-            coefficients,
-            scores,
-            ledger,
-            count,
-            slot,
-            pivot,
-            multipliers,
-            old_mean,
-            new_mean,
-            old_with_new,
-            measured,
+            coefficients, scores, ledger, count, slot, pivot, multipliers, means, measured
         )
         if rank:
             np.dot(measured, mixing.T, known)
-        dropped, on_old, on_new = known[0], known[1], known[2]
         slot = (slot + 1) % len(slots)
 
-        # Score the arrival about the old mean, which lies at ahead * arrival - behind * leaver.
+        # Score the arrival about the old mean. The new one is ahead × arrival − behind × leaver on.
         ahead, behind = entering / kept, leaving / kept
-        shift, old_scores, new_scores = moves[0], moves[1], moves[2]
         for k in range(rank):
             shift[k] = ahead * on_new[k] - behind * on_old[k]
             old_scores[k], new_scores[k] = on_old[k] + shift[k], on_new[k] + shift[k]
         spe = (1 + ahead) * ((1 + ahead) * new_norm - 2 * behind * cross) + behind**2 * old_norm
         t2 = 0.0
         for k in range(n_scored):
-            results[step, k] = new_scores[k]
-            t2 += new_scores[k] ** 2 / variances[k]
-            spe -= new_scores[k] ** 2
+            results[step, k] = score = new_scores[k]
+            t2 += score * score / variances[k]
+            spe -= score * score
         results[step, n_wanted], results[step, n_wanted + 1] = t2, max(spe, 0.0)
-        if magnitude > gauges[REBUILD_RATIO] * total_variance and magnitude > 0.0:
+        if magnitude > max(gauges[REBUILD_RATIO] * variance, 0.0):
             return step + 1, NEEDS_REBUILD
 
-        # The new window's covariance in the frame.
-        for k in range(rank):
-            gain, loss, own = entering * new_scores[k], leaving * old_scores[k], shift[k]
-            for j in range(rank):
-                covariance[k, j] = gain * new_scores[j] - loss * old_scores[j] - own * shift[j]
-            covariance[k, k] += kept * variances[k]
-            covariance[k, leaver] = covariance[leaver, k] = known[3, k]
-            covariance[k, arrival] = covariance[arrival, k] = known[4, k]
+        # Pose the small problem.
+        _frame_covariance(covariance, variances, known, moves, kept, leaving, entering)
         covariance[leaver, leaver], covariance[arrival, arrival] = old_old, new_new
         covariance[leaver, arrival] = covariance[arrival, leaver] = old_new
-
-        # Orthonormal axes for the downdated components, and the arrival's part outside them.
-        for k in range(rank):
-            amounts[k] = -dropped[k]
-            for f in range(rank + 2):
-                axes[k, f] = 1.0 if f == k else 0.0
-        if not _tilt(axes, amounts, on_old, leaver, old_norm):
+        if not _downdate_axes(axes, known, amounts, old_norm):
             return step + 1, NEEDS_RITZ
         for k in range(rank):
             overlaps[k] = _dot(on_new, axes[k]) + axes[k, leaver] * cross
         outside = new_norm - _dot(overlaps, overlaps)
-        extends = outside > _SAFE_PIVOT * magnitude and rank == n_tracked
-        if not extends:
-            negligible = _IN_SPAN * magnitude
-            if rank >= n_wanted:
-                negligible = max(negligible, min(1e-3 * variances[n_wanted - 1], 1e-8 * magnitude))
-            # Within the span, the arrival still takes its share of each component's coefficients.
+        if outside > _SAFE_PIVOT * magnitude and rank == n_tracked:
+            _extend_axes(axes, overlaps, 1.0 / math.sqrt(outside))
+        else:
+            # An arrival within the span adds no axis, but takes its share of the coefficients.
+            minor = 1e-3 * variances[n_wanted - 1] if rank >= n_wanted else 0.0
+            if outside > max(_IN_SPAN * magnitude, min(minor, _SAFE_PIVOT * magnitude)):
+                return step + 1, NEEDS_RITZ
+            if not rank:
+                continue
             for k in range(rank):
                 amounts[k] = entering * overlaps[k] / covariance[k, k]
-            if outside > negligible or not _tilt(axes, amounts, overlaps, arrival, new_norm):
+            if not _tilt(axes, amounts, overlaps, arrival, new_norm):
                 return step + 1, NEEDS_RITZ
-        extra = axes[rank]
-        for f in range(rank + 2):
-            extra[f] = 0.0
-        if extends:
-            extra[arrival] = inverse = 1.0 / math.sqrt(outside)
-            for k in range(rank):
-                weight = inverse * overlaps[k]
-                for f in range(rank + 2):
-                    extra[f] -= weight * axes[k, f]
-        if not rank:
-            continue
+            _extend_axes(axes, overlaps, 0.0)
 
-        # Diagonalise, and express the leading components in the stored directions.
+        # Solve it, and express the leading components in the stored directions.
         np.dot(axes, covariance, rotated)
         np.dot(rotated, axes.T, matrix)
-        threshold = 0.015
-        while True:
-            _rotate_close_pairs(matrix, axes, threshold)
-            if _perturb(matrix, vectors, values, work):
-                break
-            threshold /= 10
-            if threshold < 1e-4:
-                return step + 1, NEEDS_RITZ
-        np.dot(vectors, axes, rotated)
+        _diagonalise(matrix, axes, vectors, values, work, rotated)
         _keep_leading(values, rotated, variances, leading, order)
         for k in range(rank):
-            for i in range(rank + 1):
-                stored[k, i] = mixing[k, i]
+            _copy(mixing[k], stored[k])
         np.dot(leading, stored, mixing)
 
         # Turning towards the arrival, or away from the leaver, is right only to first order.
-        # What it costs grows with the variance that lies outside the components.
+        # What that costs grows with the variance that lies outside the components.
         left_out = max(old_norm - _dot(on_old, on_old), 0.0) * variances[rank - 1] / 2
         discarded = max(outside * values[order[rank]], 0.0)
         cost = held = 0.0

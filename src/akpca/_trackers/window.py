@@ -42,7 +42,7 @@ class WindowTracker:
         self.caveat: str | None = None  # for the caller to pass on and clear
         self._measured_error = 0.0  # by the last polish
         # The largest kernel value since the last rebuild, and the multiple of the total variance
-        # past which its rounding calls for another; and the row steps' strain since the last polish.
+        # past which its rounding calls for another; the row steps' strain since the last polish.
         self._gauges = np.zeros(3)
         self._polishes_a_turn = float(_FIRST_POLISHES)
         self._rows_to_polish = 1
