@@ -1,18 +1,16 @@
 """What calibration yields: the units of a row, the first model, and the index with its limit."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from akpca._arrays import Floats
-from akpca._monitor.gaps import Filler
 from akpca._state import State, StateReader
 from akpca._subspace import Projection, Subspace
 
 _LARGEST_DEVIATION = 1e9  # further out is no more alarming, and a polynomial would overflow
-_LARGEST_MEMORY = 10.0  # in limits
+_LARGEST_MEMORY = 2.0  # in limits
 
 
 def standardised(rows: Floats, centre: Floats, scale: Floats) -> Floats:
@@ -36,15 +34,13 @@ class Baseline:
     spe_mean: float
     limit: float
 
-    @cached_property
-    def filler(self) -> Filler:
-        return Filler(self.subspace.support)
+    @property
+    def typical(self) -> float:
+        """The mean index of normal rows."""
+        return min(1 / self.limit, 1.0)
 
     def standardised(self, rows: Floats) -> Floats:
         return standardised(rows, self.centre, self.scale)
-
-    def in_user_units(self, rows: Floats) -> Floats:
-        return self.centre + self.scale * rows
 
     def index(self, projection: Projection) -> Floats:
         """Before smoothing, and 1 at the limit."""

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.stats import chi2
+from scipy.special import chdtri, ndtr, stdtrit
 
 from akpca._arrays import Floats, Indices
 from akpca._kernels import KERNELS_WITH_WIDTH, Kernel, KernelFunction
@@ -22,6 +22,8 @@ _FOLDS = 5
 _WIDTHS = (1000, 25, 5, 1, 0.25)  # c in gamma = 1 / (2 c d), widest first
 _WIDTH_ROWS = 500
 _POWER_SLACK = 0.1
+_MAX_WIDTH = 30_000  # variables with their lags
+_FEWEST_INDEPENDENT = 30
 
 
 @dataclass(frozen=True)
@@ -45,21 +47,35 @@ class Sample(NamedTuple):
     positions: Indices
 
 
+def check_enough(n_rows: int) -> None:
+    if n_rows < MIN_ROWS:
+        raise ValueError(
+            f"The monitor needs {MIN_ROWS} training rows, besides lags and mostly empty rows, but "
+            f"got n_samples={n_rows}. Pass more rows of normal operation, best a few hundred."
+        )
+
+
+def is_blind(baseline: Baseline) -> bool:
+    """Whether the index, which a kernel with a width bounds, stays under the limit far away."""
+    far = baseline.subspace.project(np.full((1, len(baseline.centre)), 1e9))
+    return baseline.subspace.kernel.is_radial and baseline.index(far)[0] <= 1
+
+
 def calibrate(rows: Floats, recipe: Recipe, window: int) -> Baseline:
     """The model describes the last `window` rows. Past `MAX_SUPPORT`, it holds a sample of them."""
     usable = np.flatnonzero(is_mostly_present(rows))
     usable = usable[usable >= recipe.lags][-window:]
-    if len(usable) < MIN_ROWS:
+    check_enough(len(usable))
+    if rows.shape[1] * (recipe.lags + 1) > _MAX_WIDTH:
         raise ValueError(
-            f"Only {len(usable)} training rows are usable, and the monitor needs {MIN_ROWS}: "
-            f"a row must have half of its values, and the first {recipe.lags} serve as lags. "
-            "Pass more rows of normal operation, best a few hundred."
+            f"{rows.shape[1]:,} variables with {recipe.lags} lags each are past the monitor's "
+            f"limit of {_MAX_WIDTH:,} values a row. Choose fewer columns, or fewer lags."
         )
     support, probes = (
         Sample(lagged(rows, positions, recipe.lags), positions)
         for positions in (even_sample(usable, MAX_SUPPORT), _runs(usable))
     )
-    centre, scale = (np.tile(values, recipe.lags + 1) for values in _units(rows[usable], recipe))
+    centre, scale = np.tile(centre_and_scale(rows, recipe.standardize), recipe.lags + 1)
     return _baseline(centre, scale, support, probes, recipe)
 
 
@@ -69,22 +85,17 @@ def recalibrate(recent: Floats, first: Baseline, recipe: Recipe) -> Baseline:
     They may be few, stuck or full of gaps. So at least half of the new support is the first
     baseline's, moved to their level: it stands for the variation that they have yet to show.
     """
-    old = first.in_user_units(first.subspace.support)
-    seen = ~np.isnan(recent).all(axis=0)
-    old[:, seen] += np.nanmean(recent[:, seen], axis=0) - first.centre[seen]
+    level, seen = first.centre.copy(), ~np.isnan(recent).all(axis=0)
+    level[seen] = np.nanmean(recent[:, seen], axis=0)
+    old = level + first.scale * first.subspace.support
     recent = recent[-(len(old) // 2) :]
     rows = np.vstack([old[len(recent) :], recent])
     sample = Sample(rows, np.arange(len(rows)))
-    centre, scale = _units(rows, recipe)
+    centre, scale = centre_and_scale(rows, recipe.standardize)
     if first.subspace.kernel.form in KERNELS_WITH_WIDTH:
         recipe = replace(recipe, gamma=first.subspace.kernel.gamma)
     baseline = _baseline(centre, scale, sample, sample, recipe)
     return replace(baseline, limit=max(baseline.limit, first.limit))
-
-
-def _units(rows: Floats, recipe: Recipe) -> tuple[Floats, Floats]:
-    centre, scale = centre_and_scale(rows)
-    return centre, scale if recipe.standardize else np.ones_like(scale)
 
 
 def _runs(positions: Indices) -> Indices:
@@ -99,10 +110,9 @@ def _baseline(
     centre: Floats, scale: Floats, support: Sample, probes: Sample, recipe: Recipe
 ) -> Baseline:
     support = support._replace(rows=self_completed(standardised(support.rows, centre, scale)))
-    filler = Filler(support.rows)
-    probes = probes._replace(
-        rows=completed(standardised(probes.rows, centre, scale), filler, among_donors=True)
-    )
+    probes = probes._replace(rows=standardised(probes.rows, centre, scale))
+    if np.isnan(probes.rows).any():
+        probes.rows[:] = completed(probes.rows, Filler(support.rows), among_donors=True)
     kernel = _choose_kernel(support.rows, recipe)
     subspace = _model(kernel, support.rows, recipe.n_components)
     held_out = _out_of_sample(subspace, support, probes, recipe.lags)
@@ -126,7 +136,7 @@ def _model(kernel: Kernel, rows: Floats, wanted: int | float) -> Subspace:
 
 
 def _means(normal: Projection, subspace: Subspace) -> tuple[float, float]:
-    """Of T² and SPE. Where the components explain everything, SPE is rounding and must not count."""
+    """Of T² and SPE. Where the components explain all, SPE is rounding and must not count."""
     least_spe = 1e-9 * subspace.total_variance or 1e-3
     return max(float(normal.t2.mean()), 1e-3), max(float(normal.spe.mean()), least_spe)
 
@@ -151,8 +161,8 @@ def _choose_kernel(rows: Floats, recipe: Recipe) -> Kernel:
         subspace = _model(kernel, known, recipe.n_components)
         normal = subspace.project(real)
         trial = Baseline(rows[0], rows[0], subspace, *_means(normal, subspace), limit=1.0)
-        threshold = np.quantile(trial.index(normal), 0.99)
-        powers.append(np.mean(trial.index(subspace.project(fake)) > threshold))
+        trial = replace(trial, limit=float(np.quantile(trial.index(normal), 0.99)) or 1.0)
+        powers.append(0 if is_blind(trial) else np.mean(trial.index(subspace.project(fake)) > 1))
         if powers[0] >= 1 - _POWER_SLACK:
             break
     return kernels[int(np.argmax(np.array(powers) >= max(powers) - _POWER_SLACK))]
@@ -174,7 +184,13 @@ def _out_of_sample(subspace: Subspace, support: Sample, probes: Sample, lags: in
         apart = (support.positions < first - overlap) | (support.positions > last + overlap)
         model = exact_subspace(subspace.kernel, support.rows[apart], len(subspace.variances))
         parts.append(model.project(probes.rows[fold]))
-    return Projection(*map(np.concatenate, zip(*parts, strict=True)))
+    scores, t2, spe = map(np.concatenate, zip(*parts, strict=True))
+    return Projection(scores, _without_glitches(t2), _without_glitches(spe))
+
+
+def _without_glitches(values: Floats) -> Floats:
+    """A few wild rows in training must not lift the limit above real faults."""
+    return np.minimum(values, 3 * np.quantile(values, 0.99) or np.inf)
 
 
 def _limit(index: Floats, recipe: Recipe) -> float:
@@ -186,4 +202,9 @@ def _limit(index: Floats, recipe: Recipe) -> float:
     mean, variance = levels.mean(), levels.var()
     if variance <= 1e-12 * mean**2:
         return 2.0
-    return variance / (2 * mean) * chi2.isf(recipe.false_alarm_rate, 2 * mean**2 / variance)
+    # A slow index shows few independent values, so allow for their chance as Student's t does.
+    persistence = (levels[1:] - mean) @ (levels[:-1] - mean) / (len(levels) * variance)
+    n_independent = max(len(levels) * (1 - persistence) / (1 + persistence), _FEWEST_INDEPENDENT)
+    deviate = stdtrit(n_independent - 1, recipe.false_alarm_rate) * np.sqrt(1 + 1 / n_independent)
+    quantile = chdtri(2 * mean**2 / variance, max(ndtr(deviate), 1e-300))
+    return max(variance / (2 * mean) * quantile, 1e-6)

@@ -42,7 +42,7 @@ def blame(learner: Learner, row: Floats, present: np.ndarray) -> Blame:
     """
     columns = np.arange(len(row)).reshape(-1, len(present)).T
     centred = row - learner.mean
-    surprises = learner.baseline.filler.surprises(centred, columns)
+    surprises = learner.filler.surprises(centred, columns)
     deviations = np.abs(centred[columns]).max(axis=1) * present
     suspicion = np.maximum(deviations, np.abs(surprises).max(axis=1)) * present
     suspects = np.argsort(-suspicion, kind="stable")[:_MAX_SUSPECTS]

@@ -1,12 +1,12 @@
 """Standing in for missing values, in standardised rows with their lags."""
 
-from functools import cached_property
-
 import numpy as np
 
-from akpca._arrays import Floats, spans, tile_rows
+from akpca._arrays import Floats, Indices, spans
 
 _TRAINING_ROUNDS = 4
+_STACK_CELLS = 2**20
+_BLOCK_ROWS = 128
 
 
 class Filler:
@@ -15,6 +15,8 @@ class Filler:
     def __init__(self, donors: Floats) -> None:
         self._mean = donors.mean(axis=0)
         self._donors = donors - self._mean
+        self._squares = self._donors**2
+        self._loadings = _loadings(self._donors)
 
     def expected(self, rows: Floats) -> Floats:
         """Fill by ridge regression on the values that are present."""
@@ -33,7 +35,7 @@ class Filler:
             distances[distances + (known * known).sum(axis=1, keepdims=True) < 1e-9] = np.inf
         return self._regressed(rows, self._mean + self._donors[distances.argmin(axis=1)])
 
-    def surprises(self, row: Floats, columns: np.ndarray) -> Floats:
+    def surprises(self, row: Floats, columns: Indices) -> Floats:
         """For each set of `columns`, how far a complete row is from what the rest of it expects."""
         pull = self._times_precision(row - self._mean)
         return self._solved(columns, pull[columns])
@@ -53,35 +55,36 @@ class Filler:
     def _times_precision(self, rows: Floats) -> Floats:
         return rows - (rows @ self._loadings) @ self._loadings.T
 
-    def _solved(self, columns: np.ndarray, pulls: Floats) -> Floats:
+    def _solved(self, columns: Indices, pulls: Floats) -> Floats:
         """Solve with the precision matrix's block for each row of `columns`."""
-        count = columns.shape[1]
+        count, rank = columns.shape[1], self._loadings.shape[1]
         solutions = np.empty_like(pulls)
-        for span in spans(len(columns), max(1, 2**20 // (count * max(self._loadings.shape)))):
-            loadings = self._loadings[columns[span]]
-            blocks = np.eye(count) - loadings @ loadings.transpose(0, 2, 1)
-            solutions[span] = np.linalg.solve(blocks, pulls[span, :, None])[..., 0]
+        for span in spans(len(columns), max(1, _STACK_CELLS // (count * rank))):
+            loadings, pull = self._loadings[columns[span]], pulls[span, :, None]
+            if count <= rank:
+                solved = np.linalg.solve(np.eye(count) - loadings @ loadings.mT, pull)
+            else:  # the same by Woodbury's identity, in the smaller dimension
+                inner = np.linalg.solve(np.eye(rank) - loadings.mT @ loadings, loadings.mT @ pull)
+                solved = pull + loadings @ inner
+            solutions[span] = solved[..., 0]
         return solutions
 
-    @cached_property
-    def _squares(self) -> Floats:
-        return self._donors**2
 
-    @cached_property
-    def _loadings(self) -> Floats:
-        """L, where I − L Lᵀ is the precision matrix up to a factor. It is small for wide rows."""
-        n_donors, width = self._donors.shape
-        _, values, axes = np.linalg.svd(self._donors, full_matrices=False)
-        variances = values**2 / n_donors
-        ridge = (0.01 + 0.1 * width / n_donors) * (variances.sum() / width or 1.0)
-        return np.ascontiguousarray(axes.T * np.sqrt(variances / (variances + ridge)))
+def _loadings(centred: Floats) -> Floats:
+    """L, where I − L Lᵀ is the precision matrix up to a factor. It stays small for wide rows."""
+    n_rows, width = centred.shape
+    _, values, axes = np.linalg.svd(centred, full_matrices=False)
+    variances = values**2 / n_rows
+    ridge = (0.01 + 0.1 * width / n_rows) * (variances.sum() / width or 1.0)
+    loadings = axes.T * np.sqrt(variances / (variances + ridge))
+    return np.ascontiguousarray(loadings * centred.any(axis=0)[:, None])  # constants stay exact
 
 
 def completed(rows: Floats, filler: Filler, *, among_donors: bool = False) -> Floats:
     """Any number of rows, filled in a lifelike way."""
     rows = rows.copy()
     gappy = np.flatnonzero(np.isnan(rows).any(axis=1))
-    for span in spans(len(gappy), tile_rows(1000)):
+    for span in spans(len(gappy), _BLOCK_ROWS):
         rows[gappy[span]] = filler.lifelike(rows[gappy[span]], among_donors=among_donors)
     return rows
 

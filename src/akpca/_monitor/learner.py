@@ -8,13 +8,15 @@ from akpca._arrays import Floats
 from akpca._estimators.adaptive import AdaptiveKernelPCA
 from akpca._monitor.baseline import Baseline
 from akpca._monitor.calibration import MAX_SUPPORT
-from akpca._monitor.gaps import completed
+from akpca._monitor.gaps import Filler, completed
 from akpca._monitor.rows import is_sampled
 from akpca._state import State, StateReader
-from akpca._subspace import Projection
+from akpca._subspace import Projection, Subspace
 
 _TOLERANCE = 1e-2
-_RESCALE_AT = 1.25
+_RESCALE_AT = 1.15
+_STRAIN_ROWS = 25
+_STRAINED = 0.125  # of the way from a typical index to the limit: about one standard error
 
 
 class Learner:
@@ -22,6 +24,7 @@ class Learner:
 
     def __init__(self, baseline: Baseline, window: int, standardize: bool) -> None:
         self.baseline = baseline
+        self.filler = Filler(baseline.subspace.support)
         self._window = window
         self._standardize = standardize
         self._size = min(window, MAX_SUPPORT)
@@ -30,16 +33,25 @@ class Learner:
         self._n_offered = 0
         self._model: AdaptiveKernelPCA | None = None  # the baseline serves until rows are learned
         self.mean = np.zeros(self._rows.shape[1])  # of the values that were present
+        self._subspace: Subspace = baseline.subspace
+        self._strain = baseline.typical  # the mean index of the latest accepted rows
 
     @property
-    def batch(self) -> int:
-        """How many rows to learn at once: a twentieth of the window."""
-        return min(max(self._window // 20, 25), 1000)
+    def is_untaught(self) -> bool:
+        return self._model is None
+
+    def note_accepted(self, index: float) -> None:
+        self._strain += (index - self._strain) / _STRAIN_ROWS
+
+    def is_due(self, n_waiting: int) -> bool:
+        """Learn promptly while normal rows fit badly. While they fit, larger batches cost less."""
+        typical, batch = self.baseline.typical, min(max(self._window // 20, 25), 1000)
+        if self._strain <= typical + _STRAINED * (1 - typical):
+            batch = max(batch, min(5 * len(self._subspace.variances), self._window))
+        return n_waiting >= batch
 
     def project(self, rows: Floats) -> Projection:
-        if self._model is None:
-            return self.baseline.subspace.project(rows)
-        return self._model.subspace_.project(rows / self._spread)
+        return self._subspace.project(rows / self._spread)
 
     def index(self, rows: Floats) -> Floats:
         return self.baseline.index(self.project(rows))
@@ -49,7 +61,7 @@ class Learner:
         gaps = np.isnan(rows)
         if not gaps.any():
             return rows
-        filler, centred = self.baseline.filler, rows - self.mean
+        filler, centred = self.filler, rows - self.mean
         expected = np.where(gaps, filler.expected(centred) + self.mean, rows)
         lifelike = np.where(gaps, filler.lifelike(centred) + self.mean, rows)
         return np.where((self.index(expected) <= self.index(lifelike))[:, None], expected, lifelike)
@@ -61,35 +73,35 @@ class Learner:
         if not len(rows):
             return
         centred = rows - self.mean
-        rows = completed(centred, self.baseline.filler) + self.mean
+        rows = completed(centred, self.filler) + self.mean
         self.mean = self.mean + np.nansum(centred, axis=0) / max(self._size / 2, len(rows))
         self._rows = np.vstack([self._rows, rows])[-self._size :]
         # Scales only widen: a sensor that falls quiet must not become a hair trigger.
         spread = np.maximum(self._rows.std(axis=0), 1.0) if self._standardize else self._spread
-        if self._model is None or self._has_outgrown(spread):
-            self._refit(spread)
+        if self._model is None or self._is_for_refit(len(rows), spread):
+            self._spread = spread
+            self._model = self._blank_model().fit(self._rows / spread)
         else:
             self._model.partial_fit(rows / self._spread)
+        self._subspace = self._model.subspace_
 
-    def _has_outgrown(self, spread: Floats) -> bool:
-        return np.abs(np.log(spread / self._spread)).max() > np.log(_RESCALE_AT)
+    def _is_for_refit(self, n_new: int, spread: Floats) -> bool:
+        """New scales need an exact solve, and for a large share of the window it is quicker."""
+        has_moved = np.abs(np.log(spread / self._spread)).max() > np.log(_RESCALE_AT)
+        return has_moved or 4 * n_new >= self._size
 
-    def _refit(self, spread: Floats) -> None:
-        subspace = self.baseline.subspace
-        self._model = AdaptiveKernelPCA(
-            len(subspace.variances),
-            self._size,
-            kernel=subspace.kernel.form,
-            gamma=subspace.kernel.gamma,
-            tol=_TOLERANCE,
-        ).fit(self._rows / spread)
-        self._spread = spread
+    def _blank_model(self) -> AdaptiveKernelPCA:
+        kernel, count = self._subspace.kernel, len(self._subspace.variances)
+        return AdaptiveKernelPCA(
+            count, self._size, kernel=kernel.form, gamma=kernel.gamma, tol=_TOLERANCE
+        )
 
     def export(self) -> State:
         return {
             "rows": self._rows,
             "spread": self._spread,
             "mean": self.mean,
+            "strain": self._strain,
             "n_offered": self._n_offered,
             "model": None if self._model is None else self._model._export(),
         }
@@ -105,7 +117,9 @@ class Learner:
         state.require((learner._spread >= 1).all(), "spread", "at least 1")
         learner.mean = state.array("mean", width)
         learner._n_offered = state.integer("n_offered")
+        learner._strain = state.number("strain", low=0)
         if state.has("model"):
             learner._model = AdaptiveKernelPCA._restore(state.group("model"))
             state.require(learner._model.n_features_in_ == width, "model", f"{width} wide")
+            learner._subspace = learner._model.subspace_
         return learner

@@ -1,5 +1,7 @@
 """The monitor's public face: settings, columns, names and messages."""
 
+import copy
+import math
 import warnings
 from collections.abc import Sequence
 from typing import Any, Self
@@ -8,17 +10,18 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
-from akpca._arrays import Floats, Numbers, as_floats, spans, tile_rows
+from akpca._arrays import Floats, spans, tile_rows
 from akpca._estimators import settings
 from akpca._estimators.model import Model
 from akpca._kernels import KernelFunction
 from akpca._monitor.baseline import Baseline
-from akpca._monitor.calibration import MIN_ROWS, Recipe, calibrate
+from akpca._monitor.calibration import MIN_ROWS, Recipe, calibrate, check_enough, is_blind
+from akpca._monitor.columns import Columns
 from akpca._monitor.contributions import blame
 from akpca._monitor.events import Event
 from akpca._monitor.result import MonitorResult
-from akpca._monitor.rows import choose_lags, gross_outliers, lagged
-from akpca._monitor.watch import Watch
+from akpca._monitor.rows import DEFAULT_LAGS, choose_lags, lagged
+from akpca._monitor.watch import Policy, Watch
 from akpca._state import State, StateReader
 
 _MAX_LAGS = 100
@@ -140,12 +143,14 @@ class KernelPCAMonitor(Model):
             Arrays with an entry for each row: `index` (1 is the limit), `alarm`, `t2`, `spe`,
             `drift`, `learned`, `missing`, `scored`, `frozen` and `scores`.
         """
-        rows, watch = self._rows(X), self._watch
-        result = MonitorResult.blank(len(rows), self.n_components_)
-        was_frozen = watch.is_frozen
+        rows = self._rows(X)
+        result, was_frozen = MonitorResult.blank(len(rows), self.n_components_), self.frozen_
+        # A user's kernel can fail at any row, and that must leave the monitor as it was.
+        watch = copy.deepcopy(self._watch) if callable(self.kernel) else self._watch
+        policy = Policy(bool(self.learn), self.rebaseline_after or math.inf)
         for span in spans(len(rows), tile_rows(rows.shape[1])):
-            monitored = as_floats(rows[span][:, self._columns])
-            watch.track(monitored, result, span.start, bool(self.learn), self.rebaseline_after)
+            watch.track(self._columns.of(rows[span]), result, span.start, policy)
+        self._watch = watch
         if self.rebaseline_after is None and result.frozen.any():
             self._warn_if_newly_frozen(result.frozen, was_frozen)
         return result
@@ -163,15 +168,16 @@ class KernelPCAMonitor(Model):
         Returns
         -------
         ndarray of shape (n_rows, n_features)
-            Zero for a value that is missing or left out.
+            Zero for a value that is missing or left out, and past a row's 64 most deviant.
         """
         rows, learner, lags = self._rows(X), self._watch.learner, self.lags_
-        stream = np.vstack([np.full((lags, len(self._columns)), np.nan), rows[:, self._columns]])
+        values = self._columns.of(rows)
+        stream = np.vstack([np.full((lags, values.shape[1]), np.nan), values])
         contributions, n_saturated = np.zeros(rows.shape), 0
         for i in range(len(rows)):
             row = learner.baseline.standardised(lagged(stream, np.array([lags + i]), lags))
-            found = blame(learner, learner.filled(row)[0], ~np.isnan(stream[lags + i]))
-            contributions[i, self._columns] = found.contributions
+            found = blame(learner, learner.filled(row)[0], ~np.isnan(values[i]))
+            contributions[i, self._columns.kept] = found.contributions
             n_saturated += found.is_saturated
         if n_saturated:
             warnings.warn(
@@ -240,54 +246,28 @@ class KernelPCAMonitor(Model):
     def _fit_named(self, X: ArrayLike, names: Sequence[str] | None) -> Self:
         """`fit`, with names for the columns of a plain array. Later arrays need none."""
         with self._fitting(X, min_rows=0) as rows:
-            if len(rows) < MIN_ROWS:
-                raise ValueError(
-                    f"The monitor needs at least {MIN_ROWS} training rows, but got "
-                    f"n_samples={len(rows)}. Pass more rows of normal operation, best a few hundred."
+            check_enough(len(rows))
+            if self.window:
+                rows = rows[-(self.window + (self.lags or DEFAULT_LAGS)) :]
+            names = names or self._labels or [f"x{i}" for i in range(rows.shape[1])]
+            self._adopt_columns(Columns.for_training(rows, list(names)))
+            values = self._columns.training_values(rows)
+            recipe = self._recipe(choose_lags(values) if self.lags is None else int(self.lags))
+            window = int(self.window or len(rows))
+            baseline = calibrate(values, recipe, window)
+            self._watch = Watch(baseline, recipe, window, self._columns.monitored)
+            if is_blind(baseline):
+                warnings.warn(
+                    f"With gamma={self.gamma_:.3g} and a limit of {self.limit_:.3g}, even a row "
+                    "far from all training rows raises no alarm. Lower gamma or the limit, or "
+                    "train on more rows.",
+                    stacklevel=3,
                 )
-            rows = rows[-(self.window + _MAX_LAGS) :] if self.window else rows
-            default_names = [f"x{i}" for i in range(rows.shape[1])]
-            self.variables_ = list(names or self._labels or default_names)
-            rows = self._usable_values(rows)
-            lags = choose_lags(rows) if self.lags is None else int(self.lags)
-            recipe, window = self._recipe(lags), int(self.window or len(rows))
-            self._watch = Watch(calibrate(rows, recipe, window), recipe, window, self._names())
         return self
 
-    def _usable_values(self, rows: Numbers) -> Floats:
-        """Choose the columns to monitor, and return a copy of them without gross outliers."""
-        counts = len(rows) - np.isnan(rows).sum(axis=0)
-        n_filled_rows = len(rows) - np.isnan(rows).all(axis=1).sum()
-        self._select(np.flatnonzero(2 * counts >= max(n_filled_rows, 1)))
-        if not len(self._columns):
-            raise ValueError(
-                "Every column is empty in more than half of the training rows. "
-                "Train on a fuller stretch, or resample the sensors to a common time step."
-            )
-        if self.left_out_:
-            warnings.warn(
-                f"Left out, because mostly empty in the training rows: {', '.join(self.left_out_)}.",
-                stacklevel=4,
-            )
-        rows = as_floats(rows[:, self._columns])
-        gross = gross_outliers(rows)
-        if gross.any():
-            names = np.array(self._names())[gross.any(axis=0)]
-            warnings.warn(
-                f"{gross.sum()} training values are far beyond the rest of their column and "
-                f"count as missing, in: {', '.join(names)}.",
-                stacklevel=4,
-            )
-            rows[gross] = np.nan
-        return rows
-
-    def _select(self, columns: np.ndarray) -> None:
+    def _adopt_columns(self, columns: Columns) -> None:
         self._columns = columns
-        left_out = np.setdiff1d(np.arange(self.n_features_in_), columns)
-        self.left_out_ = [self.variables_[i] for i in left_out]
-
-    def _names(self) -> list[str]:
-        return [self.variables_[i] for i in self._columns]
+        self.variables_, self.left_out_ = list(columns.names), columns.left_out
 
     def _recipe(self, lags: int) -> Recipe:
         return Recipe(
@@ -330,8 +310,7 @@ class KernelPCAMonitor(Model):
 
     def _export_learned(self) -> State:
         return {
-            "variables": self.variables_,
-            "columns": self._columns,
+            "columns": self._columns.export(),
             "lags": self.lags_,
             "window": self.window_,
             "first": self._watch.first.export(),
@@ -339,11 +318,8 @@ class KernelPCAMonitor(Model):
         }
 
     def _restore_learned(self, state: StateReader) -> None:
-        self.variables_ = state.texts("variables", self.n_features_in_)
-        columns = np.intersect1d(state.array("columns", None), np.arange(self.n_features_in_))
-        self._select(columns.astype(np.intp))
+        self._adopt_columns(Columns.restore(state.group("columns"), self.n_features_in_))
+        names = self._columns.monitored
         lags, window = state.integer("lags", 0, _MAX_LAGS), state.integer("window", MIN_ROWS)
-        first = Baseline.restore(state.group("first"), (lags + 1) * len(columns))
-        self._watch = Watch.restore(
-            state.group("watch"), first, self._recipe(lags), window, self._names()
-        )
+        first = Baseline.restore(state.group("first"), (lags + 1) * len(names))
+        self._watch = Watch.restore(state.group("watch"), first, self._recipe(lags), window, names)

@@ -7,7 +7,7 @@ from akpca._arrays import Floats, Indices, Numbers, as_floats
 
 DEFAULT_LAGS = 2
 _SURVEY_ROWS = 20_000
-_GROSS_RANGES = 20
+_GROSS_RANGES = 10
 _GOLDEN_RATIO = (5**0.5 - 1) / 2
 
 
@@ -54,12 +54,13 @@ def choose_lags(rows: Floats) -> int:
     return DEFAULT_LAGS if correlations.max() > max(0.2, 4 / np.sqrt(len(positions))) else 0
 
 
-def centre_and_scale(rows: Floats) -> tuple[Floats, Floats]:
+def centre_and_scale(rows: Floats, standardize: bool = True) -> tuple[Floats, Floats]:
     """Means and standard deviations. A constant column gets a scale that any real move exceeds."""
     centre = np.nanmedian(rows, axis=0)
     offsets = rows - centre
     deviations = np.nanstd(offsets, axis=0)
-    is_constant = deviations <= 4 * np.finfo(float).eps * np.abs(centre) + 1e-100
+    is_constant = deviations <= 1e-13 * np.abs(centre) + 1e-100
     # Rounding a constant to single precision is no move.
     hair = np.where(np.abs(centre) > 1e-90, 1e-7 * np.abs(centre), 1e-12)
-    return centre + np.nanmean(offsets, axis=0), np.where(is_constant, hair, deviations)
+    scale = np.where(is_constant, hair, deviations if standardize else 1.0)
+    return centre + np.nanmean(offsets, axis=0), scale

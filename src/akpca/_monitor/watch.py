@@ -7,7 +7,7 @@ changes only between tiles. So not even the last bit depends on how rows are spl
 import math
 from collections import deque
 from dataclasses import replace
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -24,6 +24,13 @@ from akpca._state import State, StateReader
 
 _TILE = 25
 _RECENT_ROWS = MAX_SUPPORT // 2
+
+
+class Policy(NamedTuple):
+    """The settings that can change between calls."""
+
+    learn: bool
+    rebaseline_after: float
 
 
 class Watch:
@@ -45,18 +52,11 @@ class Watch:
     def _adopt(self, baseline: Baseline) -> None:
         self.learner = Learner(baseline, self.window, self.recipe.standardize)
         self._guard = Guard()
-        self._level = self._drift = min(1 / baseline.limit, 1.0)  # a typical normal row's
+        self._level = self._drift = baseline.typical
         self._recent.clear()
         self.is_frozen = False
 
-    def track(
-        self,
-        rows: Floats,
-        result: MonitorResult,
-        start: int,
-        learn: bool,
-        rebaseline_after: int | None,
-    ) -> None:
+    def track(self, rows: Floats, result: MonitorResult, start: int, policy: Policy) -> None:
         """Write the verdicts on `rows` into `result`, from its row `start` on."""
         lags = self.recipe.lags
         stream = np.concatenate([self._lags, rows])
@@ -64,23 +64,16 @@ class Watch:
         while done < len(rows):
             count = min(_TILE - self.n_rows % _TILE, len(rows) - done)
             piece = lagged(stream, np.arange(lags + done, lags + done + count), lags)
-            done += self._track_tile(piece, result, start + done, learn, rebaseline_after)
+            done += self._track_tile(piece, result, start + done, policy)
             self._lags = stream[done : done + lags].copy()
-            if rebaseline_after and self.log.n_alarms >= rebaseline_after:
+            if self.log.n_alarms >= policy.rebaseline_after:
                 self.rebaseline()
             released = self._guard.released
-            if learn and not self.n_rows % _TILE and len(released) >= self.learner.batch:
+            if policy.learn and not self.n_rows % _TILE and self.learner.is_due(len(released)):
                 self.learner.learn(np.array(released))
                 released.clear()
 
-    def _track_tile(
-        self,
-        rows: Floats,
-        result: MonitorResult,
-        start: int,
-        learn: bool,
-        rebaseline_after: int | None,
-    ) -> int:
+    def _track_tile(self, rows: Floats, result: MonitorResult, start: int, policy: Policy) -> int:
         """Take rows with their lags until a re-baseline is due, and return how many that was."""
         learner, log, guard = self.learner, self.log, self._guard
         baseline, weight = learner.baseline, self.recipe.smoothing
@@ -90,7 +83,8 @@ class Watch:
         tile = np.zeros((_TILE, rows.shape[1]))
         tile[inside] = gappy
         tile = learner.filled(tile)
-        now, then = learner.project(tile), baseline.subspace.project(tile)
+        now = learner.project(tile)
+        then = now if learner.is_untaught else baseline.subspace.project(tile)
 
         present = ~np.isnan(rows[:, : self._lags.shape[1]])
         n_present = present.sum(axis=1)
@@ -115,7 +109,9 @@ class Watch:
                 continue
             result.index[at] = self._level = level = smoothed(self._level, index, weight)
             result.drift[at] = self._drift = smoothed(self._drift, drift, weight)
-            result.learned[at] = guard.admits(gappy[i], level, learn and is_learnable)
+            if guard.admits(gappy[i], level, policy.learn and is_learnable):
+                result.learned[at] = True
+                learner.note_accepted(level)
             self._recent.append(rows[i])
             if level > 1:
                 result.alarm[at] = True
@@ -123,9 +119,9 @@ class Watch:
                 log.note_alarm(number, level, onset)
             elif log.n_alarms:
                 log.note_quiet()
-            self.is_frozen = learn and log.n_alarms >= DELAY and not guard.is_releasing
+            self.is_frozen = policy.learn and log.n_alarms >= DELAY and not guard.is_releasing
             result.frozen[at] = self.is_frozen
-            if rebaseline_after and log.n_alarms >= rebaseline_after:
+            if log.n_alarms >= policy.rebaseline_after:
                 return i + 1
         return len(rows)
 
