@@ -1,0 +1,106 @@
+import functools
+import random
+
+import numpy as np
+import pytest
+from river import anomaly, checks, linear_model, preprocessing
+
+from akpca import AdaptiveKernelPCA
+from akpca.datasets import turning_manifold
+from akpca.river import KernelPCADetector, KernelPCATransformer
+
+
+def as_dicts(rows):
+    return [dict(zip("abcdef", row, strict=False)) for row in rows.tolist()]
+
+
+def labelled_stream(n_rows):
+    rows, is_odd = turning_manifold(n_rows, 6), np.arange(n_rows) % 50 == 49
+    rows[is_odd] += 3 * np.random.default_rng(0).normal(size=(is_odd.sum(), 6))
+    return list(zip(as_dicts(rows), is_odd.tolist(), strict=True))
+
+
+def river_checks():
+    for model in (KernelPCATransformer(), KernelPCADetector()):
+        for check in checks.yield_checks(model):
+            yield pytest.param(model, check, id=f"{model}-{check.__name__}")
+
+
+@pytest.fixture(autouse=True)
+def _seeded():
+    random.seed(0)
+
+
+@pytest.mark.parametrize(("model", "check"), list(river_checks()))
+def test_rivers_checks(model, check):
+    if isinstance(model, KernelPCADetector) and isinstance(check, functools.partial):
+        # River would download the detectors' data.
+        is_long = check.__name__ == "check_bounded_memory_growth"
+        check = functools.partial(check, dataset=labelled_stream(4000 if is_long else 320))
+    check(model.clone())
+
+
+def test_it_equals_the_estimator_in_any_key_order():
+    rows = turning_manifold(350, 4)
+    transformer, detector = KernelPCATransformer(3, 100), KernelPCADetector(3, 100)
+    found = []
+    for x in as_dicts(rows):
+        x = dict(random.sample(list(x.items()), 4))
+        found.append([*transformer.transform_one(x).values(), detector.score_one(x)])
+        transformer.learn_one(x), detector.learn_one(x)
+    expected = AdaptiveKernelPCA(3, 100).track(rows)
+    np.testing.assert_allclose(found, np.c_[expected.scores, expected.spe], atol=1e-8)
+
+
+def test_a_missing_key_takes_its_mean():
+    rows, model = turning_manifold(80, 3), KernelPCADetector(3)
+    for x in as_dicts(rows):
+        model.learn_one(x)
+    filled = model.score_one({"a": 0.1, "b": rows[:, 1].mean(), "c": 0.2})
+    assert model.score_one({"c": 0.2, "a": 0.1}) == pytest.approx(filled)
+    assert model.score_one({"c": 0.2, "a": 0.1, "b": None}) == pytest.approx(filled)
+
+
+def test_an_early_key_is_used_and_a_late_one_is_reported():
+    samples, model = as_dicts(turning_manifold(300, 3)), KernelPCADetector(3)
+    model.learn_one({"a": samples[0]["a"]})
+    for x in samples:
+        model.learn_one(x)
+    assert model.score_one(samples[5] | {"c": 9.0}) > 3 * model.score_one(samples[5])
+    with pytest.warns(UserWarning, match="'late'"):
+        model.learn_one(samples[0] | {"late": 1.0})
+
+
+@pytest.mark.parametrize("value", [float("nan"), float("inf"), "high"])
+def test_a_bad_value_names_its_key(value):
+    with pytest.raises(ValueError, match="'flow'"):
+        KernelPCATransformer().learn_one({"level": 1.0, "flow": value})
+
+
+def test_a_changed_setting_is_refused():
+    model = KernelPCADetector()
+    model.learn_one({"a": 1.0})
+    model.window = 5
+    with pytest.raises(ValueError, match="window was changed"):
+        model.learn_one({"a": 2.0})
+
+
+def test_a_pipeline_learns_what_a_linear_model_cannot(rng):
+    model = KernelPCATransformer(5, 200) | linear_model.LogisticRegression(intercept_lr=0.1)
+    hits = []
+    for angle, is_inner in zip(rng.uniform(0, 7, 1500), rng.random(1500) < 0.5, strict=True):
+        radius = 0.2 if is_inner else 1.0
+        x = {"x": radius * np.cos(angle), "y": radius * np.sin(angle)}
+        hits.append(model.predict_one(x) == is_inner)
+        model.learn_one(x, bool(is_inner))
+    assert np.mean(hits[-300:]) > 0.95
+
+
+def test_a_filtered_detector_flags_the_anomalies():
+    detector = anomaly.QuantileFilter(KernelPCADetector(window=200), q=0.95)
+    model, flagged = preprocessing.StandardScaler() | detector, []
+    for x, is_odd in labelled_stream(800):
+        if is_odd:
+            flagged.append(detector.classify(model.score_one(x)))
+        model.learn_one(x)
+    assert all(flagged[6:])
