@@ -12,7 +12,7 @@ from sklearn.base import clone
 from sklearn.decomposition import PCA
 from sklearn.exceptions import NotFittedError
 
-from akpca import AdaptiveKernelPCA
+from akpca import AdaptiveKernelPCA, IncrementalKernelPCA
 from tests.reference import NaiveKernelPCA, same_signs
 
 
@@ -20,8 +20,12 @@ def adaptive(n_components=3, memory=1000, **settings):
     return AdaptiveKernelPCA(n_components, window=memory, **settings)
 
 
+def incremental(n_components=3, memory=256, **settings):
+    return IncrementalKernelPCA(n_components, n_landmarks=memory, random_state=0, **settings)
+
+
 # `memory` is how many rows the model may keep.
-@pytest.fixture(params=[adaptive])
+@pytest.fixture(params=[adaptive, incremental])
 def make(request):
     return request.param
 

@@ -1,4 +1,5 @@
 import pickle
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -10,12 +11,14 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import Pipeline
 from sklearn.utils import estimator_checks
 
-from akpca import AdaptiveKernelPCA
+from akpca import AdaptiveKernelPCA, IncrementalKernelPCA
 
-ESTIMATORS = [AdaptiveKernelPCA]
+ESTIMATORS = [AdaptiveKernelPCA, partial(IncrementalKernelPCA, random_state=0)]
 VARIANTS = [
     AdaptiveKernelPCA(),
     AdaptiveKernelPCA(0.9, window=15, half_life=20, kernel="poly", standardize=True),
+    IncrementalKernelPCA(),
+    IncrementalKernelPCA(0.9, n_landmarks=40, kernel="poly", standardize=True),
 ]
 each_estimator = pytest.mark.parametrize("estimator", ESTIMATORS)
 
@@ -42,7 +45,7 @@ def test_default_checks(estimator, check):
     ],
 )
 def test_output_and_name_checks(estimator, check):
-    getattr(estimator_checks, check)(estimator.__name__, estimator())
+    getattr(estimator_checks, check)(type(estimator()).__name__, estimator())
 
 
 @each_estimator

@@ -11,7 +11,7 @@ from akpca._limits import MAX_VALUE
 from akpca._trackers.landmarks.sample import quantile_rows
 
 _TYPICAL_CELLS = 2_000_000
-_FEWEST_TYPICAL_ROWS = 300
+_TYPICAL_ROWS = (300, 20_000)  # at least and at most
 
 
 def checked_weights(sample_weight: Any, n_rows: int, *, needs_some: bool = False) -> Floats:
@@ -48,7 +48,7 @@ def typical_rows(rows: Numbers, weights: Floats | None = None) -> Floats:
 
     Few rows are all taken, and with whole weights repeated, so that the result is exact.
     """
-    size = max(_TYPICAL_CELLS // rows.shape[1], _FEWEST_TYPICAL_ROWS)
+    size = int(np.clip(_TYPICAL_CELLS // rows.shape[1], *_TYPICAL_ROWS))
     if weights is None and len(rows) <= size:
         return as_floats(rows)
     if weights is not None:
@@ -81,9 +81,7 @@ def check_mergeable(first: Any, second: Any, mine: Kernel, theirs: Kernel) -> No
                 f"The models cannot be merged: they differ in {name}, {own!r} against {other!r}. "
                 f"Fit both with the same {name}."
             )
-    if mine.scale is not None and not np.array_equal(
-        [mine.offset, mine.scale], [theirs.offset, theirs.scale]
-    ):
+    if np.any(mine.offset != theirs.offset) or np.any(mine.scale != theirs.scale):
         raise ValueError(
             "The models cannot be merged: each took its standardize scales from its own rows. "
             "Scale all rows alike beforehand and leave standardize off, or use akpca.dask.fit."

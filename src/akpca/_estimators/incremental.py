@@ -19,9 +19,8 @@ from akpca._kernels import KERNELS_WITH_WIDTH, Kernel, KernelFunction
 from akpca._limits import MAX_LANDMARKS
 from akpca._state import State, StateReader
 from akpca._subspace import Subspace
-from akpca._trackers.landmarks.caveats import caveat
 from akpca._trackers.landmarks.components import deficit_estimate
-from akpca._trackers.landmarks.summary import Plan, Summary
+from akpca._trackers.landmarks.summary import Plan
 from akpca._trackers.landmarks.tracker import LandmarkTracker
 
 MAX_LANDMARK_CELLS = 30_000_000  # landmarks × features
@@ -126,8 +125,7 @@ class IncrementalKernelPCA(StreamEstimator):
     @property
     def missed_variance_(self) -> float:
         check_is_fitted(self)
-        moments = self._tracker.current.moments
-        return moments.missed / moments.total_variance if moments.missed else 0.0
+        return self._tracker.current.moments.missed_share
 
     @property
     def error_estimate_(self) -> float:
@@ -290,16 +288,10 @@ class IncrementalKernelPCA(StreamEstimator):
         return tracker.guided(settings.count_or_share(self.n_components))
 
     def _advance(self, tracker: LandmarkTracker) -> None:
-        is_fresh = tracker.guide_rows == tracker.n_rows or not self.__dict__.get("_tracker")
-        has_moved = is_fresh or tracker.summary is not self._tracker.summary
-        if has_moved and not self._is_warned:
-            self._warn_once(tracker.current if is_fresh else tracker.summary)
-        self._tracker, self.n_samples_seen_ = tracker, tracker.n_rows
-
-    def _warn_once(self, summary: Summary) -> None:
-        if message := caveat(summary):
-            warnings.warn(message, stacklevel=5)
+        if tracker.caveat and not self._is_warned:
+            warnings.warn(tracker.caveat, stacklevel=4)
             self._is_warned = True
+        self._tracker, self.n_samples_seen_ = tracker, tracker.n_rows
 
     def _export_learned(self) -> State:
         return {

@@ -39,6 +39,10 @@ class Moments:
     def total_variance(self) -> float:
         return max(float(np.trace(self.covariance)), 0.0) + self.missed
 
+    @property
+    def missed_share(self) -> float:
+        return self.missed / self.total_variance if self.missed else 0.0
+
     def faded(self, factor: float) -> Self:
         return replace(self, weight=self.weight * factor)
 

@@ -1,12 +1,15 @@
 """Which rows to try as landmarks, and which landmarks to drop."""
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from akpca._arrays import Floats
 from akpca._kernels import Kernel
 from akpca._trackers.landmarks.moments import Moments
 from akpca._trackers.landmarks.sample import Sample, quantile_rows
 from akpca._trackers.landmarks.span import Span, pivoted_cholesky
+
+_NEIGHBOURS = 10
 
 
 def central_row(kernel: Kernel, rows: Floats, sample: Sample) -> Floats:
@@ -30,6 +33,18 @@ def candidates(span: Span, block: Sample, count: int, random: np.random.Generato
     gram = span.residual_gram(block.rows[outside], coordinates[outside])
     order, _ = pivoted_cholesky(gram * factors * factors[:, None], 0.0)
     return block.rows[outside[order[:count]]]
+
+
+def local_means(kernel: Kernel, rows: Floats, block: Sample) -> Floats:
+    """For each of `rows`, the mean of its neighbours in the block.
+
+    A noisy row spends much of its direction on noise that no other row shares. A mean does not.
+    """
+    if callable(kernel.form) or len(block) < 5 * _NEIGHBOURS:  # a function may take only real rows
+        return rows
+    distances = cdist(kernel.scaled(rows), kernel.scaled(block.rows), "sqeuclidean")
+    nearest = np.argpartition(distances, _NEIGHBOURS, axis=1)[:, :_NEIGHBOURS]
+    return np.array([block.rows[neighbours].mean(axis=0) for neighbours in nearest])
 
 
 def most_useful(span: Span, moments: Moments, count: int) -> Floats:

@@ -10,7 +10,7 @@ from akpca._kernels import Kernel
 from akpca._state import State, StateReader
 from akpca._trackers.landmarks.moments import Moments
 from akpca._trackers.landmarks.sample import Sample
-from akpca._trackers.landmarks.selection import candidates, central_row, most_useful
+from akpca._trackers.landmarks.selection import candidates, central_row, local_means, most_useful
 from akpca._trackers.landmarks.span import Span
 
 
@@ -112,6 +112,8 @@ class Summary:
         )
 
     def _moments_in(self, span: Span) -> Moments:
+        if len(self.sample) == self.n_rows:
+            return Moments.of(self.sample, span)
         return self.moments.widened(self.span, span, self.sample)
 
     def _needs_landmarks(self, plan: Plan, hurried: bool) -> bool:
@@ -130,11 +132,15 @@ class Summary:
 def _with_candidates(
     span: Span, block: Sample, sample: Sample, plan: Plan, random: np.random.Generator
 ) -> Span:
-    """The span about a new origin, widened by enough rows to fill it and by a quarter more."""
+    """The span about a new origin, filled up and then widened by the block's share of weight."""
     origin = central_row(span.kernel, np.vstack([span.landmarks, block.rows]), sample)
     span = Span.through(span.kernel, np.vstack([origin, span.landmarks]))
-    count = plan.n_landmarks - len(span) + max(16, plan.n_landmarks // 4)
+    share = max(block.weights.sum() / sample.weights.sum(), 0.25)
+    count = plan.n_landmarks - len(span) + max(16, round(share * plan.n_landmarks))
     rows = candidates(span, block, count, random)
+    if len(span) >= plan.n_landmarks and len(rows) == count:
+        # The farthest stay as they are, for only an outlier itself can span an outlier.
+        rows[count // 2 :] = local_means(span.kernel, rows[count // 2 :], block)
     return Span.through(span.kernel, np.vstack([span.landmarks, rows])) if len(rows) else span
 
 

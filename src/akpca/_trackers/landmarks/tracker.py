@@ -11,6 +11,7 @@ from akpca._kernels import Kernel
 from akpca._limits import MAX_COMPONENTS
 from akpca._state import State, StateReader
 from akpca._subspace import Subspace
+from akpca._trackers.landmarks.caveats import find_caveat
 from akpca._trackers.landmarks.components import components, count_for_share
 from akpca._trackers.landmarks.sample import Sample
 from akpca._trackers.landmarks.summary import Plan, Summary
@@ -29,11 +30,12 @@ class LandmarkTracker:
     # Signs follow an earlier model, renewed as rows arrive and never by a read.
     guide: Subspace | None = None
     guide_rows: int = 0
+    caveat: str | None = None  # why the guide cannot be trusted
 
     @classmethod
     def started(cls, kernel: Kernel, plan: Plan, rows: Numbers, weights: Floats) -> Self:
         """From rows of which at least one has weight."""
-        first = int((weights > 0).argmax())
+        first = next(row for row, weight in enumerate(weights) if weight > 0)
         row = _copied(rows[first : first + 1], weights[first : first + 1])
         return cls(plan, Summary.of_row(kernel, row)).fed(rows[first + 1 :], weights[first + 1 :])
 
@@ -62,6 +64,8 @@ class LandmarkTracker:
             piece = _copied(rows[:room], weights[:room])
             rows, weights = rows[room:], weights[room:]
             if len(piece):
+                if callable(self.kernel.form):  # it must fail now, not when the block ends
+                    tracker.summary.span.locate(piece.rows)
                 waiting = (*tracker.waiting, piece)
                 tracker = replace(
                     tracker, waiting=waiting, n_waiting=tracker.n_waiting + len(piece)
@@ -87,7 +91,8 @@ class LandmarkTracker:
         """With a count or a share of components, whose present signs later ones will follow."""
         count = wanted if isinstance(wanted, int) else count_for_share(self.current, wanted)
         guide = components(self.current, count, self.guide)
-        tracker = replace(self, n_wanted=count, guide=guide, guide_rows=self.n_rows)
+        caveat = find_caveat(self.current, wanted)
+        tracker = replace(self, n_wanted=count, guide=guide, guide_rows=self.n_rows, caveat=caveat)
         vars(tracker).update(current=self.current, subspace=guide)  # spare the next read
         return tracker
 
