@@ -1,0 +1,138 @@
+"""Fitting an `IncrementalKernelPCA` in parts, which may be summarised anywhere and then merged."""
+
+import warnings
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.base import clone
+
+from akpca._arrays import Floats, Numbers
+from akpca._estimators.history import checked_weights, typical_rows
+from akpca._estimators.incremental import IncrementalKernelPCA
+from akpca._estimators.inputs import as_rows, check_values, column_labels
+from akpca._estimators.warm_up import WARM_UP_ROWS
+from akpca._kernels import Kernel
+from akpca._trackers.landmarks.sample import Sample
+from akpca._trackers.landmarks.summary import Plan, Summary
+from akpca._trackers.landmarks.tracker import LandmarkTracker
+
+NO_ROWS = "The input has no rows, and at least one is needed to fit."
+_BATCH_CELLS = 1_000_000  # 8 MB, under the size of task at which Dask warns
+
+
+class Resolution(NamedTuple):
+    kernel: Kernel
+    is_settled: bool  # whether it rests on enough rows, and not all alike
+
+
+@dataclass(frozen=True)
+class Job:
+    """One fit. It holds no rows, so it is cheap to send. A part without rows gives `None`."""
+
+    estimator: IncrementalKernelPCA
+    plan: Plan
+    template: Any  # one row with the input's columns
+
+    @classmethod
+    def of(cls, estimator: IncrementalKernelPCA, template: Any) -> "Job":
+        if not isinstance(estimator, IncrementalKernelPCA):
+            raise TypeError(
+                f"Only an IncrementalKernelPCA can be fitted in parts, not "
+                f"{type(estimator).__name__}: its summaries are what can be merged."
+            )
+        estimator._check_settings()
+        return cls(clone(estimator), estimator._plan(as_rows(template).shape[1]), template)
+
+    def typical(self, part: Any, place: str) -> Sample | None:
+        """Rows from across a part, which together weigh its length."""
+        rows = self._rows(part, place)
+        if not len(rows):
+            return None
+        typical = typical_rows(rows)
+        return Sample(typical, np.full(len(typical), len(rows) / len(typical)))
+
+    @staticmethod
+    def pooled(*samples: Sample | None) -> Sample | None:
+        found = [sample for sample in samples if sample is not None]
+        if not found:
+            return None
+        joined = Sample.joined(*found)
+        rows = typical_rows(joined.rows, joined.weights)
+        return Sample(rows, np.full(len(rows), joined.weights.sum() / len(rows)))
+
+    def resolved(self, sample: Sample | None = None) -> Resolution:
+        """The kernel for rows like these."""
+        if sample is None:
+            kernel = self.estimator._kernel_for(np.zeros((1, self.template.shape[1])))
+            return Resolution(kernel, not self.estimator._kernel_follows_rows())
+        is_settled = len(sample) >= WARM_UP_ROWS and bool((sample.rows != sample.rows[0]).any())
+        return Resolution(self.estimator._kernel_for(sample.rows), is_settled)
+
+    def batches(self, blocks: Iterable[Any]) -> Iterator[Floats]:
+        """Checked rows in batches of one size, however they were cut."""
+        width = self.template.shape[1]
+        batch, filled, n_rows = np.empty((max(_BATCH_CELLS // width, 1), width)), 0, 0
+        for block in blocks:
+            rows = self._rows(block, f"the rows from {n_rows:,} on")
+            n_rows += len(rows)
+            while len(rows):
+                piece, rows = rows[: len(batch) - filled], rows[len(batch) - filled :]
+                batch[filled : filled + len(piece)] = piece
+                filled += len(piece)
+                if filled == len(batch):
+                    yield batch
+                    batch, filled = np.empty_like(batch), 0
+        if filled:
+            yield batch[:filled]
+
+    def head(self, batches: Iterator[Floats]) -> Summary:
+        """The summary of as many leading batches as it takes to settle the kernel: usually one."""
+        model = clone(self.estimator).set_params(n_components=1)
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # `finish` warns
+            first = next(batches)
+            # A batch of very wide rows is too short to take a width from.
+            (model.fit if len(first) >= WARM_UP_ROWS else model.partial_fit)(first)
+            while model._warm_up and (batch := next(batches, None)) is not None:
+                model.partial_fit(batch)
+        return model._tracker.closed()
+
+    def summarised(self, part: Any, place: str, kernel: Kernel, number: int) -> Summary | None:
+        rows = self._rows(part, place, kernel)
+        if not len(rows):
+            return None
+        weights = checked_weights(None, len(rows))
+        return LandmarkTracker.started(kernel, self._plan(number), rows, weights).closed()
+
+    def merged(self, earlier: Summary | None, later: Summary | None, number: int) -> Summary | None:
+        if earlier is None or later is None:
+            return earlier or later
+        return earlier.merged(later, self._plan(number))
+
+    def finish(self, estimator: IncrementalKernelPCA, summary: Summary | None) -> None:
+        """Make `estimator` the model of this summary."""
+        if summary is None:
+            raise ValueError(NO_ROWS)
+        with estimator._fitting(self.template):
+            estimator._begin(LandmarkTracker(self.plan, summary), summary.span.landmarks)
+
+    def _plan(self, number: int) -> Plan:
+        """Parts draw differently, or all would sample the same places."""
+        return self.plan._replace(seed=self.plan.seed + (number << 31))
+
+    def _rows(self, part: Any, place: str, kernel: Kernel | None = None) -> Numbers:
+        try:
+            rows = as_rows(part)
+            labels, expected = column_labels(part), column_labels(self.template)
+            if rows.shape[1] != self.template.shape[1] or labels not in (None, expected):
+                raise ValueError(
+                    f"Its columns are {labels or rows.shape[1]}, where "
+                    f"{expected or self.template.shape[1]} were expected, in that order."
+                )
+            check_values(rows, labels)
+            if kernel is not None:
+                kernel.check_range(rows)
+        except ValueError as error:
+            raise ValueError(f"In {place}: {error}") from error
+        return rows

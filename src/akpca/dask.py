@@ -1,0 +1,200 @@
+"""Kernel PCA of Dask arrays and frames. See docs/large-data.md."""
+
+from collections import deque
+from collections.abc import Iterable
+from itertools import chain
+from typing import Any
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from akpca._arrays import Floats
+from akpca._estimators.base import SubspaceEstimator
+from akpca._estimators.incremental import IncrementalKernelPCA
+from akpca._estimators.inputs import as_rows, check_values, column_labels
+from akpca._estimators.parts import NO_ROWS, Job
+from akpca._kernels import Kernel
+from akpca._subspace import Subspace
+from akpca._trackers.landmarks.summary import Summary
+
+try:
+    import dask
+    import dask.array as da
+    import dask.dataframe as dd
+    import pandas as pd
+except ImportError as error:
+    raise ImportError(
+        "akpca.dask needs Dask. Install it with: pip install 'akpca[dask]'"
+    ) from error
+
+__all__ = ["fit", "transform"]
+
+_PROBES = 8  # partitions that the width and the scales come from
+_MAX_IN_FLIGHT = 32
+
+
+def fit(estimator: IncrementalKernelPCA, X: Any) -> IncrementalKernelPCA:
+    """Fit afresh on all rows: summarise the partitions in parallel, and merge them in order.
+
+    It runs on the active Dask scheduler. The width and the scales come from up to eight partitions
+    spread over the input, which are held in the workers' memory so as to be read once.
+
+    Parameters
+    ----------
+    estimator : IncrementalKernelPCA
+    X : Dask array or frame of shape (n_rows, n_features)
+        Oldest row first. Partitions may be empty, uneven or of unknown length.
+
+    Returns
+    -------
+    estimator
+        The one passed in, fitted. After an error it is as it was.
+
+    Examples
+    --------
+    >>> import dask.array as da
+    >>> import akpca.dask
+    >>> X = da.random.default_rng(0).normal(size=(3000, 4), chunks=(1000, 4))
+    >>> model = akpca.dask.fit(akpca.IncrementalKernelPCA(3, n_landmarks=32), X)
+    >>> model.n_samples_seen_, akpca.dask.transform(model, X).shape
+    (3000, (3000, 3))
+    """
+    X = _in_whole_rows(X)
+    job = Job.of(estimator, _template(X))
+    parts = list(np.ravel(X.to_delayed()) if isinstance(X, da.Array) else X.to_delayed())
+    sent, kernel = _sent(job), _sent(_resolve(job, parts))
+    summaries = [
+        dask.delayed(Job.summarised)(sent, part, _place(number), kernel, number)
+        for number, part in enumerate(parts)
+    ]
+    while len(summaries) > 1:
+        pairs = enumerate(zip(summaries[::2], summaries[1::2], strict=False), len(summaries))
+        merged = [dask.delayed(Job.merged)(sent, *pair, number) for number, pair in pairs]
+        summaries = merged + summaries[2 * len(merged) :]
+    job.finish(estimator, summaries[0].compute())
+    return estimator
+
+
+def transform(model: SubspaceEstimator, X: Any) -> Any:
+    """The scores of rows, lazily, from the model as it is now.
+
+    Parameters
+    ----------
+    model : a fitted estimator of akpca
+    X : Dask array or frame of shape (n_rows, n_features)
+
+    Returns
+    -------
+    Dask array or frame of shape (n_rows, n_components)
+        Partitioned like `X`. A frame keeps its index.
+    """
+    check_is_fitted(model)
+    X = _in_whole_rows(X)
+    model._rows(_template(X))  # wrong columns are refused now, not in every task
+    sent = _sent(model.subspace_)
+    if isinstance(X, da.Array):
+        width = model.n_components_
+        chunks = (X.chunks[0], (width,))
+        return X.map_blocks(_scores, sent, chunks=chunks, meta=np.empty((0, width)))
+    names = list(model.get_feature_names_out())
+    meta = pd.DataFrame(columns=names, index=X._meta.index, dtype=np.float64)
+    return X.map_partitions(_frame_of_scores, sent, names, meta=meta)
+
+
+def _fit_blocks(
+    estimator: IncrementalKernelPCA, blocks: Iterable[Any], client: Any
+) -> IncrementalKernelPCA:
+    """Fit afresh on arrays or frames that are read here, and summarised by a `distributed.Client`.
+
+    Each batch travels inside its task, so the scheduler can give it to another worker if one dies.
+    It is forgotten there once its summary is merged here.
+    """
+    blocks = iter(blocks)
+    first = next((block for block in blocks if len(block)), None)
+    if first is None:
+        raise ValueError(NO_ROWS)
+    job = Job.of(estimator, first[:1].copy())
+    batches = job.batches(chain([first], blocks))
+    summary: Summary | None
+    summary = head = job.head(batches)
+    limit = min(2 * sum(client.nthreads().values()) + 1, _MAX_IN_FLIGHT)
+    flying: deque[Any] = deque()
+    n_rows = head.n_rows
+    try:
+        for number, batch in enumerate(batches, 1):
+            arguments = (job, batch, f"the rows from {n_rows:,} on", head.span.kernel, number)
+            flying.append(client.submit(Job.summarised, *arguments, pure=False))
+            n_rows += len(batch)
+            if len(flying) >= limit:
+                summary = job.merged(summary, flying.popleft().result(), 0)
+        while flying:
+            summary = job.merged(summary, flying.popleft().result(), 0)
+    finally:
+        client.cancel(list(flying))
+    job.finish(estimator, summary)
+    return estimator
+
+
+def _resolve(job: Job, parts: list[Any]) -> Kernel:
+    """The kernel, from a few partitions. Those are replaced in `parts` by persisted ones."""
+    resolution, samples = job.resolved(), []
+    n_rounds = -(-len(parts) // _PROBES)
+    # Further rounds are for partitions that prove empty, tiny or constant.
+    for turn in range(n_rounds):
+        if resolution.is_settled:
+            break
+        numbers = range((turn + n_rounds // 2) % n_rounds, len(parts), n_rounds)
+        held = dask.persist(*(parts[number] for number in numbers))
+        samples += [
+            dask.delayed(Job.typical)(_sent(job), part, _place(number))
+            for number, part in zip(numbers, held, strict=True)
+        ]
+        samples = list(dask.persist(dask.delayed(Job.pooled)(*samples)))
+        resolution = dask.delayed(Job.resolved)(_sent(job), samples[0]).compute()
+        if resolution.is_settled or turn == n_rounds - 1:
+            for number, part in zip(numbers, held, strict=True):
+                parts[number] = part
+    return resolution.kernel
+
+
+def _in_whole_rows(X: Any) -> Any:
+    if isinstance(X, dd.DataFrame):
+        return X
+    if not isinstance(X, da.Array):
+        raise TypeError(
+            f"X must be a Dask array or frame, not {type(X).__name__}. "
+            "For rows in memory or a memory map, call the estimator's own method."
+        )
+    if X.ndim != 2 or np.isnan(X.shape[1]):
+        raise ValueError(
+            f"X has shape {X.shape}, but must be (n_rows, n_features) with a known number of "
+            "features. Reshape it, or call X.compute_chunk_sizes()."
+        )
+    return X.rechunk({1: -1}) if X.numblocks[1] > 1 else X
+
+
+def _template(X: Any) -> Any:
+    """A row of zeros with the columns of `X`."""
+    if isinstance(X, da.Array):
+        return np.zeros((1, X.shape[1]))
+    return pd.DataFrame(np.zeros((1, len(X.columns))), columns=X.columns)
+
+
+def _sent(value: object) -> Any:
+    """As one node of the graph, which Dask does not look inside."""
+    return dask.delayed(value, traverse=False)
+
+
+def _place(number: int) -> str:
+    return f"partition {number}"
+
+
+def _scores(part: Any, subspace: Subspace) -> Floats:
+    rows = as_rows(part)
+    check_values(rows, column_labels(part))
+    subspace.kernel.check_range(rows)
+    return subspace.project(rows).scores
+
+
+def _frame_of_scores(part: Any, subspace: Subspace, names: list[str]) -> Any:
+    return pd.DataFrame(_scores(part, subspace), columns=names, index=part.index)
