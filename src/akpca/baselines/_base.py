@@ -1,0 +1,150 @@
+"""What the baselines share: kernel settings, fitting, feeding and saving."""
+
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from akpca._arrays import Floats, Numbers, as_floats
+from akpca._estimators import settings
+from akpca._estimators.base import SubspaceEstimator
+from akpca._estimators.inputs import as_rows
+from akpca._kernels import KERNELS_WITH_WIDTH, Kernel, KernelFunction
+from akpca._limits import MAX_COMPONENTS, MAX_WINDOW, check_window_cells
+from akpca._state import State, StateReader
+from akpca._subspace import Subspace
+
+
+class Baseline(SubspaceEstimator):
+    """A subclass turns rows into a state: a `Subspace`, or a value that has one."""
+
+    _state_type: ClassVar[Any] = Subspace
+    _most_rows: ClassVar[int] = 200_000
+
+    def __init__(
+        self,
+        n_components: int = 10,
+        *,
+        kernel: str | KernelFunction = "rbf",
+        gamma: float | str | None = "median",
+        degree: int = 3,
+        coef0: float = 1,
+    ) -> None:
+        self.n_components = n_components
+        self.kernel = kernel
+        self.gamma = gamma
+        self.degree = degree
+        self.coef0 = coef0
+
+    def _solve(self, kernel: Kernel, rows: Floats) -> Any:
+        raise NotImplementedError
+
+    def fit(self, X: ArrayLike, y: Any = None) -> Self:
+        """Start afresh with these rows.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_features)
+        y : ignored
+        """
+        with self._fitting(X) as rows:
+            self._start(self._kept(rows))
+            self.n_samples_seen_ = len(rows)
+        return self
+
+    def _start(self, rows: Numbers) -> None:
+        floats = np.array(rows, dtype=np.float64, order="C")  # a copy, which the model may keep
+        kernel = Kernel.for_rows(floats, self.kernel, self.gamma, self.degree, self.coef0)
+        self._state = self._solve(kernel, floats)
+
+    def _kept(self, rows: Numbers) -> Numbers:
+        """The rows that `fit` learns from."""
+        if len(rows) > self._most_rows:
+            raise ValueError(
+                f"X has {len(rows):,} rows, past {type(self).__name__}'s limit of "
+                f"{self._most_rows:,}. Fit a sample, or use IncrementalKernelPCA."
+            )
+        return rows
+
+    def _check_settings(self) -> None:
+        settings.check_count("n_components", self.n_components, 1, MAX_COMPONENTS)
+        settings.check_kernel(self.kernel, self.gamma, self.degree, self.coef0)
+
+    def _current_subspace(self) -> Subspace:
+        return getattr(self._state, "subspace", self._state)
+
+    def _n_rows(self) -> int:
+        return self.n_samples_seen_
+
+    def _export_learned(self) -> State:
+        return {"n_samples_seen": self.n_samples_seen_, "state": self._state.export()}
+
+    def _restore_learned(self, state: StateReader) -> None:
+        self.n_samples_seen_ = state.integer("n_samples_seen", low=1)
+        self._state = self._state_type.restore(state.group("state"), self.n_features_in_)
+
+
+class IncrementalBaseline(Baseline):
+    """States are never changed in place, so an error in mid-call loses nothing."""
+
+    _most_rows = 10_000_000
+
+    def _advanced(self, rows: Floats) -> Any:
+        """The state after learning these rows too."""
+        raise NotImplementedError
+
+    def partial_fit(self, X: ArrayLike, y: Any = None) -> Self:
+        """Learn more rows, oldest first. On a fresh model it is `fit`, and fixes the width.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_features)
+        y : ignored
+        """
+        if self.__sklearn_is_fitted__():
+            rows = as_floats(self._rows(X))
+            self._state.kernel.check_range(rows)
+            self._state = self._advanced(rows)
+            self.n_samples_seen_ += len(rows)
+            return self
+        n_rows = len(as_rows(X))
+        if n_rows == 1 and self.gamma == "median" and self.kernel in KERNELS_WITH_WIDTH:
+            raise ValueError(
+                "gamma='median' cannot be taken from 1 sample. Start with more rows, "
+                "or give gamma as a number."
+            )
+        return self.fit(X) if n_rows else self
+
+
+class WindowBaseline(IncrementalBaseline):
+    """`fit` solves the last `window` rows exactly; later rows are learned one at a time."""
+
+    def __init__(
+        self,
+        n_components: int = 10,
+        *,
+        window: int = 1000,
+        kernel: str | KernelFunction = "rbf",
+        gamma: float | str | None = "median",
+        degree: int = 3,
+        coef0: float = 1,
+    ) -> None:
+        super().__init__(n_components, kernel=kernel, gamma=gamma, degree=degree, coef0=coef0)
+        self.window = window
+
+    def _advanced(self, rows: Floats) -> Any:
+        state = self._state
+        for row in rows:
+            state = state.stepped(row, self.window)
+        return state
+
+    def _kept(self, rows: Numbers) -> Numbers:
+        check_window_cells(self.window, rows.shape[1], self.n_components)
+        return rows[-self.window :]
+
+    def _check_settings(self) -> None:
+        super()._check_settings()
+        settings.check_count("window", self.window, 2, MAX_WINDOW)
+
+    def _n_rows(self) -> int:
+        return min(self.n_samples_seen_, self.window)
