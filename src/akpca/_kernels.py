@@ -178,7 +178,7 @@ class Kernel:
             state.number("coef0"),
             state.array("anchor", n_features),
         )
-        if not state.has("scale"):
+        if not state.has("scale") and not state.has("offset"):
             return kernel
         scale = state.array("scale", n_features)
         state.require((scale > 0).all(), "scale", "positive")

@@ -49,7 +49,7 @@ def test_parquet_keeps_names_labels_and_gaps(read):
 
 def test_parquet_names_its_extra(read, monkeypatch):
     monkeypatch.setitem(sys.modules, "pyarrow", None)
-    with pytest.raises(TableError, match=r"akpca\[parquet\]"):
+    with pytest.raises(TableError, match=r"extra \[parquet\]"):
         read(b"PAR1\x15\x04")
 
 

@@ -55,7 +55,8 @@ class AdaptiveKernelPCA(StreamEstimator):
     rank_ : int
         How many components the window supports. The others score 0.
     error_estimate_ : float
-        An estimate of the deficit just before the last polish. It is not a bound.
+        An estimate of the deficit: the larger of what the last polish found, and of what the rows
+        since have probably added. It is not a bound.
     n_samples_seen_ : int
     subspace_ : Subspace
         A snapshot of the model.

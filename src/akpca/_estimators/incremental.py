@@ -16,14 +16,12 @@ from akpca._estimators.inputs import as_rows
 from akpca._estimators.stream import StreamEstimator
 from akpca._estimators.warm_up import WarmUp
 from akpca._kernels import KERNELS_WITH_WIDTH, Kernel, KernelFunction
-from akpca._limits import MAX_LANDMARKS
+from akpca._limits import MAX_LANDMARK_CELLS, MAX_LANDMARKS
 from akpca._state import State, StateReader
 from akpca._subspace import Subspace
 from akpca._trackers.landmarks.components import deficit_estimate
 from akpca._trackers.landmarks.summary import Plan
 from akpca._trackers.landmarks.tracker import LandmarkTracker
-
-MAX_LANDMARK_CELLS = 30_000_000  # landmarks × features
 
 
 class IncrementalKernelPCA(StreamEstimator):

@@ -1,5 +1,6 @@
 """What all estimators and the monitor share: fixed columns, fixed settings, and saving."""
 
+import copy
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -25,6 +26,7 @@ class Model(BaseEstimator):
     _adjustable: ClassVar[tuple[str, ...]] = ()  # settings that may change after fitting
 
     n_features_in_: int
+    _labels: list[str] | None
 
     def _check_settings(self) -> None:
         raise NotImplementedError
@@ -93,6 +95,18 @@ class Model(BaseEstimator):
         self._check_settings()
         self._settings = settings
 
+    def _with_names(self, names: list[str] | None) -> Self:
+        """A twin with other column names, which shares what this model has learned."""
+        twin = copy.copy(self)
+        twin._set_names(names)
+        return twin
+
+    def _set_names(self, names: list[str] | None) -> None:
+        self._labels = names
+        self.__dict__.pop("feature_names_in_", None)
+        if names:
+            self.feature_names_in_ = np.array(names, dtype=object)
+
     def _export(self) -> State:
         self._check_ready()
         return {
@@ -114,7 +128,7 @@ class Model(BaseEstimator):
         named = state.choice("labels_are_names", (True, False))
         model._labels = state.texts("labels", width) if named or state.has("labels") else None
         if named:
-            model.feature_names_in_ = np.array(model._labels, dtype=object)
+            model._set_names(model._labels)
         if state.has("output"):
             model.set_output(transform=state.choice("output", ("default", "pandas", "polars")))
         model._restore_learned(state.group("learned"))

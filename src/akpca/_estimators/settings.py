@@ -69,7 +69,7 @@ def check_kernel(kernel: Any, gamma: Any, degree: Any = 3, coef0: Any = 1) -> No
     valid = callable(kernel) or (named and kernel in NAMES)
     require(valid, "kernel", kernel, f"one of {NAMES}, or a function of two blocks of rows")
     valid = gamma in (None, "median") if isinstance(gamma, str | None) else is_number(gamma)
-    valid = valid and (not is_number(gamma) or 1e-100 <= gamma <= 1e100)
+    valid = valid and (not is_number(gamma) or 1e-100 <= float(gamma) <= 1e100)
     require(valid, "gamma", gamma, "a positive number, 'median' or None")
     whole = int(degree) if is_number(degree) and degree == int(degree) else degree
     check_count("degree", whole, 1, MAX_DEGREE)

@@ -101,7 +101,8 @@ class ParquetTable(_TypedTable):
             from pyarrow import parquet
         except ImportError:
             raise TableError(
-                f"{name} is a Parquet file, which needs pyarrow: pip install 'akpca[parquet]'."
+                f"{name} is a Parquet file, which needs pyarrow. Install akpca with the extra "
+                "[parquet]."
             ) from None
         with _decoding(name, "Parquet"):
             self._file = parquet.ParquetFile(stream, buffer_size=1 << 16, pre_buffer=False)

@@ -2,22 +2,21 @@
 
 import os
 import re
-import shutil
 import stat
 import sys
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO
 
 import numpy as np
 
+from akpca._files import replacing
 from akpca._tables.base import TableError, printable
 
 _ORDINARY = re.compile(r"(?:\w[\w .:/+-]*)?")
 _FORMULA = re.compile(r"\s*[-+=@]")
 _SIGNED_NUMBER_OR_TIME = re.compile(r"[-+][\d.,:]*(?:(?<=\d)[eE][-+]?\d+)?")
-_DESCRIPTOR_FOLDERS = (Path("/dev"), Path("/dev/fd"), Path("/proc/self/fd"))
 
 
 def _text_cell(text: str) -> str:
@@ -87,28 +86,12 @@ def open_output(path: Path | None, header: Sequence[str]) -> Iterator[TableWrite
     if path is None or str(path) == "-":
         yield TableWriter(sys.stdout.buffer, "standard output", header)
         return
-    name, target = str(path), Path(os.path.realpath(path))
-    draft = target.parent / f"{target.name[:50]}.{os.urandom(4).hex()}.part"
-    with _writing(name):
-        direct = path.parent in _DESCRIPTOR_FOLDERS or (path.exists() and not path.is_file())
-        if not direct and target.exists() and not os.access(target, os.W_OK):
-            raise TableError(f"Cannot write {name}: it is read-only.")
-        stream = path.open("ab") if direct else draft.open("xb")
-    try:
-        if not direct:
-            with suppress(OSError):  # there may be no old file, or no modes on this disk
-                shutil.copymode(target, draft)
-        yield TableWriter(stream, name, header)
-        if not direct:
-            with _writing(name):
-                os.fsync(stream.fileno())
-                stream.close()
-                draft.replace(target)
-    finally:
-        with suppress(OSError):  # a failed write has been reported already
-            stream.close()
-        if not direct:
-            draft.unlink(missing_ok=True)
+    with ExitStack() as stack:
+        with _writing(str(path)):
+            stream = stack.enter_context(replacing(path))
+        yield TableWriter(stream, str(path), header)
+        with _writing(str(path)):
+            stack.close()
 
 
 def refuse_overwriting(

@@ -137,5 +137,5 @@ def _complaint(value: float, marked: bool) -> str:
         return f"'{value}' is infinite. Correct it, or pass --missing=inf to treat it as missing."
     return (
         f"the value is missing{f' ({value:g})' if marked else ''}, and this command needs complete "
-        "rows. Fill it in, remove the row, or leave the column out with --ignore."
+        "rows. Fill it in, pass --skip-gaps, or leave the column out with --ignore."
     )

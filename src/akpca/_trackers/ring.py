@@ -16,11 +16,11 @@ class Ring:
 
     def __init__(self, kernel: Kernel, window: int, half_life: float | None) -> None:
         self.kernel = kernel
-        self.capacity = window
+        self.capacity = int(window)
         self.log_decay = 0.0
         if half_life is not None:
             self.capacity = math.ceil(min(window, _HALF_LIVES_KEPT * half_life))
-            self.log_decay = -math.log(2) / half_life
+            self.log_decay = -math.log(2) / float(half_life)
         self.count = 0
         self.cursor = 0  # the slot that the next row takes
         n_features = len(kernel.anchor)

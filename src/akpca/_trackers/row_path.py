@@ -73,7 +73,7 @@ def run_rows(
         basis.variances,
         basis.n_tracked,
         gauges,
-        tol,
+        float(tol),
         grace,
         results,
     )

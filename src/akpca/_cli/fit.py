@@ -1,0 +1,65 @@
+"""`akpca fit`"""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from akpca._cli import options
+from akpca._cli.terminal import progress, say
+
+
+@options.reads_tables
+def fit(
+    sources: Annotated[
+        list[str], Argument(metavar="FILES...", help="Tables with the same columns, oldest first.")
+    ],
+    output: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The model file.")],
+    components: Annotated[
+        float, Option(metavar="NUMBER", help="A count, or a share of the variance.")
+    ] = 10,
+    landmarks: Annotated[int, Option(metavar="COUNT", help="More is slower and closer.")] = 256,
+    half_life: options.HalfLife = None,
+    kernel: options.KernelName = None,
+    gamma: options.Gamma = None,
+    standardize: options.Standardize = None,
+    seed: Annotated[int, Option(metavar="NUMBER", help="For the choice of landmarks.")] = 0,
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Summarise on this Dask cluster.")
+    ] = None,
+    skip_gaps: options.SkipGaps = False,
+    reading: Any = None,
+) -> None:
+    """Kernel PCA of whole tables, in one pass and constant memory."""
+    from akpca import IncrementalKernelPCA
+    from akpca._cli.gaps import Gaps
+    from akpca._cli.history import History, fit_here, fit_on_cluster
+    from akpca._cli.models import save_with
+    from akpca._files import check_writable
+    from akpca._tables import refuse_overwriting
+
+    settings = options.given(kernel=kernel, gamma=gamma, standardize=standardize)
+    model = IncrementalKernelPCA(
+        options.count_or_share(components) or 0,
+        landmarks,
+        half_life,
+        seed,
+        **{"standardize": True} | settings,
+    )
+    model._check_settings()
+    refuse_overwriting([output], sources)
+    check_writable(output)
+    gaps = Gaps(skip_gaps, reading)
+    history = History(sources, reading, gaps)
+    with progress("Fitting") as advance:
+        if scheduler:
+            fit_on_cluster(model, history.blocks(advance), scheduler)
+        else:
+            fit_here(model, history.blocks(advance))
+    gaps.report()
+    save_with(model, history.names, output)
+    say(
+        f"Wrote {output}: {model.n_samples_seen_:,} rows, {model.n_components_} components with "
+        f"{model.explained_variance_ratio_.sum():.1%} of the variance. The landmarks miss "
+        f"{model.missed_variance_:.1%}; more --landmarks would lower that."
+    )

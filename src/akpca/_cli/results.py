@@ -1,0 +1,36 @@
+"""The CSV that commands write: its header, and a loop that answers each block of a table."""
+
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from akpca._cli.run import Run
+from akpca._cli.terminal import progress
+from akpca._tables import Block, Table, open_output
+
+
+def projection_columns(n_components: int) -> list[str]:
+    return [*(f"pc{i + 1}" for i in range(n_components)), "t2", "spe"]
+
+
+def write_results(
+    run: Run,
+    table: Table,
+    blocks: Iterable[Block],
+    answer: Callable[[Block], Sequence[np.ndarray]],
+    columns: Sequence[str],
+    output: Path | None,
+) -> None:
+    labels = [f"input_{name}" if name.lower() in columns else name for name in table.label_columns]
+    with (
+        run.saving(can_be_read_again=table.fraction_read is not None),
+        run.ending_on_closed_pipe(),
+        open_output(output, [*labels, *columns]) as writer,
+        progress("Reading", writes_to_stdout=output is None) as advance,
+        run.stoppable(),
+    ):
+        for block in blocks:
+            with run.step():
+                writer.write(block.labels, answer(block))
+            advance(len(block.values), table.fraction_read)

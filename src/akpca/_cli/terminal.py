@@ -1,0 +1,82 @@
+"""Standard error: messages, warnings, errors and progress."""
+
+import logging
+import os
+import sys
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+Advance = Callable[[int, float | None], None]  # more rows done, and the share of all so far
+
+
+def say(message: object) -> None:
+    """Print one line, in which nothing is markup or a control character."""
+    from akpca._tables import printable
+
+    print(printable(str(message)), file=sys.stderr, flush=True)
+
+
+class _Notices(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        say(record.getMessage())
+
+
+@contextmanager
+def plain_messages() -> Iterator[None]:
+    """Show warnings and bad input as one line each, with no traceback."""
+    logger, handler, seen = logging.getLogger("akpca"), _Notices(), set()
+
+    def warn_once(message: Warning | str, *_: object, **__: object) -> None:
+        kind = str(message)[:30]  # a long run would repeat itself with other numbers
+        if kind not in seen:
+            seen.add(kind)
+            say(f"Warning: {message}")
+
+    logger.setLevel(logging.INFO)
+    logger.addHandler(handler)
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = warn_once
+            yield
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        say(f"Error: {place}{error.strerror or error}")
+        sys.exit(1)
+    except (ValueError, ImportError) as error:
+        say(f"Error: {error}")
+        sys.exit(1)
+    except MemoryError:
+        say("Error: out of memory. Use a shorter window, fewer landmarks or fewer columns.")
+        sys.exit(1)
+    finally:
+        logger.removeHandler(handler)
+
+
+def discard_output() -> None:
+    """After a closed pipe, keep Python's last flush from complaining."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+@contextmanager
+def progress(verb: str, *, writes_to_stdout: bool = False) -> Iterator[Advance]:
+    """A progress bar, on a terminal that the results do not also scroll through."""
+    if not sys.stderr.isatty() or (writes_to_stdout and sys.stdout.isatty()):
+        yield lambda n_rows, share: None
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeElapsedColumn
+
+    columns = verb, BarColumn(), TaskProgressColumn(), "{task.fields[rows]:,} rows"
+    console = Console(file=sys.stderr)
+    with Progress(
+        *columns, TimeElapsedColumn(), console=console, transient=True, redirect_stdout=False
+    ) as bar:
+        task, done = bar.add_task(verb, total=None, rows=0), 0
+
+        def advance(n_rows: int, share: float | None) -> None:
+            nonlocal done
+            done += n_rows
+            bar.update(task, total=None if share is None else 1, completed=share or 0, rows=done)
+
+        yield advance

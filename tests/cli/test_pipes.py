@@ -1,0 +1,75 @@
+"""The commands as real processes: slow pipes, signals and a terminal."""
+
+import os
+import signal
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+
+from akpca import load
+
+pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+
+
+def converse(process, n_training, n_answers):
+    """Send rows one at a time, each only once the last has been answered."""
+    header, *lines = Path("plant.csv").read_text().splitlines(keepends=True)
+    process.stdin.write("".join([header, *lines[:n_training]]))
+    answers = []
+    for line in lines[n_training:][:n_answers]:
+        process.stdin.write(line)
+        if not answers:
+            assert process.stdout.readline().startswith("time,")
+        answers.append(process.stdout.readline())
+        assert answers[-1].split(",")[0] == line.split(",")[0]
+    return answers
+
+
+@pytest.mark.parametrize(
+    ("command", "n_training", "stop"),
+    [("track", 0, signal.SIGINT), ("monitor - --train 300", 300, signal.SIGTERM)],
+)
+def test_rows_are_answered_at_once_and_a_signal_saves(spawn, plant, command, n_training, stop):
+    process = spawn(*command.split(), "--state", "s")
+    converse(process, n_training, 40)
+    process.send_signal(stop)
+    assert process.wait() == 128 + stop
+    assert process.stderr.read().endswith("Stopped. The state is saved in s.\n")
+    assert load("s").n_samples_seen_ == 40
+
+
+def test_an_idle_run_saves_and_a_kill_leaves_that_file(spawn, plant):
+    process = spawn("track", "--state", "s")
+    converse(process, 0, 30)
+    for _ in range(600):
+        if load("s").n_samples_seen_ == 30:
+            break
+        time.sleep(0.1)
+    process.kill()
+    process.wait()
+    assert load("s").n_samples_seen_ == 30
+
+
+def test_a_closed_pipe_ends_quietly(spawn, plant):
+    process = spawn("track", "plant.csv")
+    process.stdout.readline()
+    process.stdout.close()
+    assert process.wait() == 0
+    assert all("Error" not in line and "Traceback" not in line for line in process.stderr)
+
+
+def test_a_terminal_shows_progress(spawn, plant, monkeypatch):
+    monkeypatch.setenv("TERM", "xterm")
+    ours, theirs = os.openpty()
+    process = spawn("track", "plant.csv", stdout=subprocess.DEVNULL, stderr=theirs)
+    os.close(theirs)
+    shown = b""
+    with suppress(OSError), os.fdopen(ours, "rb", buffering=0) as terminal:
+        while chunk := terminal.read(4096):
+            shown += chunk
+    assert process.wait() == 0
+    assert b"900 rows" in shown
