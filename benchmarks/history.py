@@ -9,12 +9,7 @@ of the pool. Every process has one BLAS thread. The tables are printed as Markdo
 import argparse
 import logging
 import math
-import multiprocessing
 import pickle
-import resource
-import sys
-from concurrent.futures import ProcessPoolExecutor
-from time import perf_counter
 
 import numpy as np
 from sklearn.decomposition import IncrementalPCA
@@ -23,6 +18,7 @@ from threadpoolctl import threadpool_limits
 
 from akpca import IncrementalKernelPCA
 from akpca.datasets import turning_manifold
+from benchmarks.measure import in_new_process, print_table, timed
 from tests.reference import NaiveKernelPCA
 
 N_COMPONENTS, N_LANDMARKS, N_FEATURES = 10, 256, 50
@@ -33,19 +29,7 @@ POOL = np.vstack(
         for seed in (0, 1)
     ]
 )
-GAMMA = 0.03  # about 1 / the median squared distance
-
-
-def print_table(title, header, rows):
-    print(f"\n### {title}\n")
-    for row in (header, ["---"] * len(header), *rows):
-        print("| " + " | ".join(row) + " |", flush=True)
-
-
-def timed(function, *arguments):
-    start = perf_counter()
-    result = function(*arguments)
-    return result, perf_counter() - start
+GAMMA = 0.022  # about 1 / the median squared distance
 
 
 def picks(n_rows, *, changes, seed=0):
@@ -84,23 +68,21 @@ def accuracy(reference, transform, variances):
 
 
 def stream_through(n_rows):
-    """Runs in a process of its own. Gives the seconds spent learning, and the peak bytes."""
+    """The seconds spent learning."""
     model, seconds, size = estimator(), 0.0, 10_000
     with threadpool_limits(1):
         for start in range(0, n_rows, size):
             places = picks(size, changes=False, seed=start) + REGIME_ROWS * (2 * start >= n_rows)
             seconds += timed(model.partial_fit, POOL[places])[1]
-    unit = 1 if sys.platform == "darwin" else 1024
-    return seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit
+    return seconds
 
 
 def memory(sizes):
     rows = []
     for n_rows in sizes:
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-            seconds, peak = process.submit(stream_through, n_rows).result()
+        seconds, peak = in_new_process(stream_through, n_rows)
         rows.append(
-            [f"{n_rows:,}", f"{seconds:.1f}", f"{1e6 * seconds / n_rows:.1f}", f"{peak / 1e6:.0f}"]
+            [f"{n_rows:,}", f"{seconds:.1f}", f"{1e6 * seconds / n_rows:.1f}", f"{peak:.0f}"]
         )
     header = ["rows", "seconds", "µs a row", "peak MB, whole process"]
     print_table("Time and memory, by `partial_fit` on two regimes", header, rows)
@@ -203,7 +185,6 @@ def main():
     parser.add_argument("--quick", action="store_true", help="far fewer rows, in about a minute")
     quick = parser.parse_args().quick
     print(f"{N_LANDMARKS} landmarks, {N_COMPONENTS} components, {N_FEATURES} features, RBF kernel.")
-    # First, because a child process starts with the peak memory of its parent.
     memory((20_000, 200_000) if quick else (100_000, 1_000_000, 10_000_000))
     with threadpool_limits(1):
         batch = fastest_batch()

@@ -221,4 +221,4 @@ def test_wrong_arguments_say_what_is_accepted():
 def test_without_dask_the_import_names_the_extra():
     code = "import sys; sys.modules['dask'] = None; import akpca.dask"
     result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
-    assert "pip install 'akpca[dask]'" in result.stderr
+    assert "extra [dask]" in result.stderr

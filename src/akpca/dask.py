@@ -23,9 +23,7 @@ try:
     import dask.dataframe as dd
     import pandas as pd
 except ImportError as error:
-    raise ImportError(
-        "akpca.dask needs Dask. Install it with: pip install 'akpca[dask]'"
-    ) from error
+    raise ImportError("akpca.dask needs Dask. Install akpca with the extra [dask].") from error
 
 __all__ = ["fit", "transform"]
 

@@ -69,6 +69,16 @@ def test_pooled_moments_are_those_of_all_rows(seed, cut):
     assert pooled.missed == pytest.approx(np.average(residuals, weights=sample.weights))
 
 
+def test_single_precision_is_allowed_only_far_below_what_is_missed(rng):
+    noisy, smooth = unweighted(rng.normal(size=(500, 12))), unweighted(rng.normal(size=(500, 2)))
+    span = span_of(noisy.rows[:60], gamma=0.04)
+    exact, single = Moments.of(noisy, span), Moments.of(noisy, span, single=True)
+    assert span.allows_single(exact.missed)
+    assert_allclose(single.covariance, exact.covariance, atol=1e-6 * exact.total_variance)
+    span = span_of(smooth.rows[:60])
+    assert not span.allows_single(Moments.of(smooth, span).missed)
+
+
 def test_widening_beats_both_zero_coordinates_and_the_sample_alone(rng):
     everything = unweighted(rng.normal(size=(20_000, 6)))
     old, new = span_of(everything.rows[:30], gamma=0.08), span_of(everything.rows[:45], gamma=0.08)

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from akpca._arrays import Floats, spans
+from akpca._arrays import Floats, as_floats, spans
 from akpca._state import State, StateReader
 from akpca._trackers.landmarks.sample import Sample
 from akpca._trackers.landmarks.span import Span
@@ -22,18 +22,19 @@ class Moments:
     missed: float  # the mean squared distance of the rows from the span
 
     @classmethod
-    def of(cls, sample: Sample, span: Span) -> "Moments":
+    def of(cls, sample: Sample, span: Span, *, single: bool = False) -> "Moments":
         tiles = (sample[tile] for tile in spans(len(sample), _TILE_ROWS))
-        return reduce(cls.pooled, (cls._of_tile(tile, span) for tile in tiles))
+        return reduce(cls.pooled, (cls._of_tile(tile, span, single) for tile in tiles))
 
     @classmethod
-    def _of_tile(cls, tile: Sample, span: Span) -> "Moments":
-        spread, residuals = span.locate(tile.rows)
-        shares = tile.shares
+    def _of_tile(cls, tile: Sample, span: Span, single: bool) -> "Moments":
+        spread, residuals = span.locate(tile.rows, single=single)
+        shares = tile.shares.astype(spread.dtype)
         mean = shares @ spread
         spread -= mean
         spread *= np.sqrt(shares)[:, None]
-        return cls(float(tile.weights.sum()), mean, spread.T @ spread, float(shares @ residuals))
+        weight, missed = float(tile.weights.sum()), float(shares @ residuals)
+        return cls(weight, as_floats(mean), as_floats(spread.T @ spread), missed)
 
     @property
     def total_variance(self) -> float:

@@ -11,7 +11,7 @@ from typing import Self
 import numpy as np
 from scipy.linalg import lapack
 
-from akpca._arrays import Floats, Indices
+from akpca._arrays import Floats, Indices, Numbers
 from akpca._kernels import Kernel, Lifted
 from akpca._state import State, StateReader
 
@@ -45,14 +45,16 @@ class Span:
     def __len__(self) -> int:
         return len(self.landmarks)
 
-    def locate(self, rows: Floats) -> tuple[Floats, Floats]:
-        """The coordinates of rows, and their squared distances from the flat."""
+    def locate(self, rows: Floats, *, single: bool = False) -> tuple[Numbers, Floats]:
+        """The coordinates of rows, in single precision if asked, and their squared residuals."""
         lifted = self.kernel.lift(rows)
         values = self.kernel.block(lifted, self._lifted)
         own, with_origin = self.kernel.diagonal(lifted), values[:, 0].copy()
         origin = self._origin_values[0]
         values -= self._origin_values
-        coordinates = values @ self.axes
+        coordinates = (
+            values.astype(np.float32) @ self._single_axes if single else values @ self.axes
+        )
         residuals = own - 2 * with_origin + origin - np.einsum("ij,ij->i", coordinates, coordinates)
         residuals[residuals < _RESOLUTION * _magnitudes(own, with_origin, origin)] = 0.0
         return coordinates, residuals
@@ -74,6 +76,10 @@ class Span:
         """The size of the kernel values that cancel in a row's coordinates."""
         return float(np.abs(self._origin_values).max())
 
+    def allows_single(self, missed: float) -> bool:
+        """Whether single precision, twice as fast, errs by far less than this missed variance."""
+        return self.kernel.is_radial and self._single_error < 0.01 * missed
+
     def export(self) -> State:
         return {"kernel": self.kernel.export(), "landmarks": self.landmarks, "axes": self.axes}
 
@@ -82,6 +88,15 @@ class Span:
         landmarks = state.array("landmarks", None, n_features)
         axes = state.array("axes", len(landmarks), len(landmarks) - 1)
         return cls(Kernel.restore(state.group("kernel"), n_features), landmarks, axes)
+
+    @cached_property
+    def _single_axes(self) -> Numbers:
+        return self.axes.astype(np.float32)
+
+    @cached_property
+    def _single_error(self) -> float:
+        """In a row's coordinates, for kernel values of at most 1."""
+        return float(np.finfo(np.float32).eps) * (1 + float(np.linalg.norm(self.axes)))
 
     @cached_property
     def _lifted(self) -> Lifted:

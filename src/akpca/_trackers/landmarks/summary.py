@@ -55,7 +55,8 @@ class Summary:
         n_rows = self.n_rows + len(block)
         random = plan.random(n_rows)
         sample = Sample.joined(past.sample, block).thinned(plan.sample_size, random)
-        moments = past.moments.pooled(Moments.of(block, self.span))
+        single = self.span.allows_single(past.moments.missed)
+        moments = past.moments.pooled(Moments.of(block, self.span, single=single))
         summary = replace(past, moments=moments, sample=sample, n_rows=n_rows)
         if not summary._needs_landmarks(plan, hurried):
             return summary
