@@ -10,7 +10,8 @@ from akpca._state import State, StateReader
 from akpca._subspace import Projection, Subspace
 
 _LARGEST_DEVIATION = 1e9  # further out is no more alarming, and a polynomial would overflow
-_LARGEST_MEMORY = 2.0  # in limits
+_LARGEST_MEMORY = 3.0  # in limits
+_T2_WEIGHT = 0.25  # the lesser part: under a narrow kernel, T² falls for a large fault
 
 
 def standardised(rows: Floats, centre: Floats, scale: Floats) -> Floats:
@@ -44,7 +45,8 @@ class Baseline:
 
     def index(self, projection: Projection) -> Floats:
         """Before smoothing, and 1 at the limit."""
-        return (projection.t2 / self.t2_mean + projection.spe / self.spe_mean) / (2 * self.limit)
+        t2, spe = projection.t2 / self.t2_mean, projection.spe / self.spe_mean
+        return (_T2_WEIGHT * t2 + (1 - _T2_WEIGHT) * spe) / self.limit
 
     def export(self) -> State:
         return {

@@ -8,6 +8,7 @@ from scipy.special import chdtri, ndtr, stdtrit
 
 from akpca._arrays import Floats, Indices
 from akpca._kernels import KERNELS_WITH_WIDTH, Kernel, KernelFunction
+from akpca._limits import check_lagged_width
 from akpca._monitor.baseline import Baseline, standardised
 from akpca._monitor.gaps import Filler, completed, self_completed
 from akpca._monitor.rows import centre_and_scale, even_sample, is_mostly_present, lagged
@@ -22,7 +23,6 @@ _FOLDS = 5
 _WIDTHS = (1000, 25, 5, 1, 0.25)  # c in gamma = 1 / (2 c d), widest first
 _WIDTH_ROWS = 500
 _POWER_SLACK = 0.1
-_MAX_WIDTH = 30_000  # variables with their lags
 _FEWEST_INDEPENDENT = 30
 
 
@@ -57,8 +57,9 @@ def check_enough(n_rows: int) -> None:
 
 def is_blind(baseline: Baseline) -> bool:
     """Whether the index, which a kernel with a width bounds, stays under the limit far away."""
-    far = baseline.subspace.project(np.full((1, len(baseline.centre)), 1e9))
-    return baseline.subspace.kernel.is_radial and baseline.index(far)[0] <= 1
+    far = np.full((1, len(baseline.centre)), 1e9)
+    subspace = baseline.subspace
+    return subspace.kernel.is_radial and baseline.index(subspace.project(far))[0] <= 1
 
 
 def calibrate(rows: Floats, recipe: Recipe, window: int) -> Baseline:
@@ -66,11 +67,7 @@ def calibrate(rows: Floats, recipe: Recipe, window: int) -> Baseline:
     usable = np.flatnonzero(is_mostly_present(rows))
     usable = usable[usable >= recipe.lags][-window:]
     check_enough(len(usable))
-    if rows.shape[1] * (recipe.lags + 1) > _MAX_WIDTH:
-        raise ValueError(
-            f"{rows.shape[1]:,} variables with {recipe.lags} lags each are past the monitor's "
-            f"limit of {_MAX_WIDTH:,} values a row. Choose fewer columns, or fewer lags."
-        )
+    check_lagged_width(rows.shape[1], recipe.lags)
     support, probes = (
         Sample(lagged(rows, positions, recipe.lags), positions)
         for positions in (even_sample(usable, MAX_SUPPORT), _runs(usable))
@@ -194,7 +191,7 @@ def _without_glitches(values: Floats) -> Floats:
 
 
 def _limit(index: Floats, recipe: Recipe) -> float:
-    """A quantile of the scaled χ² distribution with the smoothed index's mean and variance."""
+    """A quantile of the shifted, scaled χ² distribution that fits the smoothed index."""
     levels = np.empty(len(index))
     level = index.mean()
     for row, value in enumerate(index):
@@ -206,5 +203,9 @@ def _limit(index: Floats, recipe: Recipe) -> float:
     persistence = (levels[1:] - mean) @ (levels[:-1] - mean) / (len(levels) * variance)
     n_independent = max(len(levels) * (1 - persistence) / (1 + persistence), _FEWEST_INDEPENDENT)
     deviate = stdtrit(n_independent - 1, recipe.false_alarm_rate) * np.sqrt(1 + 1 / n_independent)
-    quantile = chdtri(2 * mean**2 / variance, max(ndtr(deviate), 1e-300))
-    return max(variance / (2 * mean) * quantile, 1e-6)
+    # A moving average of χ² values is more skewed than a χ² with its mean and variance.
+    weight = recipe.smoothing
+    skew = 2 * np.sqrt(variance) / mean * (2 - weight) ** 2 / (3 - 3 * weight + weight**2)
+    freedom = 8 / skew**2
+    quantile = (chdtri(freedom, max(ndtr(deviate), 1e-300)) - freedom) / np.sqrt(2 * freedom)
+    return max(mean + quantile * np.sqrt(variance), 1e-6)

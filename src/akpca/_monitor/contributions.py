@@ -36,9 +36,9 @@ class Blame(NamedTuple):
 def blame(learner: Learner, row: Floats, present: np.ndarray) -> Blame:
     """How far the index drops when each variable, with its lags, is put right.
 
-    Right is its mean or what the other variables expect of it, whichever helps more: a sensor can
-    stray from its neighbours and still sit at its mean. `row` is complete, but only the variables
-    that were `present` are blamed.
+    The drop is averaged over two ideas of right: its mean, and what the other variables expect of
+    it, since a sensor can stray from them and still sit at its mean. `row` is complete, but only
+    the variables that were `present` are blamed.
     """
     columns = np.arange(len(row)).reshape(-1, len(present)).T
     centred = row - learner.mean
@@ -53,5 +53,5 @@ def blame(learner: Learner, row: Floats, present: np.ndarray) -> Blame:
     trials[1][cells] -= surprises[suspects]
     index = learner.index(np.vstack([row, *trials]))
     drops = np.zeros(len(present))
-    drops[suspects] = np.maximum(index[0] - index[1:].reshape(2, -1).min(axis=0), 0.0)
+    drops[suspects] = np.maximum(index[0] - index[1:].reshape(2, -1).mean(axis=0), 0.0)
     return Blame(drops * present, deviations, float(index[0]))

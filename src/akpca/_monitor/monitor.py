@@ -14,6 +14,7 @@ from akpca._arrays import Floats, spans, tile_rows
 from akpca._estimators import settings
 from akpca._estimators.model import Model
 from akpca._kernels import KernelFunction
+from akpca._limits import MAX_LAGS, check_lagged_width
 from akpca._monitor.baseline import Baseline
 from akpca._monitor.calibration import MIN_ROWS, Recipe, calibrate, check_enough, is_blind
 from akpca._monitor.columns import Columns
@@ -23,8 +24,6 @@ from akpca._monitor.result import MonitorResult
 from akpca._monitor.rows import DEFAULT_LAGS, choose_lags, lagged
 from akpca._monitor.watch import Policy, Watch
 from akpca._state import State, StateReader
-
-_MAX_LAGS = 100
 
 
 class KernelPCAMonitor(Model):
@@ -45,14 +44,14 @@ class KernelPCAMonitor(Model):
     gamma : float or "median", optional
         For standardised rows with their lags. By default, the widest kernel that tells the
         training rows from shuffled ones nearly as well as any.
-    n_components : int or float, default=0.97
+    n_components : int or float, default=0.96
         A count, or a share of the variance.
     window : int, optional
         How many of the latest normal rows the model describes; by default as many as `fit` got.
         Past 1,000 it holds an even sample of them.
     standardize : bool, default=True
         Give each variable unit variance.
-    smoothing : float, default=0.2
+    smoothing : float, default=0.15
         The weight of the newest row in the index. 1 turns smoothing off.
     limit : float, optional
         As a multiple of a normal row's mean index. It overrides `false_alarm_rate`.
@@ -102,10 +101,10 @@ class KernelPCAMonitor(Model):
         lags: int | None = None,
         kernel: str | KernelFunction = "rbf",
         gamma: float | str | None = None,
-        n_components: int | float = 0.97,
+        n_components: int | float = 0.96,
         window: int | None = None,
         standardize: bool = True,
-        smoothing: float = 0.2,
+        smoothing: float = 0.15,
         limit: float | None = None,
     ) -> None:
         self.false_alarm_rate = false_alarm_rate
@@ -247,6 +246,7 @@ class KernelPCAMonitor(Model):
         """`fit`, with names for the columns of a plain array. Later arrays need none."""
         with self._fitting(X, min_rows=0) as rows:
             check_enough(len(rows))
+            check_lagged_width(rows.shape[1], self.lags or 0)
             if self.window:
                 rows = rows[-(self.window + (self.lags or DEFAULT_LAGS)) :]
             names = names or self._labels or [f"x{i}" for i in range(rows.shape[1])]
@@ -300,7 +300,7 @@ class KernelPCAMonitor(Model):
         if self.rebaseline_after is not None:
             settings.check_count("rebaseline_after", self.rebaseline_after, 1)
         if self.lags is not None:
-            settings.check_count("lags", self.lags, 0, _MAX_LAGS)
+            settings.check_count("lags", self.lags, 0, MAX_LAGS)
         if self.window is not None:
             settings.check_count("window", self.window, MIN_ROWS)
         valid = settings.is_number(self.smoothing) and 0 < self.smoothing <= 1
@@ -320,6 +320,6 @@ class KernelPCAMonitor(Model):
     def _restore_learned(self, state: StateReader) -> None:
         self._adopt_columns(Columns.restore(state.group("columns"), self.n_features_in_))
         names = self._columns.monitored
-        lags, window = state.integer("lags", 0, _MAX_LAGS), state.integer("window", MIN_ROWS)
+        lags, window = state.integer("lags", 0, MAX_LAGS), state.integer("window", MIN_ROWS)
         first = Baseline.restore(state.group("first"), (lags + 1) * len(names))
         self._watch = Watch.restore(state.group("watch"), first, self._recipe(lags), window, names)

@@ -7,7 +7,7 @@ from akpca._arrays import Floats, Indices, Numbers, as_floats
 
 DEFAULT_LAGS = 2
 _SURVEY_ROWS = 20_000
-_GROSS_RANGES = 10
+_GROSS_RANGES = 20
 _GOLDEN_RATIO = (5**0.5 - 1) / 2
 
 
