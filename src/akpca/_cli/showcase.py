@@ -1,0 +1,74 @@
+"""The demo's second half: an adaptive monitor beside a static one, on a process that drifts."""
+
+import warnings
+from datetime import datetime, timedelta
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from rich.table import Column, Table
+
+from akpca import KernelPCAMonitor
+from akpca._monitor.result import MonitorResult
+from akpca.datasets import _Process, drifting_process
+from akpca.report import Report
+
+_N_TRAINING = 1000
+_RECOVERY_ROWS = 20  # lags and smoothing carry an alarm a little past its fault
+_FIRST_TIME, _TIME_STEP = datetime(2025, 3, 3), timedelta(minutes=10)
+
+
+class Outcome(NamedTuple):
+    """The shares of rows in alarm, and the sensor named by a new event at each fault."""
+
+    false_alarms: float
+    detected: list[float]
+    named: list[str | None]
+
+
+def monitoring_showcase(report_path: Path) -> Table:
+    process = drifting_process()
+    monitor, result = watch(process, learn=True)
+    times = (_FIRST_TIME + row * _TIME_STEP for row in range(_N_TRAINING, len(process.rows)))
+    report = Report(monitor, title="Simulated pump and cooler")
+    report.add(process.rows[_N_TRAINING:], result, [f"{time:%Y-%m-%d %H:%M}" for time in times])
+    report.write(report_path)
+
+    outcomes = [judge(process, *watch(process, learn=False)), judge(process, monitor, result)]
+    table = Table(
+        "",
+        Column("static", justify="right"),
+        Column("adaptive", justify="right"),
+        title="Monitoring a pump and a cooler that slowly fouls",
+    )
+    table.add_row("false alarms", *(f"{outcome.false_alarms:.1%}" for outcome in outcomes))
+    for i, fault in enumerate(process.faults):
+        table.add_section()
+        table.add_row(f"fault in {fault.sensor}")
+        table.add_row("  rows in alarm", *(f"{outcome.detected[i]:.0%}" for outcome in outcomes))
+        table.add_row("  sensor named", *(o.named[i] or "no new event" for o in outcomes))
+    return table
+
+
+def watch(process: _Process, *, learn: bool) -> tuple[KernelPCAMonitor, MonitorResult]:
+    monitor = KernelPCAMonitor(learn=learn)._fit_named(process.rows[:_N_TRAINING], process.names)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "A lasting alarm froze")  # as it should, in a fault
+        return monitor, monitor.track(process.rows[_N_TRAINING:])
+
+
+def judge(process: _Process, monitor: KernelPCAMonitor, result: MonitorResult) -> Outcome:
+    is_normal = np.ones(len(result.alarm), bool)
+    detected, named = [], []
+    for fault in process.faults:
+        start, stop = fault.start - _N_TRAINING, fault.stop - _N_TRAINING
+        is_normal[start : stop + _RECOVERY_ROWS] = False
+        detected.append(float(result.alarm[start:stop].mean()))
+        # An event that began long before the fault tells the operator nothing about it.
+        fresh = (
+            e
+            for e in monitor.events_
+            if e.end >= start and start - _RECOVERY_ROWS <= e.start < stop
+        )
+        named.append(next((name for event in fresh for name in event.variables), None))
+    return Outcome(float(result.alarm[is_normal].mean()), detected, named)

@@ -1,0 +1,140 @@
+"""Parts of Plotly figures, as plain dicts: Plotly's classes take seconds over a hundred figures."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from akpca._arrays import Floats, Indices
+from akpca._monitor.events import Event
+from akpca.report._text import inert
+
+Spec = dict[str, Any]
+
+INK, MUTED, GRID, BLUE, RED = "#1c2733", "#5d6b7a", "#e9edf1", "#1f64a8", "#c8372d"
+_SHADE = "rgba(226, 74, 51, 0.16)"
+_N_TICKS = 4
+_LOWEST_LEVEL = 1e-3  # a logarithmic axis has no zero
+
+
+def layout(height: int, **settings: Any) -> Spec:
+    return {
+        "height": height,
+        "margin": {"l": 52, "r": 12, "t": 26, "b": 44},
+        "font": {"family": "system-ui, sans-serif", "size": 12, "color": MUTED},
+        "paper_bgcolor": "white",
+        "plot_bgcolor": "white",
+        "showlegend": False,
+        "hovermode": "closest",
+        "hoverlabel": {"bgcolor": "white", "bordercolor": MUTED, "font": {"color": INK}},
+        **settings,
+    }
+
+
+def axis(**settings: Any) -> Spec:
+    return {"gridcolor": GRID, "zeroline": False, "exponentformat": "e", **settings}
+
+
+def time_axis(rows: Indices, labels: NDArray) -> Spec:
+    """Rows are evenly spaced, and their labels are only shown, so any spelling of time works."""
+    if not len(rows):
+        return axis(showticklabels=False)
+    targets = rows[0] + (rows[-1] - rows[0]) * (np.arange(_N_TICKS) + 0.5) / _N_TICKS
+    ticks = np.unique(np.searchsorted(rows, targets))
+    return axis(
+        range=[int(rows[0]) - 0.5, int(rows[-1]) + 0.5],
+        tickvals=rows[ticks].tolist(),
+        ticktext=[inert(label).replace(" ", "<br>", 1) for label in labels[ticks]],
+        tickangle=0,
+        ticks="outside",
+        tickcolor=GRID,
+        showgrid=False,
+    )
+
+
+def level_axis(levels: Floats, **settings: Any) -> Spec:
+    """Logarithmic, with the limit always in view."""
+    known = np.log10(np.append(levels[np.isfinite(levels)], [0.5, 1.5]).clip(_LOWEST_LEVEL))
+    low, high = float(known.min()), float(known.max())
+    margin = 0.08 * (high - low)
+    return axis(
+        type="log",
+        range=[low - margin / 2, high + margin],
+        dtick="D2" if high - low < 2.5 else math.ceil((high - low) / 6),
+        minorloglabels="complete",
+        fixedrange=True,
+        **settings,
+    )
+
+
+def numbers(values: Floats, digits: int = 5) -> list[float | None]:
+    """Rounded, to keep the page small. None breaks a line."""
+    return [float(f"{v:.{digits}g}") if math.isfinite(v) else None for v in values.tolist()]
+
+
+def texts(labels: NDArray) -> list[str]:
+    return [inert(label) for label in labels]
+
+
+def curve(x: list, y: list, text: list, name: str, colour: str, **settings: Any) -> list[Spec]:
+    """A line, and dots for the points between two gaps, which a line would not show."""
+    common = {
+        "type": "scatter",
+        "name": name,
+        "hovertemplate": f"%{{text}}<br>{name}: <b>%{{y}}</b><extra></extra>",
+        **settings,
+    }
+    line = {"x": x, "y": y, "text": text, "mode": "lines", "line": {"color": colour, "width": 1.2}}
+    known = np.array([False, *(value is not None for value in y), False])
+    lone = np.flatnonzero(known[1:-1] & ~known[:-2] & ~known[2:])
+    dots: Spec = {key: [line[key][i] for i in lone] for key in ("x", "y", "text")}  # type: ignore[index]
+    dots |= {"mode": "markers", "marker": {"color": colour, "size": 3}}
+    return [common | line, common | dots] if len(lone) else [common | line]
+
+
+def outlines(events: list[Event], **settings: Any) -> Spec:
+    """All events in one trace, since thousands of shapes would stall the page."""
+    edges = [(event.start - 0.5, event.end + 0.5) for event in events]
+    return {
+        "type": "scatter",
+        "x": [x for left, right in edges for x in (left, left, right, right, None)],
+        "y": [0, 1, 1, 0, None] * len(events),
+        "mode": "none",
+        "fill": "toself",
+        "fillcolor": _SHADE,
+        "hoverinfo": "skip",
+        **settings,
+    }
+
+
+def band(event: Event) -> Spec:
+    return {
+        "type": "rect",
+        "x0": event.start - 0.5,
+        "x1": event.end + 0.5,
+        "yref": "paper",
+        "y0": 0,
+        "y1": 1,
+        "fillcolor": _SHADE,
+        "line": {"width": 0},
+        "layer": "below",
+    }
+
+
+def limit_line() -> Spec:
+    return {
+        "type": "line",
+        "xref": "paper",
+        "x0": 0,
+        "x1": 1,
+        "y0": 1,
+        "y1": 1,
+        "line": {"color": RED, "width": 1.2, "dash": "dash"},
+        "label": {
+            "text": "limit",
+            "textposition": "start",
+            "yanchor": "bottom",
+            "font": {"color": RED},
+        },
+    }
