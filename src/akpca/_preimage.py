@@ -73,7 +73,9 @@ class _Inverse:
             lengths = self._lengths(subspace.support if originals is None else originals)
             points = replace(kernel, offset=None, scale=None).scaled(points)
             points *= np.median(lengths) if originals is None else lengths
-        return points if kernel.scale is None else points * kernel.scale + kernel.offset
+        if kernel.offset is None or kernel.scale is None:
+            return points
+        return points * kernel.scale + kernel.offset
 
     def _lengths(self, rows: Floats) -> Floats:
         standardised = replace(self.kernel, form="linear").scaled(rows)

@@ -3,6 +3,8 @@
 Both measures compare spans in feature space, so signs, order and the support rows do not matter.
 """
 
+from typing import Any
+
 import numpy as np
 
 from akpca._arrays import Floats
@@ -154,9 +156,9 @@ def _comparable(*models: SubspaceEstimator | Subspace) -> list[Subspace]:
     return subspaces
 
 
-def _feature_map(kernel: Kernel) -> dict[str, object]:
+def _feature_map(kernel: Kernel) -> dict[str, Any]:
     """The settings that shape the feature space, each before those that depend on it."""
-    settings: dict[str, object] = {
+    settings: dict[str, Any] = {
         "their number of features": len(kernel.anchor),
         "kernel": kernel.form,
         "standardize": kernel.scale is not None,

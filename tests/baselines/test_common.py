@@ -51,6 +51,11 @@ def test_the_defaults_come_near_exact_kernel_pca(name, rows):
     assert -1e-9 < deficit(model, exact) < (0.3 if name == "GramTracker" else 0.02)
 
 
+def test_a_baseline_adds_no_public_name_but_its_settings(model, rows):
+    shared = {*dir(akpca.AdaptiveKernelPCA(3).fit(rows)), *model.get_params()}
+    assert {name for name in dir(model.fit(rows)) if name[0] != "_"} <= shared
+
+
 def test_an_offset_changes_nothing(model, rows):
     expected = clone(model).fit(rows).explained_variance_
     np.testing.assert_allclose(model.fit(rows + 1e8).explained_variance_, expected, rtol=1e-3)
@@ -115,6 +120,11 @@ def test_a_bad_row_changes_nothing(incremental, rows):
 def test_one_row_cannot_set_the_width(incremental, rows):
     with pytest.raises(ValueError, match="give gamma as a number"):
         incremental.partial_fit(rows[:1])
+
+
+def test_a_first_row_checks_the_settings(incremental, rows):
+    with pytest.raises(ValueError, match="must be a positive number"):
+        incremental.set_params(gamma=np.ones(2)).partial_fit(rows[:1])
 
 
 def test_every_setting_is_checked(model, rows):

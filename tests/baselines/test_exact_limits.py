@@ -101,7 +101,7 @@ def test_gram_tracker_fits_a_long_window(rng):
 
 # The authors' rates for "t" and "et" are for 1,000 rows, whose eigenvalues are far larger.
 @pytest.mark.parametrize(
-    ("gain", "rate"), [("constant", 0.01), ("t", 4), ("et*", None), ("et", 1), ("smd", None)]
+    ("gain", "rate"), [("constant", 0.03), ("t", 4), ("et*", None), ("et", 0.5), ("smd", None)]
 )
 def test_hebbian_converges(gain, rate, rows):
     naive = NaiveKernelPCA(rows, 3, gamma=0.1)

@@ -107,6 +107,7 @@ class IncrementalBaseline(Baseline):
             self._state = self._advanced(rows)
             self.n_samples_seen_ += len(rows)
             return self
+        self._check_settings()
         n_rows = len(as_rows(X))
         if n_rows == 1 and self.gamma == "median" and self.kernel in KERNELS_WITH_WIDTH:
             raise ValueError(

@@ -139,7 +139,7 @@ def passes(
     patience = 3 * n_rows if gain == "et*" else n_rows
     for first_step in count(0, n_rows):
         with np.errstate(over="raise", invalid="raise"):
-            rates = np.full(width, rate)
+            rates = np.full(width, float(rate))
             if gain not in ("constant", "t"):
                 scores = gram.product(coefficients)
                 rates *= _eigenvalue_factors(coefficients, scores, gain)
