@@ -64,7 +64,7 @@ def drifting_process(n_rows: int = 6000, *, random_state: int = 0) -> _Process:
     """A pump and a cooler under changing demand. The cooler slowly fouls, which is harmless.
 
     Two faults each last a fortieth of the rows. At 55% of the run a bearing heats up, and at 85%
-    the flow meter reads low. Both sensors stay mostly within their usual range.
+    the flow meter reads low.
 
     Returns
     -------
@@ -84,23 +84,23 @@ def drifting_process(n_rows: int = 6000, *, random_state: int = 0) -> _Process:
     speed = 0.7 + 0.3 * np.tanh(demand)  # as a share of full speed
     inlet = 60 + 4 * np.tanh(weather)
     fouling = np.linspace(0, 1, n_rows)
-    cooling = 1 - np.exp(-(0.9 - 0.1 * fouling) / speed)
+    cooling = 1 - np.exp(-(0.9 - 0.22 * fouling) / speed)
     # Each sensor's true value and noise. Flow, pressure and power follow the pump affinity laws.
     sensors = {
         "pump speed (rpm)": (2900 * speed, 25),
-        "flow (m³/h)": (120 * speed * (1 - 0.03 * fouling), 1.2),
-        "pressure (bar)": (1 + 5 * speed**2 * (1 + 0.08 * fouling), 0.07),
+        "flow (m³/h)": (120 * speed * (1 - 0.06 * fouling), 1.2),
+        "pressure (bar)": (1 + 5 * speed**2 * (1 + 0.16 * fouling), 0.07),
         "motor power (kW)": (2 + 28 * speed**3, 0.4),
         "inlet temperature (°C)": (inlet, 0.25),
         "outlet temperature (°C)": (inlet - (inlet - 18) * cooling, 0.3),
-        "bearing temperature (°C)": (20 + 0.4 * inlet + 25 * speed**2, 0.5),
+        "bearing temperature (°C)": (20 + 0.4 * inlet + 12 * speed**2, 0.5),
         "vibration (mm/s)": (1.5 + 2 * np.exp(-(((speed - 0.7) / 0.15) ** 2)), 0.1),  # a resonance
     }
     values, noises = zip(*sensors.values(), strict=True)
     names = list(sensors)
     rows = np.column_stack(values) + random.normal(0, noises, (n_rows, len(names)))
     faults = []
-    for sensor, percent, shift in ("bearing temperature (°C)", 55, 8), ("flow (m³/h)", 85, -22):
+    for sensor, percent, shift in ("bearing temperature (°C)", 55, 10), ("flow (m³/h)", 85, -35):
         start = n_rows * percent // 100
         faults.append(_Fault(sensor, start, start + n_rows // 40))
         rows[start : faults[-1].stop, names.index(sensor)] += shift

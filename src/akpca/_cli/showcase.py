@@ -44,9 +44,11 @@ def monitoring_showcase(report_path: Path) -> Table:
     table.add_row("false alarms", *(f"{outcome.false_alarms:.1%}" for outcome in outcomes))
     for i, fault in enumerate(process.faults):
         table.add_section()
-        table.add_row(f"fault in {fault.sensor}")
+        table.add_row(f"fault in {_without_unit(fault.sensor)}")
         table.add_row("  rows in alarm", *(f"{outcome.detected[i]:.0%}" for outcome in outcomes))
-        table.add_row("  sensor named", *(o.named[i] or "no new event" for o in outcomes))
+        table.add_row(
+            "  sensor named", *(_without_unit(o.named[i] or "no new event") for o in outcomes)
+        )
     return table
 
 
@@ -72,3 +74,7 @@ def judge(process: _Process, monitor: KernelPCAMonitor, result: MonitorResult) -
         )
         named.append(next((name for event in fresh for name in event.variables), None))
     return Outcome(float(result.alarm[is_normal].mean()), detected, named)
+
+
+def _without_unit(sensor: str) -> str:
+    return sensor.partition(" (")[0]

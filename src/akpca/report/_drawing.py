@@ -15,13 +15,14 @@ Spec = dict[str, Any]
 INK, MUTED, GRID, BLUE, RED = "#1c2733", "#5d6b7a", "#e9edf1", "#1f64a8", "#c8372d"
 _SHADE = "rgba(226, 74, 51, 0.16)"
 _N_TICKS = 4
+_DENSE_POINTS = 10_000
 _LOWEST_LEVEL = 1e-3  # a logarithmic axis has no zero
 
 
 def layout(height: int, **settings: Any) -> Spec:
     return {
         "height": height,
-        "margin": {"l": 52, "r": 12, "t": 26, "b": 44},
+        "margin": {"l": 56, "r": 36, "t": 12, "b": 44},
         "font": {"family": "system-ui, sans-serif", "size": 12, "color": MUTED},
         "paper_bgcolor": "white",
         "plot_bgcolor": "white",
@@ -61,8 +62,9 @@ def level_axis(levels: Floats, **settings: Any) -> Spec:
     return axis(
         type="log",
         range=[low - margin / 2, high + margin],
-        dtick="D2" if high - low < 2.5 else math.ceil((high - low) / 6),
-        minorloglabels="complete",
+        tickmode="auto",
+        nticks=3,  # with more, Plotly crowds nine ticks into a decade
+        tickformat=",~g",
         fixedrange=True,
         **settings,
     )
@@ -85,7 +87,9 @@ def curve(x: list, y: list, text: list, name: str, colour: str, **settings: Any)
         "hovertemplate": f"%{{text}}<br>{name}: <b>%{{y}}</b><extra></extra>",
         **settings,
     }
-    line = {"x": x, "y": y, "text": text, "mode": "lines", "line": {"color": colour, "width": 1.2}}
+    line = {"x": x, "y": y, "text": text, "mode": "lines", "line": {"color": colour, "width": 1}}
+    if len(x) > _DENSE_POINTS:  # a solid band would hide the limit
+        common["opacity"] = 0.6
     known = np.array([False, *(value is not None for value in y), False])
     lone = np.flatnonzero(known[1:-1] & ~known[:-2] & ~known[2:])
     dots: Spec = {key: [line[key][i] for i in lone] for key in ("x", "y", "text")}  # type: ignore[index]
@@ -122,19 +126,9 @@ def band(event: Event) -> Spec:
     }
 
 
-def limit_line() -> Spec:
-    return {
-        "type": "line",
-        "xref": "paper",
-        "x0": 0,
-        "x1": 1,
-        "y0": 1,
-        "y1": 1,
-        "line": {"color": RED, "width": 1.2, "dash": "dash"},
-        "label": {
-            "text": "limit",
-            "textposition": "start",
-            "yanchor": "bottom",
-            "font": {"color": RED},
-        },
-    }
+def limit(yref: str) -> tuple[Spec, Spec]:
+    """A line and its label. On a logarithmic axis, shapes take values and labels exponents."""
+    place = {"xref": "paper", "yref": yref}
+    line = {"x0": 0, "x1": 1, "y0": 1, "y1": 1, "line": {"color": RED, "width": 1, "dash": "dash"}}
+    label = {"text": "limit", "x": 1, "y": 0, "xanchor": "left", "font": {"color": RED}}
+    return place | line | {"type": "line"}, place | label | {"showarrow": False}

@@ -1,5 +1,6 @@
 """The monitor's events, with their time stamps and the rows around their onsets."""
 
+from bisect import insort
 from collections import deque
 from dataclasses import dataclass
 from itertools import takewhile
@@ -116,9 +117,8 @@ class Chronicle:
                 self._keep_if_large(entry)
 
     def _keep_if_large(self, entry: Entry) -> None:
-        self._traced.append(entry)
+        insort(self._traced, entry, key=_rank)
         if len(self._traced) > MAX_TRACED:
-            self._traced = _largest(self._traced, MAX_TRACED + 1)
             self._traced.pop().excerpt = None
 
     def _label(self, row: int, known: str | None) -> str | None:
@@ -145,4 +145,8 @@ class Chronicle:
 
 
 def _largest(entries: list[Entry], count: int) -> list[Entry]:
-    return sorted(entries, key=lambda entry: (-entry.size, entry.event.start))[:count]
+    return sorted(entries, key=_rank)[:count]
+
+
+def _rank(entry: Entry) -> tuple[float, int]:
+    return -entry.size, entry.event.start

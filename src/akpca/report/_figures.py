@@ -5,14 +5,14 @@ from numpy.typing import NDArray
 
 from akpca._monitor.events import Event
 from akpca.report import _drawing as draw
-from akpca.report._drawing import BLUE, INK, MUTED, RED, Spec
+from akpca.report._drawing import BLUE, INK, RED, Spec
 from akpca.report._events import Entry, Excerpt
 from akpca.report._run import Run
 from akpca.report._text import inert, short
 from akpca.report._thinning import Sample, points
 
 _PANEL_HEIGHT, _PANEL_TITLE_HEIGHT = 92, 24
-_MINOR_SHARE = 0.25  # of the strongest contribution
+_MINOR_SHARE, _NEGLIGIBLE_SHARE = 0.25, 0.05  # of the strongest contribution
 _SENSOR_DIGITS = 7
 
 
@@ -51,7 +51,7 @@ def _index(run: Run, entries: list[Entry]) -> Spec:
                 for _, entry in marked
             ],
             "mode": "markers",
-            "marker": {"color": RED, "size": 7, "line": {"color": "white", "width": 1}},
+            "marker": {"color": RED, "size": 6},  # a larger one loses the hover to the line
             "hovertemplate": "<b>Event %{customdata}</b>, peak %{y}<br>%{text}<extra></extra>",
         }
     )
@@ -61,6 +61,7 @@ def _index(run: Run, entries: list[Entry]) -> Spec:
 def _timeline(line: NDArray, entries: list[Entry], name: str, colour: str, height: int) -> Spec:
     rows, levels, labels = line["row"], line["value"], line["label"]
     events = [entry.event for entry in entries]
+    limit, limit_label = draw.limit("y2")
     rebaselines = [event.start + 0.5 for event in events if event.kind == "rebaseline"]
     return {
         "data": [
@@ -83,8 +84,9 @@ def _timeline(line: NDArray, entries: list[Entry], name: str, colour: str, heigh
             xaxis=draw.time_axis(rows, labels),
             # The shading has an axis of its own, behind that of the line.
             yaxis={"range": [0, 1], "visible": False, "fixedrange": True},
-            yaxis2=draw.level_axis(levels, overlaying="y", title={"text": name}, automargin=True),
-            shapes=[draw.limit_line() | {"yref": "y2"}],
+            yaxis2=draw.level_axis(levels, overlaying="y"),
+            shapes=[limit],
+            annotations=[limit_label],
         ),
     }
 
@@ -93,24 +95,26 @@ def _event(event: Event, excerpt: Excerpt) -> Spec:
     """The index above the sensors behind it, strongest first."""
     x, text = excerpt.rows.tolist(), draw.texts(excerpt.labels)
     data = draw.curve(x, draw.numbers(excerpt.level), text, "index", INK)
-    titles, axes = ["<b>Index</b>"], [draw.level_axis(excerpt.level) | {"dtick": None, "nticks": 4}]
+    titles, axes = ["<b>Index</b>"], [draw.level_axis(excerpt.level)]
     measure = "deviation" if event.by_deviation else "contribution"
     for name, amount in zip(event.variables, event.contributions, strict=True):
-        if name not in excerpt.sensors:  # a long gap at the onset, after which the blame moved
+        share = amount / event.contributions[0]
+        # After a long gap at the onset, the blame can move to a sensor that was not kept.
+        if share < _NEGLIGIBLE_SHARE or name not in excerpt.sensors:
             continue
-        colour = BLUE if amount >= _MINOR_SHARE * event.contributions[0] else "#93a1b0"
+        colour = BLUE if share >= _MINOR_SHARE else "#93a1b0"
         values = draw.numbers(excerpt.sensors[name], _SENSOR_DIGITS)
         data += draw.curve(x, values, text, inert(name), colour, yaxis=f"y{len(axes) + 1}")
-        titles.append(f"<b>{inert(name, 36)}</b>  {measure} {short(amount)}")
+        titles.append(f"<b>{inert(name, 32)}</b>  {measure} {short(amount)}")
         axes.append(draw.axis(fixedrange=True, nticks=4, automargin=True))
 
+    limit, limit_label = draw.limit("y")
     height = _PANEL_HEIGHT * len(axes)
     layout = draw.layout(
         height + 50,
-        margin={"l": 52, "r": 12, "t": 6, "b": 44},
         xaxis=draw.time_axis(excerpt.rows, excerpt.labels) | {"anchor": "free", "position": 0},
-        shapes=[draw.band(event), draw.limit_line()],
-        annotations=[],
+        shapes=[draw.band(event), limit],
+        annotations=[limit_label],
     )
     for i, (title, axis) in enumerate(zip(titles, axes, strict=True)):
         bottom = (len(axes) - 1 - i) / len(axes)
@@ -118,7 +122,7 @@ def _event(event: Event, excerpt: Excerpt) -> Spec:
         layout[f"yaxis{i + 1 if i else ''}"] = axis | {"domain": [bottom, top]}
         layout["annotations"].append(
             {"text": title, "font": {"color": INK}, "showarrow": False}
-            | {"xref": "paper", "x": 0, "xanchor": "left"}
+            | {"xref": "paper", "x": 0, "xanchor": "left", "xshift": -52}
             | {"yref": "paper", "y": top, "yanchor": "bottom"}
         )
     return {"data": data, "layout": layout}
@@ -134,16 +138,17 @@ def _scores(run: Run) -> Spec:
         _cloud(run.normal, "normal: light is early, dark is late", by_time),
         _cloud(run.alarmed, "in alarm", {"color": RED, "size": 5, "symbol": "x", "opacity": 0.6}),
     ]
-    first = draw.axis(title={"text": "component 1"}, automargin=True)
+    first = draw.axis(title={"text": "component 1"})
     if run.normal.scores.shape[1] > 1:
         x, y = first, first | {"title": {"text": "component 2"}}
     else:
         line = run.index.line()
         x, y = draw.time_axis(line["row"], line["label"]), first
-    legend = {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom", "font": {"color": MUTED}}
+    margin = {"l": 68, "r": 12, "t": 44, "b": 44}
+    legend = {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom", "itemsizing": "constant"}
     return {
         "data": data,
-        "layout": draw.layout(400, xaxis=x, yaxis=y, showlegend=True, legend=legend),
+        "layout": draw.layout(400, xaxis=x, yaxis=y, showlegend=True, legend=legend, margin=margin),
     }
 
 

@@ -25,7 +25,7 @@ class Run:
         self.n_alarms = self.n_unscored = self.n_gappy = 0
         self.latest_drift = np.nan
         self.index, self.drift = Envelope(), Envelope()
-        self.normal, self.alarmed = Sample(self._n_scores), Sample(self._n_scores)
+        self.normal, self.alarmed = Sample(1000, self._n_scores), Sample(300, self._n_scores)
         self.chronicle = Chronicle(monitor.variables_, first, self._piece_rows)
 
     @property

@@ -6,7 +6,6 @@ from numpy.typing import NDArray
 from akpca._arrays import Floats, Indices
 
 MAX_BUCKETS = 8192
-SAMPLE_SIZE = 1500
 _POINT = np.dtype([("row", np.int64), ("value", np.float64), ("label", object)])
 _GOLDEN_RATIO = (5**0.5 - 1) / 2
 
@@ -51,11 +50,11 @@ class Envelope:
 class Sample:
     """The scores of rows spread evenly over time. A fixed stride could lock on to a cycle."""
 
-    def __init__(self, n_scores: int) -> None:
+    def __init__(self, size: int, n_scores: int) -> None:
         self.rows = np.empty(0, np.intp)
         self.scores = np.empty((0, n_scores))
         self.labels = np.empty(0, object)
-        self._cutoff = 1.0
+        self._size, self._cutoff = size, 1.0
 
     def add(self, rows: Indices, scores: Floats, labels: NDArray) -> None:
         enters = _ticket(rows) < self._cutoff
@@ -63,8 +62,8 @@ class Sample:
             return
         rows = np.concatenate([self.rows, rows[enters]])
         tickets = _ticket(rows)
-        if len(rows) > SAMPLE_SIZE:
-            self._cutoff = np.partition(tickets, SAMPLE_SIZE)[SAMPLE_SIZE]
+        if len(rows) > self._size:
+            self._cutoff = np.partition(tickets, self._size)[self._size]
         stays = tickets < self._cutoff
         self.rows = rows[stays]
         self.scores = np.concatenate([self.scores, scores[enters]])[stays]

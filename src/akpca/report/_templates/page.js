@@ -2,7 +2,7 @@
 const byId = (id) => document.getElementById(id);
 const { figures, events } = JSON.parse(byId("data").textContent);
 const PAGE_SIZE = 8;
-const TICK_SPACING = 125; // pixels
+const TICK_SPACING = 115; // pixels
 const CONFIG = { responsive: true, displayModeBar: false, showTips: false, doubleClick: false };
 
 // Charts
@@ -12,14 +12,11 @@ function levelAxis(levels) {
   const low = logs.reduce((a, b) => Math.min(a, b));
   const high = logs.reduce((a, b) => Math.max(a, b));
   const span = high - low;
-  return {
-    "yaxis2.range": [low - 0.04 * span, high + 0.08 * span],
-    "yaxis2.dtick": span < 2.5 ? "D2" : Math.ceil(span / 6),
-  };
+  return { "yaxis2.range": [low - 0.04 * span, high + 0.08 * span] };
 }
 
 function timeAxis(chart, line, [left, right]) {
-  const count = Math.max(2, Math.floor((chart.clientWidth - 64) / TICK_SPACING));
+  const count = Math.max(2, Math.floor((chart.clientWidth - 88) / TICK_SPACING));
   const step = (right - left) / count;
   const ticks = [];
   for (let i = 0; i < count; i++) {
@@ -28,16 +25,17 @@ function timeAxis(chart, line, [left, right]) {
     if (tick >= 0 && isClear) ticks.push(tick);
   }
   return {
-    "xaxis.range": [left, right],
-    "xaxis.tickvals": ticks.map((i) => line.x[i]),
-    "xaxis.ticktext": ticks.map((i) => line.text[i].replace(" ", "<br>")),
+    range: [left, right],
+    tickvals: ticks.map((i) => line.x[i]),
+    ticktext: ticks.map((i) => line.text[i].replace(" ", "<br>")),
   };
 }
 
 // Plotly knows the rows only as numbers, so each new view needs its own time stamps.
 function view(chart, range) {
   const line = chart.data[0];
-  const changes = timeAxis(chart, line, range);
+  const axis = Object.entries(timeAxis(chart, line, range));
+  const changes = Object.fromEntries(axis.map(([key, value]) => [`xaxis.${key}`, value]));
   if (timelines.includes(chart)) {
     const first = line.x.findLastIndex((x) => x <= range[0]);
     const levels = line.y.filter((_, i) => i >= first && (i === 0 || line.x[i - 1] < range[1]));
@@ -51,16 +49,16 @@ async function draw(chart, figure, zoom) {
   for (const trace of data) {
     if (!trace.x) Object.assign(trace, { x: data[0].x, text: data[0].text });
   }
+  const whole = figure.layout.xaxis.range;
+  if (zoom) Object.assign(layout.xaxis, timeAxis(chart, data[0], whole));
   chart.style.height = `${layout.height}px`;
   await Plotly.newPlot(chart, data, layout, zoom ? CONFIG : { ...CONFIG, doubleClick: "reset" });
   if (!zoom) return;
-  const whole = figure.layout.xaxis.range;
   chart.on("plotly_doubleclick", () => zoom(whole));
   chart.on("plotly_relayout", (change) => {
     if (change.autosize) view(chart, chart.layout.xaxis.range);
     else if ("xaxis.range[0]" in change || "xaxis.range[1]" in change) zoom(chart.layout.xaxis.range);
   });
-  await view(chart, whole);
 }
 
 const timelines = [byId("index"), byId("drift")];
@@ -70,7 +68,7 @@ function zoomTimelines([left, right]) {
   const range = [Math.max(left, wholeRun[0]), Math.min(right, wholeRun[1])];
   if (range[0] >= range[1]) return zoomTimelines(wholeRun);
   byId("show-all").disabled = range[0] === wholeRun[0] && range[1] === wholeRun[1];
-  return Promise.all(timelines.map((chart) => view(chart, range)));
+  return Promise.all(timelines.filter((chart) => chart.data).map((chart) => view(chart, range)));
 }
 
 // Events
@@ -137,7 +135,7 @@ function list(first) {
 function explanation(event, figure) {
   if (event.rebaseline) return "From here on, the monitor took the latest rows as normal.";
   const notes = [];
-  if (!figure) notes.push(`${event.causes.map((cause) => cause.join(": ")).join(", ")}`);
+  if (!figure) notes.push(`${event.causes.map((cause) => cause.join(": ")).join("; ")}.`);
   else if (event.began === null) notes.push("The sensors behind it, from this report's first row.");
   else notes.push("The sensors behind its first alarms, strongest first, from before it began.");
   if (figure && event.end > figure.layout.xaxis.range[1]) notes.push("It goes on past the right edge.");
@@ -176,7 +174,9 @@ function locateSelected() {
 
 // Start
 
+const paint = () => new Promise((resolve) => setTimeout(resolve));
 await draw(byId("index"), figures.index, zoomTimelines);
+await paint();
 if (events.length) {
   await select(selected);
   byId("order").onchange = ({ target }) => {
@@ -191,6 +191,7 @@ if (events.length) {
     if (event) reveal(event);
   });
 }
+await paint();
 await draw(byId("drift"), figures.drift, zoomTimelines);
 await draw(byId("scores"), figures.scores);
 byId("show-all").onclick = () => zoomTimelines(wholeRun);

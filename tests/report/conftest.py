@@ -1,0 +1,88 @@
+import copy
+from dataclasses import fields
+
+import numpy as np
+import pytest
+
+from akpca import KernelPCAMonitor
+from akpca._monitor.events import Event
+from akpca._monitor.result import MonitorResult
+from akpca.report import Report
+
+
+class Plant:
+    """Four sensors, with faults in the second at rows 300 to 340 and the third at 700 to 720."""
+
+    def __init__(self, names=("speed", "flow", "heat", "level")):
+        rows = np.random.default_rng(0).normal(size=(1300, 4))
+        self.fitted = KernelPCAMonitor(limit=4)._fit_named(rows[:300], list(names))
+        self.rows = rows[300:]
+        self.rows[300:340, 1] += 12
+        self.rows[700:720, 2] += 12
+        self.rows[500:510] = self.rows[250:260, 1] = np.nan
+        self.labels = [f"01.03.2024 {row // 60:02}:{row % 60:02}" for row in range(1000)]
+
+    def monitor(self):
+        return copy.deepcopy(self.fitted)
+
+    def report(self, cuts=(0, 1000), *, labels=None, **options):
+        """A report on the blocks between `cuts`. Earlier rows are tracked but not reported."""
+        monitor, labels = self.monitor(), labels or self.labels
+        monitor.track(self.rows[: cuts[0]])
+        report = Report(monitor, **options)
+        for block in map(slice, cuts, cuts[1:]):
+            report.add(self.rows[block], monitor.track(self.rows[block]), labels[block])
+        return report
+
+
+class Scripted(KernelPCAMonitor):
+    """Its index is the first column, and each row above 1 an event: a million rows take no time."""
+
+    n_samples_seen_ = 0
+    events_ = ()
+
+    def track(self, X):
+        index, first = X[:, 0], self.n_samples_seen_
+        events = [
+            Event("alarm", row, row, float(index[row - first]), row, False, ("x1",), (1.0,))
+            for row in (first + np.flatnonzero(index > 1)).tolist()
+        ]
+        self.events_ = [*self.events_, *events][-10_000:]
+        self.n_samples_seen_ += len(X)
+        result = dict.fromkeys((field.name for field in fields(MonitorResult)), np.zeros(len(X)))
+        result |= {"index": index, "drift": X[:, 1], "alarm": index > 1, "scores": X}
+        return MonitorResult(**result | {"scored": ~np.isnan(index)})
+
+
+def scripted_report(rows, block_rows=50_000):
+    monitor = Scripted().fit(np.random.default_rng(0).normal(size=(40, 2)))
+    report = Report(monitor)
+    for block in np.split(rows, range(block_rows, len(rows), block_rows)):
+        report.add(block, monitor.track(block))
+    return report
+
+
+@pytest.fixture(scope="session")
+def plant():
+    return Plant()
+
+
+@pytest.fixture(scope="session")
+def plant_named():
+    return Plant
+
+
+@pytest.fixture(scope="session")
+def scripted():
+    return scripted_report
+
+
+@pytest.fixture(scope="session")
+def million():
+    """A million rows with 10,000 one-row spikes, and their report."""
+    random = np.random.default_rng(0)
+    rows = random.uniform(0.1, 0.9, (1_000_000, 2))
+    rows[random.choice(len(rows), 10_000, replace=False), 0] = random.uniform(1.1, 50, 10_000)
+    rows[rows[:, 0].argmax(), 0] = 1e9
+    rows[654_321, 1] = 77
+    return rows, scripted_report(rows)
