@@ -25,7 +25,7 @@ def browser():
 def show(browser, tmp_path):
     """Opens a report. The test then fails on any console message, error or request."""
     path, problems = tmp_path / "report.html", []
-    page = browser.new_page(offline=True, viewport={"width": 1280, "height": 1400})
+    page = browser.new_page(offline=True, viewport={"width": 1280, "height": 2000})
     page.set_default_timeout(120_000)
     page.on("console", lambda message: problems.append(message.text))
     page.on("pageerror", problems.append)
@@ -88,6 +88,8 @@ def test_zooming_and_choosing_events(show, plant):
     expect(page.locator("#event .annotation").nth(2)).to_contain_text("flow")
     page.click("#locate")
     assert shown_range(page, "index")[0] == 200
+    page.mouse.dblclick(*spot(page, "drift", 0.1))
+    expect(page.locator("#show-all")).to_be_disabled()
 
 
 def test_users_text_stays_text_on_a_narrow_screen(show, plant_named):
@@ -110,7 +112,7 @@ def test_users_text_stays_text_on_a_narrow_screen(show, plant_named):
     assert page.locator("i, a").count() == 0
 
     page.set_viewport_size({"width": 360, "height": 700})
-    expect(page.locator("#index .xtick")).to_have_count(2)
+    expect(page.locator("#index .xtick text")).to_have_count(2)
     expect(page.locator("html")).to_have_js_property("scrollWidth", 360)
 
 

@@ -11,7 +11,7 @@ from akpca.report._run import Run
 from akpca.report._text import inert, short
 from akpca.report._thinning import Sample, points
 
-_PANEL_HEIGHT, _PANEL_TITLE_HEIGHT = 92, 24
+_EVENT_HEIGHT, _MAX_PANEL_HEIGHT, _PANEL_TITLE_HEIGHT = 500, 170, 26
 _MINOR_SHARE, _NEGLIGIBLE_SHARE = 0.25, 0.05  # of the strongest contribution
 _SENSOR_DIGITS = 7
 
@@ -109,7 +109,7 @@ def _event(event: Event, excerpt: Excerpt) -> Spec:
         axes.append(draw.axis(fixedrange=True, nticks=4, automargin=True))
 
     limit, limit_label = draw.limit("y")
-    height = _PANEL_HEIGHT * len(axes)
+    height = min(_EVENT_HEIGHT, _MAX_PANEL_HEIGHT * len(axes))
     layout = draw.layout(
         height + 50,
         xaxis=draw.time_axis(excerpt.rows, excerpt.labels) | {"anchor": "free", "position": 0},
@@ -118,7 +118,7 @@ def _event(event: Event, excerpt: Excerpt) -> Spec:
     )
     for i, (title, axis) in enumerate(zip(titles, axes, strict=True)):
         bottom = (len(axes) - 1 - i) / len(axes)
-        top = bottom + (_PANEL_HEIGHT - _PANEL_TITLE_HEIGHT) / height
+        top = bottom + 1 / len(axes) - _PANEL_TITLE_HEIGHT / height
         layout[f"yaxis{i + 1 if i else ''}"] = axis | {"domain": [bottom, top]}
         layout["annotations"].append(
             {"text": title, "font": {"color": INK}, "showarrow": False}
