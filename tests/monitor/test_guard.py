@@ -1,3 +1,4 @@
+import copy
 import warnings
 
 import numpy as np
@@ -30,6 +31,7 @@ def test_with_learning_off_the_same_drift_alarms(process, monitor):
 
 def test_a_lasting_fault_is_never_learned_and_freezes_the_model(process, monitor):
     rows = process(1800)
+    unharmed = copy.deepcopy(monitor).track(rows).alarm
     rows[300:1500] += 2 * STEP
     with pytest.warns(UserWarning, match="froze the model at row 399.*rebaseline_after"):
         result = monitor.track(rows[:1000])
@@ -38,7 +40,8 @@ def test_a_lasting_fault_is_never_learned_and_freezes_the_model(process, monitor
     assert not result.learned[301:].any()
     with warnings.catch_warnings(action="error"):  # it says so once
         assert monitor.track(rows[1000:1500]).frozen.all()
-    assert monitor.track(rows[1500:]).alarm[10:].mean() < 0.05
+    after = monitor.track(rows[1500:]).alarm
+    assert (after != unharmed[1500:])[20:].mean() < 0.05
     assert not monitor.frozen_
 
 
@@ -90,7 +93,7 @@ def test_rebaselining_by_hand_on_poor_rows(process, monitor, rng, trouble):
     assert not monitor.rebaseline().frozen_
     alarm = monitor.track(rows[300:]).alarm
     assert alarm[10:550].mean() < 0.05
-    assert alarm[553:].all()
+    assert alarm[554:].all()
 
 
 def test_rebaselining_needs_a_scored_row(monitor):

@@ -10,7 +10,7 @@ from akpca._state import State, StateReader
 from akpca._subspace import Projection, Subspace
 
 _LARGEST_DEVIATION = 1e9  # further out is no more alarming, and a polynomial would overflow
-_LARGEST_MEMORY = 3.0  # in limits
+_LARGEST_MEMORY = 4.0  # in limits
 _T2_WEIGHT = 0.25  # the lesser part: under a narrow kernel, T² falls for a large fault
 
 
@@ -19,9 +19,13 @@ def standardised(rows: Floats, centre: Floats, scale: Floats) -> Floats:
     return np.minimum(np.maximum(deviations, -_LARGEST_DEVIATION), _LARGEST_DEVIATION)
 
 
-def smoothed(level: float, index: float, weight: float) -> float:
-    """One step of the moving average. It forgets how large a spike was, so its alarm ends soon."""
-    return weight * index + (1 - weight) * min(level, _LARGEST_MEMORY)
+def smoothed(memory: float, index: float, weight: float) -> tuple[float, float]:
+    """One step of the moving average, and what it carries to the next row.
+
+    A spike counts in full at once but is remembered as a modest one, so that its alarm ends soon.
+    """
+    past = (1 - weight) * memory
+    return past + weight * index, past + weight * min(index, _LARGEST_MEMORY)
 
 
 @dataclass(frozen=True, eq=False)

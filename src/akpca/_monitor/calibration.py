@@ -24,6 +24,7 @@ _WIDTHS = (1000, 25, 5, 1, 0.25)  # c in gamma = 1 / (2 c d), widest first
 _WIDTH_ROWS = 500
 _POWER_SLACK = 0.1
 _FEWEST_INDEPENDENT = 30
+_HEAVY_TAIL = 1.4  # the index of a curved process is more skewed than that of a Gaussian one
 
 
 @dataclass(frozen=True)
@@ -206,6 +207,6 @@ def _limit(index: Floats, recipe: Recipe) -> float:
     # A moving average of χ² values is more skewed than a χ² with its mean and variance.
     weight = recipe.smoothing
     skew = 2 * np.sqrt(variance) / mean * (2 - weight) ** 2 / (3 - 3 * weight + weight**2)
-    freedom = 8 / skew**2
+    freedom = 8 / (_HEAVY_TAIL * skew) ** 2
     quantile = (chdtri(freedom, max(ndtr(deviate), 1e-300)) - freedom) / np.sqrt(2 * freedom)
     return max(mean + quantile * np.sqrt(variance), 1e-6)

@@ -77,7 +77,8 @@ def _loadings(centred: Floats) -> Floats:
     variances = values**2 / n_rows
     ridge = (0.01 + 0.1 * width / n_rows) * (variances.sum() / width or 1.0)
     loadings = axes.T * np.sqrt(variances / (variances + ridge))
-    return np.ascontiguousarray(loadings * centred.any(axis=0)[:, None])  # constants stay exact
+    loadings[~centred.any(axis=0)] = 0.0  # constants stay exact
+    return np.ascontiguousarray(loadings)
 
 
 def completed(rows: Floats, filler: Filler, *, among_donors: bool = False) -> Floats:

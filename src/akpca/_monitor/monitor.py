@@ -51,7 +51,7 @@ class KernelPCAMonitor(Model):
         Past 1,000 it holds an even sample of them.
     standardize : bool, default=True
         Give each variable unit variance.
-    smoothing : float, default=0.15
+    smoothing : float, default=0.12
         The weight of the newest row in the index. 1 turns smoothing off.
     limit : float, optional
         As a multiple of a normal row's mean index. It overrides `false_alarm_rate`.
@@ -91,6 +91,7 @@ class KernelPCAMonitor(Model):
 
     _accepts_gaps = True
     _adjustable = ("rebaseline_after", "learn")
+    _watch: Watch
 
     def __init__(
         self,
@@ -104,7 +105,7 @@ class KernelPCAMonitor(Model):
         n_components: int | float = 0.96,
         window: int | None = None,
         standardize: bool = True,
-        smoothing: float = 0.15,
+        smoothing: float = 0.12,
         limit: float | None = None,
     ) -> None:
         self.false_alarm_rate = false_alarm_rate

@@ -52,7 +52,7 @@ class Watch:
     def _adopt(self, baseline: Baseline) -> None:
         self.learner = Learner(baseline, self.window, self.recipe.standardize)
         self._guard = Guard()
-        self._level = self._drift = baseline.typical
+        self._level = self._memory = self._drift = baseline.typical
         self._recent.clear()
         self.is_frozen = False
 
@@ -107,8 +107,9 @@ class Watch:
                 result.t2[at] = result.spe[at] = math.nan
                 result.frozen[at] = self.is_frozen
                 continue
-            result.index[at] = self._level = level = smoothed(self._level, index, weight)
-            result.drift[at] = self._drift = smoothed(self._drift, drift, weight)
+            level, self._memory = smoothed(self._memory, index, weight)
+            result.index[at] = self._level = level
+            result.drift[at], self._drift = smoothed(self._drift, drift, weight)
             if guard.admits(gappy[i], level, policy.learn and is_learnable):
                 result.learned[at] = True
                 learner.note_accepted(level)
@@ -152,6 +153,7 @@ class Watch:
             "n_rows": self.n_rows,
             "is_frozen": self.is_frozen,
             "level": self._level,
+            "memory": self._memory,
             "drift": self._drift,
             "lags": self._lags,
             "recent": np.array(self._recent).reshape(-1, width),
@@ -172,7 +174,9 @@ class Watch:
         watch.log = EventLog.restore(state.group("log"), names)
         watch.n_rows = state.integer("n_rows")
         watch.is_frozen = state.choice("is_frozen", (True, False))
-        watch._level, watch._drift = state.number("level", low=0), state.number("drift", low=0)
+        watch._level, watch._memory, watch._drift = (
+            state.number(name, low=0) for name in ("level", "memory", "drift")
+        )
         watch._lags = state.array("lags", *watch._lags.shape, gaps=True)
         watch._recent.extend(state.array("recent", None, width, gaps=True))
         return watch
