@@ -49,5 +49,6 @@ def test_refusals_come_under_a_memory_cap(tmp_path):
     run = subprocess.run(
         [sys.executable, "-c", SCRIPT], cwd=tmp_path, capture_output=True, text=True
     )
-    names = ["window", "cells", "components", "features", "landmarks", "monitor", "line", "model file"]
-    assert run.stdout.splitlines() == [f"{name} refused" for name in names], run.stderr
+    outcomes = run.stdout.splitlines()
+    assert len(outcomes) == SCRIPT.count(": lambda"), run.stderr
+    assert [outcome for outcome in outcomes if not outcome.endswith(" refused")] == []

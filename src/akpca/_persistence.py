@@ -38,9 +38,10 @@ def save(model: Model, path: str | os.PathLike[str]) -> None:
     if sum(array.nbytes for array in arrays.values()) > MAX_MODEL_BYTES - _MAX_HEADER_BYTES:
         raise ValueError(f"The model is past the limit of {MAX_MODEL_BYTES:,} bytes for a file.")
     header = {"format": FORMAT, "sha256": _digest(body, arrays), **body}
-    members: dict[str, Any] = {"header": np.frombuffer(json.dumps(header).encode(), np.uint8)}
+    text = np.frombuffer(json.dumps(header).encode(), np.uint8)
+    members: dict[str, Any] = {"header": text, **arrays}
     with replacing(Path(path)) as file:
-        np.savez(file, **(members | arrays))
+        np.savez(file, **members)
 
 
 def load(path: str | os.PathLike[str]) -> Any:

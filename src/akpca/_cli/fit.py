@@ -38,14 +38,15 @@ def fit(
     from akpca._files import check_writable
     from akpca._tables import refuse_overwriting
 
-    settings = options.given(kernel=kernel, gamma=gamma, standardize=standardize)
-    model = IncrementalKernelPCA(
-        options.count_or_share(components) or 0,
-        landmarks,
-        half_life,
-        seed,
-        **{"standardize": True} | settings,
+    settings = options.given(
+        n_components=options.count_or_share(components),
+        n_landmarks=landmarks,
+        half_life=half_life,
+        kernel=kernel,
+        gamma=gamma,
+        standardize=standardize,
     )
+    model = IncrementalKernelPCA(random_state=seed, standardize=True).set_params(**settings)
     model._check_settings()
     refuse_overwriting([output], sources)
     check_writable(output)
@@ -58,8 +59,9 @@ def fit(
             fit_here(model, history.blocks(advance))
     gaps.report()
     save_with(model, history.names, output)
+    missed = model.missed_variance_
     say(
         f"Wrote {output}: {model.n_samples_seen_:,} rows, {model.n_components_} components with "
         f"{model.explained_variance_ratio_.sum():.1%} of the variance. The landmarks miss "
-        f"{model.missed_variance_:.1%}; more --landmarks would lower that."
+        f"{missed:.1%}{'; more --landmarks would lower that' * (missed > 0.01)}."
     )

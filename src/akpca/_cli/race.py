@@ -24,7 +24,8 @@ def tracking_race() -> Table:
     adaptive_seconds = (perf_counter() - started) / len(tracked)
 
     # A refit for every row would take minutes, so all three are compared on a sample.
-    exact, refit_seconds, checked = [], [], []
+    exact, refit_seconds = [], []
+    checked: list[int] = []
     peer = KernelPCA(10, kernel="rbf", gamma=frozen.gamma_, eigen_solver="arpack", random_state=0)
     for stop in np.linspace(_WINDOW, _N_ROWS - _ROWS_CHECKED, _N_CHECKS, dtype=int):
         window = rows[stop - _WINDOW : stop]

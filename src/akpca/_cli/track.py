@@ -41,7 +41,7 @@ def track(
         gamma=gamma,
         standardize=standardize,
     )
-    model = AdaptiveKernelPCA(**{"standardize": True} | settings)
+    model = AdaptiveKernelPCA(standardize=True).set_params(**settings)
     model._check_settings()
     refuse_overwriting([output or "-", state], [source])
     check_writable(state)
