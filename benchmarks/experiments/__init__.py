@@ -1,0 +1,1 @@
+"""The experiments of docs/experiments.md. Run `python -m benchmarks.experiments --help`."""
