@@ -31,10 +31,10 @@ def error(rows, truth):
     return np.mean((rows - truth) ** 2)
 
 
-def test_usps_is_denoised_to_the_target(data_folder, rng):
+def test_usps_is_denoised_to_the_target(make, data_folder, rng):
     clean = (public_data.usps()[0] + 1) / 2
     noisy = clean + 0.25 * rng.standard_normal(clean.shape)
-    model = AdaptiveKernelPCA(32).fit(noisy[:1000])
+    model = make(32).fit(noisy[:1000])
     assert error(model.denoise(noisy[1000:]), clean[1000:]) <= 0.031
 
 

@@ -8,10 +8,13 @@ pre-image is found in up to three stages:
    misses, with the penalty from generalised cross-validation.
 3. For the RBF kernel, the fixed-point iteration of Mika et al. 1999, tethered to that estimate.
    Alone, the iteration blurs wide rows and the regression keeps the noise of narrow ones.
+
+A few landmarks are too little to build rows from, so a model that has a sample of its rows offers
+that, and ψ is first written over the sample.
 """
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import NamedTuple, Self
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -27,22 +30,25 @@ _FADED = 1 / 16  # of the largest weight: older rows no longer describe the mode
 _PENALTIES = np.logspace(-10, 2, 25)  # as shares of the largest eigenvalue
 _TETHER = 1.5  # the regression's say, where the fixed point has 1
 _MOST_STEPS = 50
+_EXACT_READ_OUT = "linear", "cosine"
 
-_REGRESSIONS: WeakKeyDictionary[Subspace, "_Regression"] = WeakKeyDictionary()
+WeightedRows = tuple[Floats, Floats]  # the weights sum to 1
+
+_INVERSES: WeakKeyDictionary[Subspace, "_Inverse"] = WeakKeyDictionary()
 
 
-def pre_images(subspace: Subspace, scores: Numbers) -> Floats:
+def pre_images(subspace: Subspace, scores: Numbers, sample: WeightedRows | None) -> Floats:
     """Rows, in the user's units, for scores of shape (n_rows, n_components)."""
-    inverse = _Inverse(subspace)
+    inverse = _inverse_of(subspace, sample)
     rows = np.empty((len(scores), subspace.support.shape[1]))
     for span in spans(len(scores), inverse.tile_rows):
         rows[span] = inverse(as_floats(scores[span]))
     return rows
 
 
-def denoised(subspace: Subspace, rows: Numbers) -> Floats:
+def denoised(subspace: Subspace, rows: Numbers, sample: WeightedRows | None) -> Floats:
     """The pre-images of the rows' own scores."""
-    inverse = _Inverse(subspace)
+    inverse = _inverse_of(subspace, sample)
     result = np.empty(rows.shape)
     for span in spans(len(rows), inverse.tile_rows):
         originals = as_floats(rows[span])
@@ -50,27 +56,51 @@ def denoised(subspace: Subspace, rows: Numbers) -> Floats:
     return result
 
 
+def _inverse_of(subspace: Subspace, sample: WeightedRows | None) -> "_Inverse":
+    if subspace not in _INVERSES:
+        _INVERSES[subspace] = _Inverse(subspace, _expansion(subspace, sample))
+    return _INVERSES[subspace]
+
+
+class _Expansion(NamedTuple):
+    """ψ weighs `rows` by mean_weights + coefficients · scores."""
+
+    rows: Floats
+    mean_weights: Floats
+    coefficients: Floats
+
+
+def _expansion(subspace: Subspace, sample: WeightedRows | None) -> _Expansion:
+    if sample is None or subspace.kernel.form in _EXACT_READ_OUT:
+        return _Expansion(subspace.support, subspace.mean_weights, subspace.coefficients)
+    # The weights of a linear regression on the scores. For exact components of the sample itself,
+    # these are their own coefficients.
+    rows, weights = sample
+    scores = subspace.project(rows).scores
+    mean, roots = weights @ scores, np.sqrt(weights)[:, None]
+    coefficients = roots * np.linalg.pinv(roots * (scores - mean), rtol=1e-7).T
+    return _Expansion(rows, weights - coefficients @ mean, coefficients)
+
+
 class _Inverse:
     """Works on points: rows as the kernel sees them, less its anchor."""
 
-    def __init__(self, subspace: Subspace) -> None:
-        self.subspace = subspace
+    def __init__(self, subspace: Subspace, expansion: _Expansion) -> None:
+        self.expansion = expansion
         self.kernel = kernel = subspace.kernel
-        self.points = kernel.scaled(subspace.support) - kernel.anchor
+        self.points = kernel.scaled(expansion.rows) - kernel.anchor
         self.tile_rows = tile_rows(max(*self.points.shape, _MOST_CENTRES))
-        if subspace not in _REGRESSIONS:
-            _REGRESSIONS[subspace] = _Regression.fitted(subspace, self.points)
-        self.regression = _REGRESSIONS[subspace]
+        self.regression = _Regression.fitted(subspace, expansion, self.points)
 
     def __call__(self, scores: Floats, originals: Floats | None = None) -> Floats:
-        kernel, subspace = self.kernel, self.subspace
+        kernel, expansion = self.kernel, self.expansion
         points = self.regression(scores)
         if kernel.form == "rbf":
-            expansions = subspace.mean_weights + scores @ subspace.coefficients.T
+            expansions = expansion.mean_weights + scores @ expansion.coefficients.T
             _climb(kernel, self.points, expansions, points)
         points += kernel.anchor
         if kernel.form == "cosine":  # it sees no lengths, so they come from elsewhere
-            lengths = self._lengths(subspace.support if originals is None else originals)
+            lengths = self._lengths(expansion.rows if originals is None else originals)
             points = replace(kernel, offset=None, scale=None).scaled(points)
             points *= np.median(lengths) if originals is None else lengths
         if kernel.offset is None or kernel.scale is None:
@@ -96,14 +126,14 @@ class _Regression:
         return _with_ones(scores) @ self.affine + bumps @ self.heights
 
     @classmethod
-    def fitted(cls, subspace: Subspace, points: Floats) -> Self:
-        affine = np.column_stack([subspace.mean_weights, subspace.coefficients]).T @ points
-        examples = _examples(subspace.mean_weights)
+    def fitted(cls, subspace: Subspace, expansion: _Expansion, points: Floats) -> Self:
+        affine = np.column_stack([expansion.mean_weights, expansion.coefficients]).T @ points
+        examples = _examples(expansion.mean_weights)
         spare = len(examples) - subspace.rank - 1  # degrees of freedom that the read-out leaves
-        if subspace.kernel.form in ("linear", "cosine") or not subspace.rank or spare < 2:
+        if subspace.kernel.form in _EXACT_READ_OUT or not subspace.rank or spare < 2:
             return cls(affine, subspace.coefficients[:0], 1.0, points[:0].copy())
 
-        scores = subspace.project(subspace.support[examples]).scores
+        scores = subspace.project(expansion.rows[examples]).scores
         centres, radius = scores[:_MOST_CENTRES], 2 * np.sqrt(subspace.variances.sum())
         bumps = _bumps(scores, centres, radius)
         # The bumps may add only what is not affine, or their penalty would bias the read-out.

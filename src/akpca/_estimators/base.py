@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 from akpca._arrays import Floats, Numbers
 from akpca._estimators.inputs import as_rows, check_values, column_labels
 from akpca._estimators.model import Model
-from akpca._preimage import denoised, pre_images
+from akpca._preimage import WeightedRows, denoised, pre_images
 from akpca._subspace import Projection, Subspace
 
 
@@ -22,6 +22,10 @@ class SubspaceEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model
 
     def _n_rows(self) -> float:
         raise NotImplementedError
+
+    def _sample(self) -> WeightedRows | None:
+        """Rows to build pre-images from, where the support rows are too few."""
+        return None
 
     @property
     def subspace_(self) -> Subspace:
@@ -104,7 +108,7 @@ class SubspaceEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model
         if labels and labels != names and set(labels) == set(names):
             raise ValueError(f"X has its columns in another order. Pass them as {names}.")
         check_values(scores, labels)
-        return pre_images(self._current_subspace(), scores)
+        return pre_images(self._current_subspace(), scores, self._sample())
 
     def denoise(self, X: ArrayLike) -> Floats:
         """Rows without what lies outside the components: `inverse_transform` of their scores.
@@ -120,7 +124,7 @@ class SubspaceEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model
         ndarray of shape (n_rows, n_features)
         """
         rows = self._rows_in_range(X)
-        return denoised(self._current_subspace(), rows)
+        return denoised(self._current_subspace(), rows, self._sample())
 
     def reconstruction_error(self, X: ArrayLike) -> Floats:
         """Each row's squared distance from the components, in feature space (SPE, or Q).

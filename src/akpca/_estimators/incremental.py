@@ -230,6 +230,10 @@ class IncrementalKernelPCA(StreamEstimator):
     def _current_subspace(self) -> Subspace:
         return self._tracker.subspace
 
+    def _sample(self) -> tuple[Floats, Floats]:
+        sample = self._tracker.current.sample
+        return sample.rows, sample.shares
+
     def _n_rows(self) -> float:
         return self._tracker.current.moments.weight
 
