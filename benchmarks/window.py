@@ -62,12 +62,13 @@ def accuracy():
 def speed():
     def measure(name, rows, window):
         model, rest = running(rows, window)
-        seconds, deficits, stop = 0.0, [], 2 * window
+        peer = quickest_refit(rows[-window:], model.gamma_)
+        runs = [timed(copy.deepcopy(model).track, rest)[1] for _ in range(5)]
+        seconds, deficits, stop = np.median(runs) / len(rest), [], 2 * window
         for block in np.array_split(rest, 4):
-            seconds += timed(model.track, block)[1] / len(rest)
+            model.track(block)
             stop += len(block)
             deficits.append(own_deficit(model, rows[:stop]))
-        peer = quickest_refit(rows[-window:], model.gamma_)
         rival, n_rival = CachedGram(rows[:window], model.gamma_), 100
         rival_seconds = timed(rival.learn, rows[window : window + n_rival])[1] / n_rival
         return (
@@ -100,16 +101,24 @@ def speed():
 def latency():
     def measure(window):
         model, rest = running(turning_manifold(10 * window), window)
-        in_block = timed(copy.deepcopy(model).track, rest)[1] / len(rest)
-        learner = copy.deepcopy(model)
-        learning = np.mean([timed(learner.partial_fit, row)[1] for row in rest[:, None]])
-        times = np.array([timed(model.track, row)[1] for row in rest[:, None]])
-        spread = np.percentile(times, [50, 99, 100])
-        ratios = times.mean() / in_block, learning / in_block, spread[2] / spread[0]
+
+        def run():
+            whole, tracking, learning = (copy.deepcopy(model) for _ in range(3))
+            return (
+                timed(whole.track, rest)[1] / len(rest),
+                [timed(tracking.track, row)[1] for row in rest[:, None]],
+                [timed(learning.partial_fit, row)[1] for row in rest[:, None]],
+            )
+
+        # Every run does the same work for a row, so its median leaves out the machine's pauses.
+        runs = list(zip(*(run() for _ in range(5)), strict=True))
+        in_block, times, learning = (np.median(part, axis=0) for part in runs)
+        spread = *np.percentile(times, [50, 99, 100]), np.max(runs[1])
+        ratios = spread[2] / spread[0], times.mean() / in_block, learning.mean() / in_block
         return f"{window:,}", *map(micro, spread), *(f"{ratio:.1f}" for ratio in ratios)
 
-    header = "window", "median", "99th percentile", "worst", "`track` / in a block"
-    header += "`partial_fit` / in a block", "worst / median"
+    header = "window", "median", "99th percentile", "worst", "worst of any run", "worst / median"
+    header += "`track` / in a block", "`partial_fit` / in a block"
     print_table("One row a call", header, map(measure, (1000, 4000)))
 
 

@@ -56,6 +56,8 @@ def _entry_point(function: Any) -> Any:
 
 _vectorised = _stage({"reassoc", "contract", "nsz", "nnan", "ninf"})  # sums of finite values
 _strict = _stage({"contract"})
+# For a stage that only calls others, since each level of calls compiles all below it once more.
+_inlined: Any = numba.njit(inline="always")
 
 
 # Kernel rows
@@ -134,7 +136,7 @@ def _polynomial(
         values[n] = value
 
 
-@_strict
+@_inlined
 def kernel_rows(
     kind: int,
     settings: Floats,
@@ -411,7 +413,7 @@ def _frame_covariance(
         covariance[k, rank + 1] = covariance[rank + 1, k] = known[_COVARIANCE_NEW, k]
 
 
-@_vectorised
+@_inlined
 def _downdate_axes(axes: Floats, known: Floats, amounts: Floats, old_norm: float) -> bool:
     """Orthonormal axes for the components less their coefficients on the leaving row."""
     rank = len(amounts)
@@ -522,7 +524,7 @@ def _perturb(matrix: Floats, vectors: Floats, values: Floats, work: Floats) -> b
     return False
 
 
-@_strict
+@_inlined
 def _diagonalise(
     matrix: Floats, axes: Floats, vectors: Floats, values: Floats, work: Floats, rotated: Floats
 ) -> None:
