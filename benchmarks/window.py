@@ -221,8 +221,9 @@ def start():
 
     with tempfile.TemporaryDirectory() as cache:
         first, second = (seconds("track", NUMBA_CACHE_DIR=cache) for _ in range(2))
-    times = f"{seconds('--help'):.2f}", f"{first:.1f}", f"{second:.1f}"
-    print_table("Seconds to start", ("`akpca --help`", "first `track`", "later ones"), [times])
+    times = f"{seconds('--help'):.2f}", f"{second:.1f}", f"{first - second:.1f}"
+    header = "`akpca --help`", "`akpca track`", "compilation, the first time"
+    print_table("Seconds to start", header, [times])
 
 
 SECTIONS = {

@@ -119,6 +119,12 @@ class Kernel:
         factors[:, -2] = -0.5 * np.einsum("ij,ij->i", centred, centred)
         return Lifted(points, factors)
 
+    def in_single_precision(self, rows: Lifted) -> Lifted | None:
+        """Rows whose blocks are twice as quick and good to 6 digits, if the kernel allows it."""
+        if self.form != "rbf" or not 1e-15 < -rows.factors[:, -2].min() < 1e15:
+            return None
+        return Lifted(rows.points, rows.factors.astype(np.float32))
+
     def block(self, left: Lifted, right: Lifted) -> Floats:
         """Shifted kernel values, of shape (len(left), len(right))."""
         if callable(self.form):

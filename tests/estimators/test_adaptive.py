@@ -6,10 +6,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy.spatial.distance import pdist
+from scipy.spatial.distance import pdist, squareform
 from sklearn.decomposition import KernelPCA
 
 from akpca import AdaptiveKernelPCA
+from akpca._trackers import exact
 from akpca.datasets import turning_manifold
 from benchmarks import public_data
 from tests.reference import NaiveKernelPCA, same_signs
@@ -166,6 +167,20 @@ def test_a_share_gives_the_fewest_components_that_reach_it(n_rows, share):
     model = AdaptiveKernelPCA(share, window=n_rows).fit(turning_manifold(n_rows, 8))
     shares = model.explained_variance_ratio_
     assert shares[:-1].sum() < share <= shares.sum()
+
+
+@pytest.mark.parametrize("outlier", [1, 1e6, 1e30])
+def test_a_large_fit_agrees_with_scikit_learn(outlier, monkeypatch):
+    monkeypatch.setattr(exact, "_LARGE_ROWS", 1600)
+    X = turning_manifold(1800, 20)
+    X[7] *= outlier
+    model = AdaptiveKernelPCA(window=len(X), gamma=0.05).fit(X)
+    gram = np.exp(-0.05 * squareform(pdist(X, "sqeuclidean")))
+    peer = KernelPCA(10, kernel="precomputed", eigen_solver="arpack", random_state=0)
+    expected = peer.fit_transform(gram)
+    assert_allclose(model.eigenvalues_, peer.eigenvalues_, rtol=1e-8)
+    assert_allclose(model.transform(X), expected, atol=1e-4)
+    assert_allclose(same_signs(model.refine(1e-16).transform(X), expected), expected, atol=1e-7)
 
 
 def test_a_short_half_life_in_a_long_window(rng):

@@ -4,6 +4,7 @@ With D = diag(√p) and Kc the centred Gram matrix, the variances are the eigenv
 An eigenvector x gives the coefficients D x, centred.
 """
 
+import math
 import warnings
 from typing import NamedTuple
 
@@ -16,11 +17,14 @@ from akpca._subspace import Subspace
 from akpca._trackers.gram import gram_product
 from akpca._trackers.ritz import Directions, centred_scores, rayleigh_ritz, steady_signs
 
+TOL = 1e-8
 _DENSE_ROWS = 512
 _DENSE_ROWS_FOR_MANY = 3000  # when so many components are wanted that iterating would not pay
 _PILOT_ROWS = 1500
 _LARGE_ROWS = 6000  # from here on, passes over K are the whole cost
+_LARGE_WIDTH = 56
 _MAX_PASSES = 100
+_ROUGH_PASSES, _ROUGH_RESIDUAL = 12, 7e-4
 
 
 class Solution(NamedTuple):
@@ -32,10 +36,25 @@ class Solution(NamedTuple):
     magnitude: float
 
 
+class _Eigenpairs(NamedTuple):
+    vectors: Floats
+    images: Floats  # under D Kc D
+    spectrum: Floats
+    products: Floats  # of each row with the mean
+
+
 def solve(
-    kernel: Kernel, rows: Floats, weights: Floats, wanted: int | float, spare: int = 0
+    kernel: Kernel,
+    rows: Floats,
+    weights: Floats,
+    wanted: int | float,
+    spare: int = 0,
+    tol: float = TOL,
 ) -> Solution:
-    """The leading components: a count or a share of the variance, and up to `spare` more."""
+    """The leading components: a count or a share of the variance, and up to `spare` more.
+
+    Many rows are solved to a relative error of `tol` in the variances, and fewer to rounding.
+    """
     lifted = kernel.lift(rows)
     diagonal = kernel.diagonal(lifted)
     count = wanted if isinstance(wanted, int) else max(32, min(len(rows) // 8, 256))
@@ -44,7 +63,8 @@ def solve(
         if dense:
             vectors, spectrum, products, gram = _decompose(kernel, lifted, weights)
         else:
-            vectors, spectrum, products, scores = _iterate(kernel, rows, weights, count, spare)
+            found = _iterate(kernel, rows, weights, count, spare, tol)
+            vectors, spectrum, products = found.vectors, found.spectrum, found.products
         if isinstance(wanted, int):
             break
         needed = wanted * (weights @ (diagonal - products))
@@ -65,7 +85,12 @@ def solve(
         )
 
     coefficients = _coefficients(vectors[: count + spare], weights)
-    basis = Directions(coefficients, coefficients @ gram if dense else scores[: count + spare])
+    if dense:
+        scores = coefficients @ gram
+    else:
+        scores = found.images[: count + spare] / np.sqrt(weights)
+        scores += (coefficients @ products)[:, None]
+    basis = Directions(coefficients, scores)
     # The lengths before centring: what cancels there is rounding, and must not be scaled up.
     lengths = np.sqrt(vectors[: count + spare] ** 2 @ weights)
     basis = basis.mixed(np.diag(1 / lengths))
@@ -120,24 +145,46 @@ def _decompose(
 
 
 def _iterate(
-    kernel: Kernel, rows: Floats, weights: Floats, count: int, spare: int
-) -> tuple[Floats, Floats, Floats, Floats]:
-    """Block Krylov with thick restarts. Each step is one pass over K."""
-    large = len(rows) > _LARGE_ROWS
-    width = max(count + spare + 8, 64 if large else 0)
-    # An eigenvalue's error is the square of its residual's.
-    tolerance = 1e-6 if large else 1e-9
+    kernel: Kernel, rows: Floats, weights: Floats, count: int, spare: int, tol: float
+) -> _Eigenpairs:
+    """Where passes are dear, most run in single precision and only the last in double."""
+    large, width = len(rows) > _LARGE_ROWS, count + spare + 8
+    block = _starting_block(kernel, rows, weights, max(width, _LARGE_WIDTH) if large else width)
+    lifted = kernel.lift(rows)
+    if large and (single := kernel.in_single_precision(lifted)):
+        block = _power_step(
+            _krylov(kernel, single, weights, block, count, width, _ROUGH_RESIDUAL, _ROUGH_PASSES)
+        )[: count + max(spare, 8)]
+    # An eigenvalue's error is about the square of its residual.
+    residual = max(math.sqrt(tol) / 2, 1e-9) if large else 1e-9
+    found = _krylov(kernel, lifted, weights, block, count, count + spare, residual, _MAX_PASSES)
+    _warn_if_far(found, count)
+    return found
+
+
+def _krylov(
+    kernel: Kernel,
+    rows: Lifted,
+    weights: Floats,
+    block: Floats,
+    count: int,
+    n_returned: int,
+    tolerance: float,
+    most_passes: int,
+) -> _Eigenpairs:
+    """Block Krylov with thick restarts, until `count` pairs settle. A step is one pass over K."""
+    width, precision = len(block), rows.factors.dtype
     room = width * (3 if len(rows) > 8 * _LARGE_ROWS else 6)
     basis, images = np.empty((2, room, len(rows)))
     roots = np.sqrt(weights)
 
-    block = _orthonormal(_starting_block(kernel, rows, weights, width), basis[:0])
-    lifted = kernel.lift(rows)
-    scores = gram_product(kernel, lifted, np.vstack([_coefficients(block, weights), weights]))
-    scores, products = scores[:-1], scores[-1].copy()
-    rounding = 1e-14 * np.abs(products).max()
+    block = _orthonormal(block, basis[:0])
+    first = np.vstack([_coefficients(block, weights), weights], dtype=precision)
+    scores = gram_product(kernel, rows, first)
+    scores, products = scores[:-1], scores[-1].astype(np.float64)
+    rounding = 50 * float(np.finfo(precision).eps)
     size = 0
-    for n_passes in range(1, _MAX_PASSES + 1):
+    for n_passes in range(1, most_passes + 1):
         basis[size : size + len(block)] = block
         images[size : size + len(block)] = centred_scores(scores, weights) * roots
         size += len(block)
@@ -146,11 +193,9 @@ def _iterate(
         block = rotation[:width] @ images[:size]
         block -= (spectrum[:width, None] * rotation[:width]) @ basis[:size]
         residuals = np.sqrt(np.einsum("ij,ij->i", block, block))
-        unsettled = residuals > tolerance * spectrum[:width] + rounding + 1e-14 * spectrum[0]
-        if n_passes == _MAX_PASSES:
-            _warn_if_far(residuals[:count], spectrum[0])
-            break
-        if not unsettled[:count].any():
+        floor = rounding * (np.abs(products).max() + spectrum[0])
+        unsettled = residuals > tolerance * spectrum[:width] + floor
+        if n_passes == most_passes or not unsettled[:count].any():
             break
         if size + width > room:
             kept = room // 2 if room > 3 * width else 2 * width
@@ -158,12 +203,16 @@ def _iterate(
             images[:kept] = rotation[:kept] @ images[:size]
             size, rotation = kept, np.eye(kept)
         block = _orthonormal(block[unsettled], basis[:size])
-        scores = gram_product(kernel, lifted, _coefficients(block, weights))
+        scores = gram_product(kernel, rows, _coefficients(block, weights).astype(precision))
 
-    leading = rotation[: count + spare]
-    vectors = leading @ basis[:size]
-    mean_scores = _coefficients(vectors, weights) @ products
-    return vectors, spectrum, products, leading @ images[:size] / roots + mean_scores[:, None]
+    leading = rotation[:n_returned]
+    return _Eigenpairs(leading @ basis[:size], leading @ images[:size], spectrum, products)
+
+
+def _power_step(pairs: _Eigenpairs) -> Floats:
+    """The images are better vectors at no cost, unless they are only rounding."""
+    is_real = pairs.spectrum[: len(pairs.vectors), None] > 1e-5 * abs(pairs.spectrum[0])
+    return np.where(is_real, pairs.images, pairs.vectors)
 
 
 def _starting_block(kernel: Kernel, rows: Floats, weights: Floats, width: int) -> Floats:
@@ -191,9 +240,10 @@ def _orthonormal(block: Floats, basis: Floats) -> Floats:
     return block
 
 
-def _warn_if_far(residuals: Floats, largest_variance: float) -> None:
-    error = residuals.max() / largest_variance
-    if error > 1e-4:
+def _warn_if_far(pairs: _Eigenpairs, count: int) -> None:
+    misses = pairs.images[:count] - pairs.spectrum[:count, None] * pairs.vectors[:count]
+    worst, largest = np.linalg.norm(misses, axis=1).max(), pairs.spectrum[0]
+    if largest > 1e-9 * np.abs(pairs.products).max() and (error := worst / largest) > 1e-4:
         warnings.warn(
             f"The exact solve stopped at a relative residual of {error:.0e}, because the leading "
             "variances are nearly equal. A smaller gamma usually separates them.",

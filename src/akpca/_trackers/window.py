@@ -143,7 +143,7 @@ class WindowTracker:
             self._finish_polish(self._begin_polish(spread=False), tol)
             if self.error_estimate <= tol:
                 return
-        self._rebuild(self.basis.components().scores)
+        self._rebuild(self.basis.components().scores, min(tol, exact.TOL))
 
     def _block_step(self, rows: Floats, tol: float) -> None:
         self._subspace = None
@@ -206,12 +206,11 @@ class WindowTracker:
         self._polish = None
         self.caveat = self.caveat or narrow_kernel(self.ring)
 
-    def _rebuild(self, previous: Floats | None) -> None:
+    def _rebuild(self, previous: Floats | None, tol: float = exact.TOL) -> None:
         ring = self.ring
         ring.kernel = ring.kernel.anchored(ring.rows)
-        solution = exact.solve(
-            ring.kernel, ring.rows, ring.weights, self.n_wanted, spare_components(self.n_wanted)
-        )
+        spare = spare_components(self.n_wanted)
+        solution = exact.solve(ring.kernel, ring.rows, ring.weights, self.n_wanted, spare, tol)
         self._adopt(solution, previous)
 
     def _adopt(self, solution: exact.Solution, previous: Floats | None) -> None:
