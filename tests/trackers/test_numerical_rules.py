@@ -135,3 +135,15 @@ def test_components_stay_orthonormal_with_true_variances(stream, n_features, rng
     assert_allclose(subspace.coefficients.T @ gram @ subspace.coefficients, np.eye(8), atol=1e-7)
     covariance = np.cov(subspace.project(subspace.support).scores.T, bias=True)
     assert_allclose(covariance, np.diag(subspace.variances), atol=1e-10)
+
+
+@pytest.mark.parametrize("seed", [6, 8, 28])
+def test_a_rising_spare_brings_no_rounding_with_it(seed):
+    X = np.random.default_rng(seed).normal(size=(700, 1))
+    model = AdaptiveKernelPCA(8, window=N, gamma=0.3).fit(X[:N])
+    for row in X[N:, None]:
+        subspace = model.partial_fit(row).subspace_
+        gram = np.exp(-0.3 * (subspace.support - subspace.support.T) ** 2)
+        assert_allclose(
+            subspace.coefficients.T @ gram @ subspace.coefficients, np.eye(8), atol=1e-4
+        )

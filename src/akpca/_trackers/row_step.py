@@ -36,6 +36,7 @@ _STRETCH = 512
 _SMALL_ANGLE = 0.015
 _LAPACK_SIZE = 64  # from here on, the variances lie too close together for perturbation
 _VARIANCE_FLOOR = 1e-12
+_FRAGILE = 1e-8  # a component with less variance is orthonormal to only a few digits
 _IN_SPAN = 1e-11  # a squared residual below this share of the magnitude is rounding
 _SAFE_PIVOT = 1e-8  # and only one above this share can be normalised here
 _EXPM1_TERMS = tuple(1 / math.factorial(k) for k in range(13, 0, -1))
@@ -683,6 +684,9 @@ def run(
         np.dot(axes, covariance, rotated)
         np.dot(rotated, axes.T, matrix)
         _diagonalise(matrix, axes, vectors, values, work, rotated)
+        n_sound = rank
+        while n_sound > n_scored and variances[n_sound - 1] < _FRAGILE * magnitude:
+            n_sound -= 1
         _keep_leading(values, rotated, variances, leading, order)
         for k in range(rank):
             _copy(mixing[k], stored[k])
@@ -692,12 +696,16 @@ def run(
         # What that costs grows with the variance that lies outside the components.
         left_out = max(old_norm - _dot(on_old, on_old), 0.0) * variances[rank - 1] / 2
         discarded = max(outside * values[order[rank]], 0.0)
-        cost = held = 0.0
+        cost = held = borrowed = 0.0
         for k in range(n_scored):
             cost += leading[k, arrival] ** 2 * discarded + dropped[k] ** 2 * left_out
             held += variances[k]
+            for j in range(n_sound, rank):
+                borrowed += leading[k, j] ** 2
         gauges[STRAIN] += cost / (2 * held) if held > 0.0 else 0.0
         if health < 1e-2 or not variances[rank - 1] > _VARIANCE_FLOOR * magnitude * entering:
+            return step + 1, NEEDS_RITZ
+        if borrowed > 1e-3:  # a fragile spare has risen into the results, with its rounding
             return step + 1, NEEDS_RITZ
         if gauges[STRAIN] > tol and step + 1 >= grace:
             return step + 1, DONE
