@@ -6,6 +6,7 @@ from sklearn.exceptions import NotFittedError
 
 from akpca import KernelPCAMonitor
 from akpca._monitor.rows import even_sample
+from akpca.datasets import turning_manifold
 from tests.reference import NaiveKernelPCA
 
 
@@ -164,3 +165,10 @@ def test_training_rows_that_are_all_alike():
     rows[390:, 1] = 1.01
     alarm = KernelPCAMonitor().fit(rows[:50]).track(rows[50:]).alarm
     assert list(np.flatnonzero(alarm)) == list(range(340, 350))
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_the_order_of_the_columns_does_not_matter(seed):
+    X = turning_manifold(120, 4, random_state=seed)
+    first, second = (KernelPCAMonitor().fit(r[:90]).track(r[90:]) for r in (X, X[:, ::-1]))
+    np.testing.assert_allclose(first.index, second.index, rtol=1e-5)

@@ -170,7 +170,9 @@ def _shuffled(rows: Floats, lags: int, repeats: int = 5) -> Floats:
     """Rows whose variables, each with its own lags, come from different moments."""
     n_variables = rows.shape[1] // (lags + 1)
     sources = np.random.default_rng(0).integers(len(rows), size=(repeats * len(rows), n_variables))
-    return np.take_along_axis(rows, np.tile(sources, lags + 1), axis=0)
+    # Dealt out by value, so that the order of the columns does not matter.
+    places = np.lexsort(rows[:, :n_variables]).argsort()
+    return np.take_along_axis(rows, np.tile(sources[:, places], lags + 1), axis=0)
 
 
 def _out_of_sample(subspace: Subspace, support: Sample, probes: Sample, lags: int) -> Projection:
