@@ -1,7 +1,6 @@
 """V. Franc and V. Hlaváč's method, from their Statistical Pattern Recognition Toolbox."""
 
 import numpy as np
-from scipy.linalg import solve_triangular
 
 from akpca._arrays import Floats
 from akpca._estimators import settings
@@ -63,7 +62,7 @@ class GreedyKernelPCA(Baseline):
         axes *= steady_signs(axes @ coordinates, np.full(len(rows), 1 / len(rows)))
 
         # Coordinates are along differences from the first landmark, which so gets minus the sum.
-        weights = solve_triangular(triangle, np.vstack([mean, axes]).T)
+        weights = np.linalg.solve(np.triu(triangle), np.vstack([mean, axes]).T)
         weights = np.vstack([-weights.sum(axis=0), weights])
         weights[0, 0] += 1
         return Subspace.from_expansion(
