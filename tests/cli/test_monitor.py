@@ -51,7 +51,10 @@ def test_a_run_resumed_inside_an_event_equals_an_unbroken_one(akpca, plant):
 def test_a_frozen_model_names_its_remedy_which_works(akpca, plant):
     plant.loc[500:, "heat"] += 50
     plant.to_csv("step.csv", index=False)
-    assert "--rebaseline-after" in akpca("monitor", "step.csv", "--train", 400).err
+    messages = akpca("monitor", "step.csv", "--train", 400).err
+    assert messages.count("froze the model at 2024-03-01 ") == 1
+    assert "--rebaseline-after" in messages
+    assert "rebaseline()" not in messages
     outcome = akpca("monitor", "step.csv", "--train", 400, "--rebaseline-after", 100)
     assert "re-baselined" in outcome.err
     assert outcome.table["alarm"][-80:].mean() < 0.2

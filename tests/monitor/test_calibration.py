@@ -167,8 +167,9 @@ def test_training_rows_that_are_all_alike():
     assert list(np.flatnonzero(alarm)) == list(range(340, 350))
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", [0, 6, 13])  # in these, two widths nearly tie
 def test_the_order_of_the_columns_does_not_matter(seed):
-    X = turning_manifold(120, 4, random_state=seed)
-    first, second = (KernelPCAMonitor().fit(r[:90]).track(r[90:]) for r in (X, X[:, ::-1]))
-    np.testing.assert_allclose(first.index, second.index, rtol=1e-5)
+    X = turning_manifold(90, 4, random_state=seed)
+    monitors = [KernelPCAMonitor().fit(np.roll(X, shift, axis=1)) for shift in range(4)]
+    first, *others = ((monitor.gamma_, monitor.limit_) for monitor in monitors)
+    assert all(other == pytest.approx(first, rel=1e-5) for other in others)

@@ -1,15 +1,22 @@
 """Monitoring a table: the columns of each block's answer, the report, and the closing summary."""
 
+import warnings
 from collections.abc import Iterator
 
 import numpy as np
 
 from akpca import KernelPCAMonitor
+from akpca._cli.terminal import say
 from akpca._monitor.events import MAX_EVENTS, Event
+from akpca._monitor.monitor import FROZEN_WARNING
 from akpca._tables import Block
 from akpca.report import Report
 
 _LISTED_EVENTS = 10
+_WHILE_FROZEN = (
+    "it learns nothing until the alarm ends. "
+    "If the change is harmless, run with --rebaseline-after ROWS."
+)
 
 
 class Alarms:
@@ -22,20 +29,27 @@ class Alarms:
         self._first = monitor.n_samples_seen_
         self._number_offset = n_skipped + 1 - self._first
         self._n_alarms = self._n_unscored = 0
+        self._owes_frozen_notice = monitor.rebaseline_after is None and not monitor.frozen_
         self._times: dict[tuple[str, int], tuple[str, str]] = {}
         numbering = [] if has_labels else ["row"]
         self.columns = [*numbering, "index", "alarm", "t2", "spe", "drift", "missing"]
 
     def answer(self, block: Block) -> list[np.ndarray]:
         start = self._monitor.n_samples_seen_
-        result = self._monitor.track(block.values)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", FROZEN_WARNING)  # said below, in the table's terms
+            result = self._monitor.track(block.values)
         numbers = start + self._number_offset + np.arange(len(block.values))
         self._n_alarms += int(result.alarm.sum())
         self._n_unscored += int((~result.scored).sum())
-        if self._report or result.alarm.any():
+        has_frozen = self._owes_frozen_notice and result.frozen.any()
+        if self._report or has_frozen or result.alarm.any():
             labels = [" ".join(cells) for cells in block.labels]
             labels = labels if self._has_labels else [f"row {number}" for number in numbers]
             self._note_times(start, labels)
+            if has_frozen:
+                say(f"{FROZEN_WARNING} at {labels[result.frozen.argmax()]}: {_WHILE_FROZEN}")
+                self._owes_frozen_notice = False
             if self._report:
                 self._report.add(block.values, result, labels)
         columns = [result.index, result.alarm, result.t2, result.spe, result.drift, result.missing]
@@ -56,10 +70,7 @@ class Alarms:
         for event in sorted(largest[-_LISTED_EVENTS:], key=lambda event: event.start):
             yield f"  {self._describe(event)}"
         if monitor.frozen_:
-            yield (
-                "The model is frozen: it learns nothing until the alarm ends. "
-                "If the change is harmless, run with --rebaseline-after ROWS."
-            )
+            yield f"The model is frozen: {_WHILE_FROZEN}"
 
     def _note_times(self, start: int, labels: list[str]) -> None:
         for event in reversed(self._monitor.events_):

@@ -9,6 +9,7 @@ import numpy as np
 from rich.table import Column, Table
 
 from akpca import KernelPCAMonitor
+from akpca._monitor.monitor import FROZEN_WARNING
 from akpca._monitor.result import MonitorResult
 from akpca.datasets import _Process, drifting_process
 from akpca.report import Report
@@ -55,7 +56,7 @@ def monitoring_showcase(report_path: Path) -> Table:
 def watch(process: _Process, *, learn: bool) -> tuple[KernelPCAMonitor, MonitorResult]:
     monitor = KernelPCAMonitor(learn=learn)._fit_named(process.rows[:_N_TRAINING], process.names)
     with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "A lasting alarm froze")  # as it should, in a fault
+        warnings.filterwarnings("ignore", FROZEN_WARNING)  # as it should, in a fault
         return monitor, monitor.track(process.rows[_N_TRAINING:])
 
 

@@ -25,6 +25,8 @@ from akpca._monitor.rows import DEFAULT_LAGS, choose_lags, lagged
 from akpca._monitor.watch import Policy, Watch
 from akpca._state import State, StateReader
 
+FROZEN_WARNING = "A lasting alarm froze the model"
+
 
 class KernelPCAMonitor(Model):
     """A fault monitor that calibrates itself on normal rows and follows slow, harmless drift.
@@ -286,9 +288,9 @@ class KernelPCAMonitor(Model):
         onsets = np.flatnonzero(frozen & ~np.append(was_frozen, frozen[:-1]))
         if len(onsets):
             warnings.warn(
-                f"A lasting alarm froze the model at row "
-                f"{self.n_samples_seen_ - len(frozen) + onsets[0]}: it learns nothing until the "
-                "alarm ends. If the change is harmless, call rebaseline() or set rebaseline_after.",
+                f"{FROZEN_WARNING} at row {self.n_samples_seen_ - len(frozen) + onsets[0]}: "
+                "it learns nothing until the alarm ends. "
+                "If the change is harmless, call rebaseline() or set rebaseline_after.",
                 stacklevel=3,
             )
 
