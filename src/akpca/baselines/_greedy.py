@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from akpca._arrays import Floats
+from akpca._arrays import Floats, as_floats
 from akpca._estimators import settings
 from akpca._kernels import Kernel, KernelFunction
 from akpca._limits import MAX_LANDMARKS, MAX_WINDOW_CELLS
@@ -62,7 +62,7 @@ class GreedyKernelPCA(Baseline):
         axes *= steady_signs(axes @ coordinates, np.full(len(rows), 1 / len(rows)))
 
         # Coordinates are along differences from the first landmark, which so gets minus the sum.
-        weights = np.linalg.solve(np.triu(triangle), np.vstack([mean, axes]).T)
+        weights = as_floats(np.linalg.solve(np.triu(triangle), np.vstack([mean, axes]).T))
         weights = np.vstack([-weights.sum(axis=0), weights])
         weights[0, 0] += 1
         return Subspace.from_expansion(
