@@ -7,8 +7,9 @@ BIN := .venv/bin
 demo: .venv/has-akpca
 	$(BIN)/akpca demo
 
+# The workers fill the cores, and more threads in each would only spin against the others.
 test: .venv/has-tools
-	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
+	OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
 
 lint: .venv/has-tools
 	$(BIN)/ruff check
