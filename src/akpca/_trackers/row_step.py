@@ -44,7 +44,11 @@ _EXPM1_TERMS = tuple(1 / math.factorial(k) for k in range(13, 0, -1))
 
 def _stage(fastmath: set[str]) -> Callable[[Any], Any]:
     """Compile a function as part of its caller. Plain `fastmath=True` would break tests for NaN."""
-    return register_jitable(fastmath=fastmath, error_model="numpy")
+    # Left as calls, reordered sums round differently when just compiled and when loaded from the
+    # cache, and a model saved by the first run on a machine would not resume exactly.
+    return register_jitable(
+        fastmath=fastmath, error_model="numpy", forceinline="reassoc" in fastmath
+    )
 
 
 def _entry_point(function: Any) -> Any:
