@@ -1,10 +1,15 @@
 """The public data sets, read from the folder that `AKPCA_DATA` names."""
 
 import os
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 from scipy.io import loadmat
+
+from akpca._tables import TableError, open_table
 
 FOLDER = Path(os.environ.get("AKPCA_DATA", Path(__file__).parents[2] / "shared" / "data"))
 
@@ -47,3 +52,28 @@ def real_streams(window: int = 500) -> dict[str, np.ndarray]:
         "COIL-20": coil20(),
         "Tennessee Eastman": standardised(plant, window),
     }
+
+
+def every_stream() -> Iterator[tuple[str, np.ndarray]]:
+    """Each set of rows in the folder, in its own order, with its group's name."""
+    yield from real_streams().items()
+    yield "weather", weather()
+    yield "abalone", abalone()
+    for path in sorted(FOLDER.glob("tennessee-eastman/*_te.dat")):
+        yield "Tennessee Eastman", np.vstack([tennessee_eastman("d00"), np.loadtxt(path)])
+    for path in sorted(FOLDER.glob("skab/*/*.csv")):
+        yield "SKAB", np.loadtxt(path, delimiter=";", skiprows=1, usecols=range(1, 9))
+    for path in sorted(FOLDER.glob("server-machine/*.npz")):
+        yield "servers", np.load(path)["test"].astype(float)
+    for path in sorted(FOLDER.glob("outliers/*.npz")):
+        yield "outlier sets", np.load(path)["X"].astype(float)
+    frames = sorted(FOLDER.glob("crossing/img/*.jpg"))
+    yield (
+        "Crossing",
+        np.array([np.ravel(Image.open(path).convert("L").reduce(8)) for path in frames]),
+    )
+    for path in [*FOLDER.glob("air-quality/*.csv"), *sorted(FOLDER.glob("exports/*"))]:
+        with suppress(TableError), open_table(path) as table:  # not every export can be read
+            rows = np.vstack([block.values for block in table.blocks(gaps=True)])
+            rows = rows[:, np.isnan(rows).mean(axis=0) < 0.1]
+            yield "logger files", rows[~np.isnan(rows).any(axis=1)]

@@ -22,8 +22,7 @@ from tests.reference import NaiveKernelPCA
 
 N_FEATURES = 12
 HAZARDS = ("drift", "jump", "stuck sensors", "all stuck", "duplicates", "outliers", "offset")
-# The estimate is no bound. It tells the truth if it is never this far under a deficit that matters.
-MOST_UNDERSTATED = 10
+MOST_UNDERSTATED = 2  # the estimate must be at least half of any deficit above `tol`
 
 
 def spells(n_rows: int, longest: int, seed: int) -> Iterator[tuple[str, np.ndarray]]:

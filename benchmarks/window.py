@@ -18,11 +18,11 @@ from scipy.linalg import subspace_angles
 from threadpoolctl import threadpool_limits
 
 from akpca import AdaptiveKernelPCA
-from akpca._trackers import window as tracker
+from akpca._core.window import tracker
 from akpca.datasets import turning_manifold
 from benchmarks import public_data
 from benchmarks.measure import in_new_process, print_table, timed
-from benchmarks.window_peers import CachedGram, deficit, floor, quickest_refit, refit
+from benchmarks.window_peers import CachedGram, buffers_of, deficit, floor, quickest_refit, refit
 
 
 def own_deficit(model, seen):
@@ -183,8 +183,7 @@ def endurance():
         model = AdaptiveKernelPCA(window=2000).fit(rows[-2000:])
         for turn in range(1, 6):
             seconds = timed(model.track, rows)[1] / len(rows)
-            ring, basis = model._tracker.ring, model._tracker.basis
-            held = ring.slots, ring.columns, ring.ledger, basis.coefficients, basis.scores
+            held = [part for part in buffers_of(model) if isinstance(part, np.ndarray)]
             sizes = sum(array.nbytes for array in held), len(pickle.dumps(model))
             yield (
                 f"{turn * len(rows):,}",

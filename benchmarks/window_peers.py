@@ -6,7 +6,7 @@ from sklearn.decomposition import KernelPCA
 from sklearn.metrics.pairwise import rbf_kernel
 from threadpoolctl import threadpool_limits
 
-from akpca._trackers.row_step import RBF, kernel_rows
+from akpca._core.window.compiled_kernels import kernel_rows
 from benchmarks.measure import timed
 
 
@@ -59,15 +59,18 @@ class CachedGram:
 
 
 @numba.njit
-def _only_kernel_rows(settings, columns, count, rows, ledger):
-    probes = np.empty((2, rows.shape[1]))
-    for step in range(len(rows)):
-        kernel_rows(RBF, settings, columns, count, step % count, rows[step], probes, ledger)
+def _only_kernel_rows(kernel, columns, count, rows, values):
+    for row in range(len(rows) - 1):
+        kernel_rows(kernel, columns, count, rows[row : row + 2], values)
 
 
 def floor(model, rows):
-    """Seconds a row for the two kernel rows alone. It spoils the model."""
-    ring = model._tracker.ring
-    state = ring.kernel.packed, ring.columns, ring.count
-    _only_kernel_rows(*state, rows[:1], ring.ledger)
-    return timed(_only_kernel_rows, *state, rows, ring.ledger)[1] / len(rows)
+    """Seconds a row for the two kernel rows alone."""
+    buffers = buffers_of(model)
+    state = buffers.kernel, buffers.columns, len(buffers.rows)
+    _only_kernel_rows(*state, rows[:2], buffers.work)
+    return timed(_only_kernel_rows, *state, rows, buffers.work)[1] / len(rows)
+
+
+def buffers_of(model):
+    return model._learned.tracker._run.buffers

@@ -62,5 +62,34 @@ class NaiveKernelPCA:
         return 1 - captured / self.variances.sum()
 
 
+def best_variances(rows, n_components, weights, kernel="rbf", gamma=1.0):
+    """The leading variances alone, in extended precision, for rows of any offset and scale."""
+    rows, weights = rows.astype(np.longdouble), weights.astype(np.longdouble)
+    if kernel == "rbf":
+        values = np.expm1(-gamma * np.array([((rows - row) ** 2).sum(axis=1) for row in rows]))
+    elif kernel == "laplacian":
+        values = np.expm1(-gamma * np.array([np.abs(rows - row).sum(axis=1) for row in rows]))
+    elif kernel == "poly":  # (1 + u)³ − 1
+        products = gamma * rows @ rows.T
+        values = products * (3 + products * (3 + products))
+    else:
+        values = (rows - rows[-1]) @ (rows - rows[-1]).T
+    values = values - weights @ values
+    values = values - (values @ weights)[:, None]
+    weighted = (np.sqrt(weights)[:, None] * values * np.sqrt(weights)).astype(float)
+    return np.linalg.eigvalsh(weighted)[::-1][:n_components]
+
+
+def true_deficit(model, seen):
+    """Of a model of the last `window` rows, from its answers alone. Excess counts as error too."""
+    rows = seen[-model.window :]
+    if (rows == rows[0]).all():
+        return float(model.rank_ > 0)
+    weights = fading_weights(len(rows), model.half_life)
+    best = best_variances(rows, model.n_components_, weights, model.kernel, model.gamma_).sum()
+    scores = model.transform(rows)
+    return abs(1 - (weights @ (scores - weights @ scores) ** 2).sum() / best)
+
+
 def same_signs(scores, like):
     return scores * np.where((scores * like).sum(axis=0) < 0, -1, 1)

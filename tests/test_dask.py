@@ -15,6 +15,7 @@ from sklearn.exceptions import NotFittedError
 
 import akpca.dask
 from akpca import AdaptiveKernelPCA, IncrementalKernelPCA
+from akpca._cli.cluster import fit_blocks
 from akpca._estimators import parts
 from tests.reference import NaiveKernelPCA, same_signs
 
@@ -114,7 +115,7 @@ def test_streamed_blocks_survive_a_dead_worker(client, small_batches, rng, tmp_p
 
     X = rng.normal(size=(4000, 4)) + np.linspace(0, 8, 4000)[:, None]
     model = IncrementalKernelPCA(4, kernel=linear, half_life=900)
-    akpca.dask._fit_blocks(model, np.array_split(X, 7), client)
+    fit_blocks(model, np.array_split(X, 7), client)
     covariance = np.cov(X.T, aweights=0.5 ** (np.arange(4000)[::-1] / 900), bias=True)
     assert (tmp_path / "died").exists()
     assert model.n_samples_seen_ == 4000
@@ -129,20 +130,20 @@ def test_streamed_blocks_are_not_read_far_ahead(client, small_batches, rng):
             held.append(len(client.futures))
             yield pd.DataFrame(rng.normal(size=(400, 4)), columns=list("abcd"))
 
-    model = akpca.dask._fit_blocks(IncrementalKernelPCA(2, n_landmarks=8), blocks(), client)
+    model = fit_blocks(IncrementalKernelPCA(2, n_landmarks=8), blocks(), client)
     assert (model.n_samples_seen_, list(model.feature_names_in_)) == (12_000, list("abcd"))
     assert 2 <= max(held) <= 8
 
 
 def test_streamed_blocks_take_their_width_from_after_a_constant_start(client, small_batches, rng):
     blocks = [np.zeros((0, 4)), np.ones((900, 4)), 100 * rng.normal(size=(900, 4))]
-    model = akpca.dask._fit_blocks(IncrementalKernelPCA(2, n_landmarks=32), blocks, client)
+    model = fit_blocks(IncrementalKernelPCA(2, n_landmarks=32), blocks, client)
     assert model.n_samples_seen_ == 1800
     assert 1e-6 < model.gamma_ < 1e-4
     with pytest.raises(ValueError, match=r"rows from 1,800 on.*NaN"):
-        akpca.dask._fit_blocks(model, [*blocks, np.full((1, 4), np.nan)], client)
+        fit_blocks(model, [*blocks, np.full((1, 4), np.nan)], client)
     with pytest.raises(ValueError, match="no rows"):
-        akpca.dask._fit_blocks(model, blocks[:1], client)
+        fit_blocks(model, blocks[:1], client)
 
 
 def test_rows_do_not_gather_on_the_client(client):

@@ -1,5 +1,7 @@
 import json
+import os
 import pickle
+import stat
 import zipfile
 from pathlib import Path
 
@@ -13,7 +15,8 @@ from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import make_pipeline
 
 import akpca
-from akpca import AdaptiveKernelPCA, IncrementalKernelPCA, KernelPCAMonitor, _persistence
+from akpca import AdaptiveKernelPCA, IncrementalKernelPCA, KernelPCAMonitor
+from akpca._io import model_file
 from akpca.datasets import turning_manifold
 
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -115,6 +118,31 @@ def test_a_failed_write_leaves_the_old_file_and_no_draft(tmp_path, monkeypatch):
     assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
 
 
+@pytest.mark.skipif(os.name != "posix", reason="owners and modes are POSIX's")
+def test_saving_keeps_the_owner_and_mode_and_syncs_the_folder(tmp_path, monkeypatch):
+    path, synced = tmp_path / "model", []
+    path.write_text("old")
+    path.chmod(0o640)
+    if os.geteuid() == 0:
+        os.chown(path, 1234, 5678)
+    before = path.stat()
+    monkeypatch.setattr(os, "fsync", lambda file: synced.append(os.fstat(file).st_ino))
+    akpca.save(AdaptiveKernelPCA().fit(ROWS[:9]), path)
+    after = path.stat()
+    assert (after.st_uid, after.st_gid) == (before.st_uid, before.st_gid)
+    assert stat.S_IMODE(after.st_mode) == 0o640
+    assert synced == [after.st_ino, tmp_path.stat().st_ino]
+
+
+def test_a_file_that_is_not_ours_is_called_that(tmp_path):
+    (tmp_path / "table.csv").write_text("a,b\n1,2\n")
+    np.savez(tmp_path / "arrays.npz", X=ROWS)
+    np.save(tmp_path / "array.npy", ROWS)
+    for path in tmp_path.iterdir():
+        with pytest.raises(ValueError, match=rf"{path.name} is not an akpca model file\. Name one"):
+            akpca.load(path)
+
+
 @shares_tmp_path
 @given(st.integers(0, 2), st.floats(0, 1, exclude_max=True))
 def test_a_truncated_file_is_refused(contents, tmp_path, kind, share):
@@ -160,7 +188,7 @@ def test_impossible_state_with_a_valid_checksum_is_refused(contents, tmp_path, k
         arrays[name] = data.draw(st.sampled_from(spoilt + [array + np.inf] * bool(array.size)))
     else:
         group[key] = data.draw(st.sampled_from(["text", [[1]], float("nan"), {"a": 1}]))
-    header["sha256"] = _persistence._digest({k: header[k] for k in ("kind", "state")}, arrays)
+    header["sha256"] = model_file._digest({k: header[k] for k in ("kind", "state")}, arrays)
     pack(path, header, arrays)
     with pytest.raises(ValueError, match="truncated or altered"):
         akpca.load(path)
@@ -170,15 +198,15 @@ def test_an_edited_number_is_noticed(contents, tmp_path):
     path = tmp_path / "model.npz"
     path.write_bytes(contents[0])
     header, arrays = unpack(path)
-    arrays["learned.tracker.ring.rows"][0, 0] += 1
+    arrays["learned.tracker.window.rows"][0, 0] += 1
     pack(path, header, arrays)
     with pytest.raises(ValueError, match="checksum"):
         akpca.load(path)
 
 
 def test_a_newer_format_says_to_upgrade(tmp_path):
-    pack(tmp_path / "model.npz", {"format": 2}, {})
-    with pytest.raises(ValueError, match=r"format 2.*Upgrade akpca"):
+    pack(tmp_path / "model.npz", {"format": 3}, {})
+    with pytest.raises(ValueError, match=r"format 3.*Upgrade akpca"):
         akpca.load(tmp_path / "model.npz")
 
 
@@ -192,6 +220,6 @@ def test_a_member_that_claims_a_huge_shape_is_refused(tmp_path):
 
 def test_a_file_past_the_limit_is_refused(contents, tmp_path, monkeypatch):
     (tmp_path / "model").write_bytes(contents[0])
-    monkeypatch.setattr(_persistence, "MAX_MODEL_BYTES", 1000)
+    monkeypatch.setattr(model_file, "MAX_MODEL_BYTES", 1000)
     with pytest.raises(ValueError, match="limit of 1,000 bytes"):
         akpca.load(tmp_path / "model")

@@ -3,7 +3,7 @@
 import numpy as np
 
 from akpca import AdaptiveKernelPCA
-from akpca._trackers.basis import spare_components
+from akpca._core.window.schedule import spare_components
 from akpca.baselines import BatchKernelPCA, GramTracker
 from akpca.metrics import deficit
 from benchmarks.experiments import measures

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.ndimage import uniform_filter1d
 
 from akpca import AdaptiveKernelPCA, IncrementalKernelPCA
-from akpca._trackers.basis import spare_components
+from akpca._core.window.schedule import spare_components
 from akpca.baselines import BatchKernelPCA, GramTracker, ReducedSetKernelPCA, TruncatedAKPCA
 from akpca.datasets import rotating_parabola, turning_manifold
 from benchmarks import public_data

@@ -11,7 +11,7 @@ from sklearn.pipeline import make_pipeline
 
 import akpca
 from akpca import baselines
-from akpca._trackers.basis import spare_components
+from akpca._core.window.schedule import spare_components
 from akpca.datasets import rotating_parabola
 from benchmarks import public_data
 from benchmarks.experiments import measures

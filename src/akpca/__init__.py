@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING as _TYPE_CHECKING
 if _TYPE_CHECKING:
     from akpca._estimators.adaptive import AdaptiveKernelPCA
     from akpca._estimators.incremental import IncrementalKernelPCA
+    from akpca._io.model_file import load, save
     from akpca._monitor.monitor import KernelPCAMonitor
-    from akpca._persistence import load, save
 
 __all__ = ["AdaptiveKernelPCA", "IncrementalKernelPCA", "KernelPCAMonitor", "load", "save"]
 __version__ = "0.1.0"
@@ -17,8 +17,8 @@ _HOMES = {
     "AdaptiveKernelPCA": "_estimators.adaptive",
     "IncrementalKernelPCA": "_estimators.incremental",
     "KernelPCAMonitor": "_monitor.monitor",
-    "load": "_persistence",
-    "save": "_persistence",
+    "load": "_io.model_file",
+    "save": "_io.model_file",
 }
 
 

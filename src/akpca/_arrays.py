@@ -35,3 +35,17 @@ def aligned_zeros(n_vectors: int, length: int) -> Floats:
     buffer = np.zeros(n_vectors * padded + 8)
     skip = -buffer.ctypes.data % 64 // 8
     return buffer[skip : skip + n_vectors * padded].reshape(n_vectors, padded)
+
+
+def padded(values: Floats, width: int) -> Floats:
+    """A copy, with zeros up to `width` along the last axis."""
+    result = np.zeros((*values.shape[:-1], width))
+    result[..., : values.shape[-1]] = values
+    return result
+
+
+def quantile_rows(weights: Floats, offsets: Floats) -> Indices:
+    """Cut the total weight into equal parts, and find the row at an offset in [0, 1) into each."""
+    ends = np.cumsum(weights)
+    points = (np.arange(len(offsets)) + offsets) * (ends[-1] / len(offsets))
+    return np.minimum(np.searchsorted(ends, points, side="right"), len(weights) - 1)

@@ -6,6 +6,7 @@ MAX_COMPONENTS = 2_000
 MAX_WINDOW_CELLS = 100_000_000  # window × (features + components); each takes 16 bytes
 MAX_LANDMARKS = 8_192
 MAX_LANDMARK_CELLS = 30_000_000  # landmarks × features
+MAX_DEGREE = 32
 MAX_LAGS = 100
 MAX_LAGGED_WIDTH = 30_000  # the monitor's variables with their lags
 MAX_TRAINING_CELLS = 100_000_000  # that the command line holds in memory

@@ -1,21 +1,18 @@
 """Kernel PCA of Dask arrays and frames. See docs/large-data.md."""
 
-from collections import deque
-from collections.abc import Iterable
-from itertools import chain
 from typing import Any
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from akpca._arrays import Floats
-from akpca._estimators.base import SubspaceEstimator
+from akpca._core.kernels import Kernel
+from akpca._core.subspace import Subspace
 from akpca._estimators.incremental import IncrementalKernelPCA
 from akpca._estimators.inputs import as_rows, check_values, column_labels
-from akpca._estimators.parts import NO_ROWS, Job
-from akpca._kernels import Kernel
-from akpca._subspace import Subspace
-from akpca._trackers.landmarks.summary import Summary
+from akpca._estimators.model import checked_rows
+from akpca._estimators.parts import Job
+from akpca._estimators.reading import SubspaceMixin
 
 try:
     import dask
@@ -28,7 +25,6 @@ except ImportError as error:
 __all__ = ["fit", "transform"]
 
 _PROBES = 8  # partitions that the width and the scales come from
-_MAX_IN_FLIGHT = 32
 
 
 def fit(estimator: IncrementalKernelPCA, X: Any) -> IncrementalKernelPCA:
@@ -73,7 +69,7 @@ def fit(estimator: IncrementalKernelPCA, X: Any) -> IncrementalKernelPCA:
     return estimator
 
 
-def transform(model: SubspaceEstimator, X: Any) -> Any:
+def transform(model: SubspaceMixin, X: Any) -> Any:
     """The scores of rows, lazily, from the model as it is now.
 
     Parameters
@@ -88,49 +84,15 @@ def transform(model: SubspaceEstimator, X: Any) -> Any:
     """
     check_is_fitted(model)
     X = _in_whole_rows(X)
-    model._rows(_template(X))  # wrong columns are refused now, not in every task
+    checked_rows(model, _template(X))  # wrong columns are refused now, not in every task
     sent = _sent(model.subspace_)
     if isinstance(X, da.Array):
         width = model.n_components_
         chunks = (X.chunks[0], (width,))
         return X.map_blocks(_scores, sent, chunks=chunks, meta=np.empty((0, width)))
     names = list(model.get_feature_names_out())
-    meta = pd.DataFrame(columns=names, index=X._meta.index, dtype=np.float64)
+    meta = pd.DataFrame(columns=names, index=X._meta.index, dtype=np.float64)  # noqa: SLF001
     return X.map_partitions(_frame_of_scores, sent, names, meta=meta)
-
-
-def _fit_blocks(
-    estimator: IncrementalKernelPCA, blocks: Iterable[Any], client: Any
-) -> IncrementalKernelPCA:
-    """Fit afresh on arrays or frames that are read here, and summarised by a `distributed.Client`.
-
-    Each batch travels inside its task, so the scheduler can give it to another worker if one dies.
-    It is forgotten there once its summary is merged here.
-    """
-    blocks = iter(blocks)
-    first = next((block for block in blocks if len(block)), None)
-    if first is None:
-        raise ValueError(NO_ROWS)
-    job = Job.of(estimator, first[:1].copy())
-    batches = job.batches(chain([first], blocks))
-    summary: Summary | None
-    summary = head = job.head(batches)
-    limit = min(2 * sum(client.nthreads().values()) + 1, _MAX_IN_FLIGHT)
-    flying: deque[Any] = deque()
-    n_rows = head.n_rows
-    try:
-        for number, batch in enumerate(batches, 1):
-            arguments = (job, batch, f"the rows from {n_rows:,} on", head.span.kernel, number)
-            flying.append(client.submit(Job.summarised, *arguments, pure=False))
-            n_rows += len(batch)
-            if len(flying) >= limit:
-                summary = job.merged(summary, flying.popleft().result(), 0)
-        while flying:
-            summary = job.merged(summary, flying.popleft().result(), 0)
-    finally:
-        client.cancel(list(flying))
-    job.finish(estimator, summary)
-    return estimator
 
 
 def _resolve(job: Job, parts: list[Any]) -> Kernel:

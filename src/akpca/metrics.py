@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 
 from akpca._arrays import Floats
-from akpca._estimators.base import SubspaceEstimator
-from akpca._kernels import KERNELS_WITH_WIDTH, Kernel
-from akpca._subspace import Subspace
-from akpca._trackers.gram import gram_product
+from akpca._core.kernels import Kernel
+from akpca._core.subspace import Subspace
+from akpca._core.tiles import gram_product
+from akpca._estimators.reading import SubspaceMixin
 
 __all__ = ["deficit", "principal_angles"]
 
 
-def deficit(model: SubspaceEstimator | Subspace, reference: SubspaceEstimator | Subspace) -> float:
+def deficit(model: SubspaceMixin | Subspace, reference: SubspaceMixin | Subspace) -> float:
     """The share of the variance captured by the reference's components that the model's miss.
 
     Against an exact reference it runs from 0, the best possible, to 1. It is negative if the model
@@ -55,9 +55,7 @@ def deficit(model: SubspaceEstimator | Subspace, reference: SubspaceEstimator | 
     return float(1 - captured / theirs.variances[:count].sum())
 
 
-def principal_angles(
-    first: SubspaceEstimator | Subspace, second: SubspaceEstimator | Subspace
-) -> Floats:
+def principal_angles(first: SubspaceMixin | Subspace, second: SubspaceMixin | Subspace) -> Floats:
     """The angles between two models' components in feature space, in radians, smallest first.
 
     Parameters
@@ -107,7 +105,7 @@ def _outside(narrow: Subspace, mixing: Floats, wide: Subspace, shadow: Floats) -
     left = np.zeros((len(rows), mixing.shape[1]))
     parts = np.vstack([narrow.coefficients @ mixing, -wide.coefficients @ shadow])
     np.add.at(left, places.ravel(), parts)
-    return gram_product(narrow.kernel, narrow.kernel.lift(rows), left.T.copy()) @ left
+    return gram_product(narrow.kernel, left.T.copy(), narrow.kernel.lift(rows)) @ left
 
 
 def _variance(scores: Floats, weights: Floats) -> float:
@@ -135,9 +133,9 @@ def _orthonormalising(subspace: Subspace, count: int | None = None) -> Floats:
     return np.eye(len(subspace.variances), rank) @ (axes[:, real] / np.sqrt(norms[real]))
 
 
-def _comparable(*models: SubspaceEstimator | Subspace) -> list[Subspace]:
+def _comparable(*models: SubspaceMixin | Subspace) -> list[Subspace]:
     for model in models:
-        if not isinstance(model, SubspaceEstimator | Subspace):
+        if not isinstance(model, SubspaceMixin | Subspace):
             raise TypeError(
                 f"Expected a fitted kernel PCA estimator of akpca or its subspace_, but got "
                 f"{type(model).__name__}. To compare with rows, fit BatchKernelPCA to them."
@@ -165,10 +163,6 @@ def _feature_map(kernel: Kernel) -> dict[str, Any]:
     }
     if kernel.offset is not None:
         settings["their scales"] = kernel.scale
-        if not kernel.is_radial and kernel.form != "linear":
+        if not kernel.ignores_origin:
             settings["their means"] = kernel.offset
-    if kernel.form in KERNELS_WITH_WIDTH:
-        settings["gamma"] = kernel.gamma
-    if kernel.form == "poly":
-        settings |= {"degree": kernel.degree, "coef0": kernel.coef0}
-    return settings
+    return settings | {name: getattr(kernel, name) for name in kernel.parameters}

@@ -12,10 +12,12 @@ from typing import Any
 import numpy as np
 
 from akpca._arrays import Floats
+from akpca._core.kernels import KernelFunction
 from akpca._estimators import settings
 from akpca._estimators.adaptive import AdaptiveKernelPCA
+from akpca._estimators.model import check_settings
+from akpca._estimators.reading import project
 from akpca._estimators.warm_up import WARM_UP_ROWS
-from akpca._kernels import KernelFunction
 from akpca._limits import MAX_COMPONENTS, MAX_VALUE
 
 try:
@@ -53,7 +55,7 @@ class _DictModel(base.Estimator):
         # River fixes no output width, but a downstream model needs keys that keep their meaning.
         settings.check_count("n_components", n_components, 1, MAX_COMPONENTS)
         self._model = AdaptiveKernelPCA()
-        self._current()._check_settings()
+        check_settings(self._current())
         self._means: dict[Hashable, float] = {}  # in the order of the model's columns
         self._counts: dict[Hashable, int] = {}
         self._first: list[dict[Hashable, float]] | None = []  # to learn again if a key is added
@@ -109,7 +111,7 @@ class KernelPCATransformer(_DictModel, base.Transformer):
 
     def transform_one(self, x: Sample) -> dict[Any, float]:
         row = _row(_numbers(x), self._means)
-        scores = self._current()._project(row).scores[0] if row.size else [0] * self.n_components
+        scores = project(self._current(), row).scores[0] if row.size else [0] * self.n_components
         return {f"pc{i + 1}": float(score) for i, score in enumerate(scores)}
 
 

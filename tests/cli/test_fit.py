@@ -36,6 +36,15 @@ def test_refusals_keep_the_old_model(akpca, plant):
     assert Path("model").read_bytes() == before
 
 
+def test_a_model_and_a_table_in_each_others_place_are_named(akpca, plant):
+    akpca("fit", "plant.csv", "-o", "model.npz", "--landmarks", 20)
+    np.savez("arrays.npz", X=np.eye(3))
+    akpca("transform", "plant.csv", "model.npz").assert_refused("not an akpca model file")
+    akpca("transform", "arrays.npz", "plant.csv").assert_refused("not an akpca model file")
+    akpca("track", "model.npz").assert_refused("is an akpca model file, not a table")
+    akpca("track", "arrays.npz").assert_refused("NumPy .npz archive")
+
+
 def test_a_cluster_gives_the_same_model(akpca):
     np.save("rows.npy", np.random.default_rng(0).normal(size=(25_000, 100)) * 0.7 ** np.arange(100))
     flags = "rows.npy", "--landmarks", 64, "--components", 3, "--no-standardize"

@@ -10,7 +10,7 @@ from scipy.spatial.distance import pdist, squareform
 from sklearn.decomposition import KernelPCA
 
 from akpca import AdaptiveKernelPCA
-from akpca._trackers import exact
+from akpca._core import exact
 from akpca.datasets import turning_manifold
 from benchmarks import public_data
 from tests.reference import NaiveKernelPCA, same_signs

@@ -71,7 +71,7 @@ def test_plain_arrays_can_be_named(process):
     rows = process(320)
     rows[310:, 3] += 3
     with warnings.catch_warnings(action="error"):
-        monitor = KernelPCAMonitor()._fit_named(rows[:300], NAMES)
+        monitor = KernelPCAMonitor().fit(rows[:300], variables=NAMES)
         monitor.track(rows[300:])
     assert monitor.events_[-1].variables[0] == "speed"
 

@@ -9,7 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from akpca import KernelPCAMonitor, load, save
-from akpca._state import StateError, StateReader
+from akpca._estimators.model import learned_by, learned_type
+from akpca._io.codec import decode, encode
+from akpca._schema import StateError
 
 N_ROWS = 1200
 
@@ -70,10 +72,10 @@ def test_a_pickled_monitor_resumes_exactly(eventful):
 
 
 def test_state_that_no_monitor_could_have_is_refused(eventful):
-    state = eventful[0]._export()
-    state["learned"]["columns"]["kept"] = np.array([0.0, 99.0])
+    state = encode(learned_by(eventful[0]))
+    state["columns"]["kept"] = np.array([0.0, 99.0])
     with pytest.raises(StateError, match="kept"):
-        KernelPCAMonitor._restore(StateReader(state))
+        decode(state, learned_type(eventful[0]), "learned")
 
 
 def test_the_caller_may_reuse_its_buffer(eventful):

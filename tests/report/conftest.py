@@ -15,7 +15,7 @@ class Plant:
 
     def __init__(self, names=("speed", "flow", "heat", "level")):
         rows = np.random.default_rng(0).normal(size=(1300, 4))
-        self.fitted = KernelPCAMonitor(limit=4)._fit_named(rows[:300], list(names))
+        self.fitted = KernelPCAMonitor(limit=4).fit(rows[:300], variables=list(names))
         self.rows = rows[300:]
         self.rows[300:340, 1] += 12
         self.rows[700:720, 2] += 12

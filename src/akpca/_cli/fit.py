@@ -35,7 +35,8 @@ def fit(
     from akpca._cli.gaps import Gaps
     from akpca._cli.history import History, fit_here, fit_on_cluster
     from akpca._cli.models import save_with
-    from akpca._files import check_writable
+    from akpca._estimators.model import check_settings
+    from akpca._io.files import check_writable
     from akpca._tables import refuse_overwriting
 
     settings = options.given(
@@ -47,7 +48,7 @@ def fit(
         standardize=standardize,
     )
     model = IncrementalKernelPCA(random_state=seed, standardize=True).set_params(**settings)
-    model._check_settings()
+    check_settings(model)
     refuse_overwriting([output], sources)
     check_writable(output)
     gaps = Gaps(skip_gaps, reading)

@@ -7,7 +7,7 @@ import numpy as np
 
 from akpca._arrays import Floats
 from akpca._cli.terminal import say
-from akpca._subspace import Projection
+from akpca._core.subspace import Projection
 from akpca._tables import Block, ReadOptions, Table
 
 

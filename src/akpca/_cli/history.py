@@ -1,11 +1,13 @@
 """Several tables as one stream of rows, summarised here or on a cluster."""
 
 from collections.abc import Iterator
+from importlib import import_module
 from itertools import chain
 from pathlib import Path
 
 from akpca import IncrementalKernelPCA
 from akpca._arrays import Floats
+from akpca._cli.cluster import fit_blocks
 from akpca._cli.gaps import Gaps, complete_rows
 from akpca._cli.models import align, names_in
 from akpca._cli.terminal import Advance, say
@@ -53,9 +55,7 @@ def fit_here(model: IncrementalKernelPCA, blocks: Iterator[Floats]) -> None:
 
 
 def fit_on_cluster(model: IncrementalKernelPCA, blocks: Iterator[Floats], address: str) -> None:
-    from akpca.dask import _fit_blocks  # first, since it names the extra if Dask is missing
-
-    # isort: split
+    import_module("akpca.dask")  # it names the extra if Dask is missing
     from distributed import Client
 
     try:
@@ -67,4 +67,4 @@ def fit_on_cluster(model: IncrementalKernelPCA, blocks: Iterator[Floats], addres
     with client:
         if not client.nthreads():
             say("Waiting for a worker to join the cluster.")
-        _fit_blocks(model, blocks, client)
+        fit_blocks(model, blocks, client)

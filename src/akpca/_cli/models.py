@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
-from akpca._estimators.model import Model
-from akpca._persistence import load, save
+from akpca._estimators.model import Model, columns_of, is_adjustable, renamed
+from akpca._io.model_file import load, save
 from akpca._tables import Table
 
 M = TypeVar("M", bound=Model)
@@ -26,27 +26,38 @@ def align(table: Table, names: Sequence[str] | None, width: int, other: object) 
         )
 
 
-def load_for(
-    table: Table, path: Path, kind: type[M], settings: dict[str, Any] | None = None
-) -> tuple[M, list[str] | None]:
-    """A saved model that takes the table's blocks, and its columns' names."""
+def load_as(path: Path, kind: type[M]) -> M:
     model = load(path)
     if not isinstance(model, kind):
         raise ValueError(
             f"{path} holds a {type(model).__name__}, which this command cannot use. "
             "Name another model file."
         )
-    for name, value in (settings or {}).items():
-        if name in model._adjustable:
+    return model
+
+
+def load_for(
+    table: Table, path: Path, kind: type[M], settings: dict[str, Any]
+) -> tuple[M, list[str] | None]:
+    """A saved model to resume with these settings, as `matched_to` the table."""
+    model = load_as(path, kind)
+    for name, value in settings.items():
+        if is_adjustable(model, name):
             model.set_params(**{name: value})
         elif value != getattr(model, name):
             raise ValueError(
                 f"{path} was made with {name}={getattr(model, name)}, not {value}. "
                 "Leave that flag out to resume, or name a new state file to start afresh."
             )
-    align(table, model._labels, model.n_features_in_, path)
-    return model._with_names(None), model._labels
+    return matched_to(model, table, path)
+
+
+def matched_to(model: M, table: Table, path: Path) -> tuple[M, list[str] | None]:
+    """A twin of the model that takes the table's blocks, and its columns' names."""
+    names = columns_of(model).labels
+    align(table, names, model.n_features_in_, path)
+    return renamed(model, None), names
 
 
 def save_with(model: Model, names: list[str] | None, path: Path) -> None:
-    save(model._with_names(names), path)
+    save(renamed(model, names), path)

@@ -52,7 +52,8 @@ def monitor(
     from akpca._cli.models import load_for, names_in
     from akpca._cli.results import write_results
     from akpca._cli.run import Run
-    from akpca._files import check_writable
+    from akpca._estimators.model import check_settings
+    from akpca._io.files import check_writable
     from akpca._tables import open_table, refuse_overwriting
     from akpca.report import Report
 
@@ -69,7 +70,7 @@ def monitor(
         gamma=gamma,
     )
     model = KernelPCAMonitor(**settings)
-    model._check_settings()
+    check_settings(model)
     refuse_overwriting([output or "-", state, report], [source, train_file])
     check_writable(state, report)
     with open_table(source, reading) as table:
@@ -86,7 +87,7 @@ def monitor(
             else:
                 rows, blocks = training.from_top(table, train)
                 names, n_skipped = names_in(table), len(rows)
-            model._fit_named(rows, names or table.columns)
+            model.fit(rows, variables=names or table.columns)
         page = Report(model, title=Path(table.name).name) if report else None
         alarms = Alarms(model, n_skipped, bool(table.label_columns), page)
         run = Run(model, names, state)

@@ -13,7 +13,7 @@ import typer
 from akpca._cli.models import save_with
 from akpca._cli.terminal import discard_output, say
 from akpca._estimators.model import Model
-from akpca._files import replacing
+from akpca._io.files import replacing
 
 _SAVE_SECONDS = 5.0
 _SIGNALS = signal.SIGINT, signal.SIGTERM

@@ -54,7 +54,7 @@ def monitoring_showcase(report_path: Path) -> Table:
 
 
 def watch(process: _Process, *, learn: bool) -> tuple[KernelPCAMonitor, MonitorResult]:
-    monitor = KernelPCAMonitor(learn=learn)._fit_named(process.rows[:_N_TRAINING], process.names)
+    monitor = KernelPCAMonitor(learn=learn).fit(process.rows[:_N_TRAINING], variables=process.names)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", FROZEN_WARNING)  # as it should, in a fault
         return monitor, monitor.track(process.rows[_N_TRAINING:])

@@ -30,7 +30,8 @@ def track(
     from akpca._cli.models import load_for, names_in
     from akpca._cli.results import projection_columns, write_results
     from akpca._cli.run import Run
-    from akpca._files import check_writable
+    from akpca._estimators.model import check_settings
+    from akpca._io.files import check_writable
     from akpca._tables import open_table, refuse_overwriting
 
     settings = options.given(
@@ -42,7 +43,7 @@ def track(
         standardize=standardize,
     )
     model = AdaptiveKernelPCA(standardize=True).set_params(**settings)
-    model._check_settings()
+    check_settings(model)
     refuse_overwriting([output or "-", state], [source])
     check_writable(state)
     with open_table(source, reading) as table:

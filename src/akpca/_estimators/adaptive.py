@@ -1,24 +1,23 @@
 """Kernel PCA of a sliding window."""
 
 import warnings
-from collections.abc import Iterable, Iterator
 from typing import Any, Self
 
 from numpy.typing import ArrayLike
-from sklearn.utils.validation import check_is_fitted
 
 from akpca._arrays import Floats, Numbers, as_floats
+from akpca._core.kernels import KernelFunction
+from akpca._core.window.state import Window
+from akpca._core.window.tracker import WindowTracker
 from akpca._estimators import settings
-from akpca._estimators.stream import StreamEstimator
-from akpca._estimators.warm_up import WarmUp
-from akpca._kernels import KERNELS_WITH_WIDTH, Kernel, KernelFunction
+from akpca._estimators.model import Model
+from akpca._estimators.reading import SubspaceMixin
+from akpca._estimators.stream import StreamMixin
+from akpca._estimators.warm_up import Recipe, Stream
 from akpca._limits import MAX_WINDOW, check_window_cells
-from akpca._state import State, StateReader
-from akpca._subspace import Subspace
-from akpca._trackers.window import WindowTracker
 
 
-class AdaptiveKernelPCA(StreamEstimator):
+class AdaptiveKernelPCA(StreamMixin, SubspaceMixin, Model):
     """Kernel PCA of the last `window` rows, updated in O(window) time and memory for each row.
 
     Parameters
@@ -55,8 +54,8 @@ class AdaptiveKernelPCA(StreamEstimator):
     rank_ : int
         How many components the window supports. The others score 0.
     error_estimate_ : float
-        An estimate of the deficit: the larger of what the last polish found, and of what the rows
-        since have probably added. It is not a bound.
+        The deficit, measured on the window's rows when it is read. The first read after learning
+        takes O(window²) time, about as long as `fit`.
     n_samples_seen_ : int
     subspace_ : Subspace
         A snapshot of the model.
@@ -80,8 +79,7 @@ class AdaptiveKernelPCA(StreamEstimator):
     """
 
     _adjustable = ("tol",)
-    _tracker: WindowTracker
-    _warm_up: WarmUp | None
+    _learned_type = Stream[WindowTracker]
 
     def __init__(
         self,
@@ -107,8 +105,7 @@ class AdaptiveKernelPCA(StreamEstimator):
 
     @property
     def error_estimate_(self) -> float:
-        check_is_fitted(self)
-        return self._tracker.error_estimate
+        return self._fitted.tracker.deficit(self.tol)
 
     def fit(self, X: ArrayLike, y: Any = None) -> Self:
         """Start afresh, with the exact kernel PCA of the last `window` rows.
@@ -118,15 +115,15 @@ class AdaptiveKernelPCA(StreamEstimator):
         X : array-like of shape (n_rows, n_features)
         y : ignored
         """
-        with self._fitting(X) as rows:
-            self._start(rows)
+        rows, columns = self._first_rows(X)
+        self._keep(self._started(rows), columns)
         return self
 
     def refine(self, tol: float = 1e-10) -> Self:
-        """Polish the current window's components until their deficit is at most `tol`."""
+        """Solve the current window exactly, to a deficit of at most `tol`."""
         self._check_ready()
         settings.check_share("tol", tol)
-        self._tracker.refine(tol)
+        self._learned.tracker.refine(tol)
         return self
 
     def _check_settings(self) -> None:
@@ -134,86 +131,36 @@ class AdaptiveKernelPCA(StreamEstimator):
         settings.check_count("window", self.window, 2, MAX_WINDOW)
         settings.check_share("tol", self.tol)
 
-    def _current_subspace(self) -> Subspace:
-        return self._tracker.subspace
-
     def _n_rows(self) -> int:
         return min(self.n_samples_seen_, self.window)
 
-    def _settled_kernel(self) -> Kernel | None:
-        return self._tracker.ring.kernel if self._warm_up is None else None
-
-    def _start(self, rows: Numbers) -> None:
-        wanted = settings.count_or_share(self.n_components)
-        check_window_cells(self.window, rows.shape[1], int(wanted))
+    def _started(self, rows: Numbers) -> Stream:
+        recipe = Recipe.of(self)
+        check_window_cells(self.window, rows.shape[1], int(recipe.wanted))
         kept = as_floats(rows[-self.window :])
-        has_width = self.gamma == "median" and self.kernel in KERNELS_WITH_WIDTH
-        follows_rows = has_width or self.standardize or wanted < 1
-        # Rows that are all alike settle nothing, so the stream has yet to.
-        waits = follows_rows and (kept == kept[0]).all()
-        self._warm_up = WarmUp(kept[:1].copy()) if waits else None
-        self._solve(kept, self._kernel_for(kept))
-        self._count(len(rows), fresh=True)
+        window = Window.empty(recipe.kernel.resolved(kept), self.window, self.half_life)
+        window = window.pushed(kept, n_skipped=len(rows) - len(kept))
+        return Stream.begun(WindowTracker.fitted(window, recipe.wanted), kept, recipe)
 
-    def _solve(self, rows: Floats, kernel: Kernel, previous: Subspace | None = None) -> None:
-        wanted = settings.count_or_share(self.n_components)
-        self._tracker = WindowTracker.fitted(
-            kernel, rows, wanted, self.window, self.half_life, previous
-        )
+    def _taught(self, stream: Stream, rows: Numbers) -> Stream:
+        def learn(tracker: WindowTracker, span: slice) -> WindowTracker:
+            tracker.learn(rows[span], self.tol)
+            return tracker
 
-    def _learn(self, rows: Numbers) -> None:
-        for piece in self._pieces(rows):
-            self._tracker.learn(piece, self.tol)
-            self._count(len(piece))
+        return stream.fed(rows, self, learn)
 
-    def _track(self, rows: Numbers, step: int) -> Floats:
+    def _tracked(self, stream: Stream, rows: Numbers, step: int) -> tuple[Stream, list[Floats]]:
         if step > 1:
-            return super()._track(rows, step)
+            return super()._tracked(stream, rows, step)
         tables = []
-        for piece in self._pieces(rows):
-            tables.append(self._tracker.track(piece, self.tol))
-            self._count(len(piece))
-        is_whole = len(tables) == 1 and tables[0].shape[1] == self._tracker.n_wanted + 2
-        return tables[0] if is_whole else self._stacked(tables)
 
-    def _pieces(self, rows: Numbers) -> Iterable[Numbers]:
-        return (rows,) if self._warm_up is None else self._warm_up_pieces(rows)
+        def track(tracker: WindowTracker, span: slice) -> WindowTracker:
+            tables.append(tracker.track(rows[span], self.tol))
+            return tracker
 
-    def _warm_up_pieces(self, rows: Numbers) -> Iterator[Numbers]:
-        """Cut rows at the warm-up's checkpoints. After each, resolve the settings anew."""
-        while len(rows):
-            first = self._warm_up
-            piece = rows[: first.rows_to_checkpoint] if first else rows
-            rows = rows[len(piece) :]
-            self._tracker.ring.kernel.check_range(piece)
-            yield piece
-            if first is None:
-                return
-            grown = first.extended(piece)
-            if grown is not first and grown.is_at_checkpoint:
-                window, kernel = self._tracker.ring.oldest_first(), self._kernel_for(grown.rows)
-                self._solve(window, kernel, previous=self._tracker.subspace)
-            self._warm_up = None if grown.is_over else grown
+        return stream.fed(rows, self, track), tables
 
-    def _count(self, n_rows: int, *, fresh: bool = False) -> None:
-        self.n_samples_seen_ = n_rows if fresh else self.n_samples_seen_ + n_rows
-        if self._tracker.caveat:
-            caveat, self._tracker.caveat = self._tracker.caveat, None
+    def _warn(self, stream: Stream, *, is_fresh: bool) -> None:
+        if caveat := stream.tracker.caveat:
+            stream.tracker.caveat = None
             warnings.warn(caveat, stacklevel=4)
-
-    def _export_learned(self) -> State:
-        return {
-            "n_samples_seen": self.n_samples_seen_,
-            "warm_up": self._warm_up and self._warm_up.export(),
-            "tracker": self._tracker.export(),
-        }
-
-    def _restore_learned(self, state: StateReader) -> None:
-        width = self.n_features_in_
-        self.n_samples_seen_ = state.integer("n_samples_seen", low=1)
-        self._warm_up = None
-        if state.has("warm_up"):
-            self._warm_up = WarmUp.restore(state.group("warm_up"), width)
-        self._tracker = WindowTracker.restore(
-            state.group("tracker"), width, self.window, self.half_life
-        )

@@ -3,15 +3,26 @@
 from typing import Any
 
 import numpy as np
-from sklearn.utils import check_array
+from sklearn.utils import check_array, check_random_state
 
-from akpca._arrays import Floats, Numbers, as_floats
-from akpca._kernels import KERNELS_WITH_WIDTH, Kernel
-from akpca._limits import MAX_VALUE
-from akpca._trackers.landmarks.sample import quantile_rows
+from akpca._arrays import Floats, Numbers, as_floats, quantile_rows
+from akpca._core.kernels import Kernel
+from akpca._core.landmarks.summary import Plan
+from akpca._estimators.model import Columns
+from akpca._limits import MAX_LANDMARK_CELLS, MAX_VALUE
 
 _TYPICAL_CELLS = 2_000_000
 _TYPICAL_ROWS = (300, 20_000)  # at least and at most
+
+
+def plan_for(model: Any, n_features: int) -> Plan:
+    if int(model.n_landmarks) * n_features > MAX_LANDMARK_CELLS:
+        raise ValueError(
+            f"{model.n_landmarks:,} landmarks with {n_features:,} features are past the limit "
+            f"of {MAX_LANDMARK_CELLS:,} cells. Lower n_landmarks, or reduce the features first."
+        )
+    seed = check_random_state(model.random_state).randint(2**31 - 1)
+    return Plan(int(model.n_landmarks), model.half_life, int(seed))
 
 
 def checked_weights(sample_weight: Any, n_rows: int, *, needs_some: bool = False) -> Floats:
@@ -64,17 +75,19 @@ def typical_rows(rows: Numbers, weights: Floats | None = None) -> Floats:
     return as_floats(rows[np.minimum(places, len(rows) - 1)])
 
 
-def check_mergeable(first: Any, second: Any, mine: Kernel, theirs: Kernel) -> None:
+def check_mergeable(*models: tuple[Any, Columns, Kernel]) -> None:
     """Refuse two models whose summaries do not describe the same feature space."""
+    (first, my_columns, mine), (second, their_columns, theirs) = models
+    labels = my_columns.labels, their_columns.labels
     parts = {
-        "number of features": (first.n_features_in_, second.n_features_in_),
-        "columns": (first._labels or second._labels, second._labels or first._labels),
+        "number of features": (my_columns.n_features, their_columns.n_features),
+        "columns": labels if all(labels) else (None, None),
         "half_life": (first.half_life, second.half_life),
         "kernel": (mine.form, theirs.form),
         "standardize": (mine.scale is not None, theirs.scale is not None),
     }
-    if mine.form == "poly":
-        parts |= {"degree": (mine.degree, theirs.degree), "coef0": (mine.coef0, theirs.coef0)}
+    for name in mine.parameters[1:]:  # gamma has a remedy of its own
+        parts[name] = getattr(mine, name), getattr(theirs, name)
     for name, (own, other) in parts.items():
         if own != other:
             raise ValueError(
@@ -86,7 +99,7 @@ def check_mergeable(first: Any, second: Any, mine: Kernel, theirs: Kernel) -> No
             "The models cannot be merged: each took its standardize scales from its own rows. "
             "Scale all rows alike beforehand and leave standardize off, or use akpca.dask.fit."
         )
-    if mine.form in KERNELS_WITH_WIDTH and mine.gamma != theirs.gamma:
+    if "gamma" in mine.parameters and mine.gamma != theirs.gamma:
         raise ValueError(
             f"The models cannot be merged: they differ in gamma, {mine.gamma!r} against "
             f"{theirs.gamma!r}. Give both the same number, such as the first model's gamma_, "

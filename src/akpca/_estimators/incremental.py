@@ -6,25 +6,22 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils import check_random_state
-from sklearn.utils.validation import check_is_fitted
 
 from akpca._arrays import Floats, Numbers
+from akpca._core.kernels import Kernel, KernelFunction
+from akpca._core.landmarks.components import deficit_estimate
+from akpca._core.landmarks.tracker import LandmarkTracker
 from akpca._estimators import settings
-from akpca._estimators.history import check_mergeable, checked_weights, typical_rows
+from akpca._estimators.history import check_mergeable, checked_weights, plan_for, typical_rows
 from akpca._estimators.inputs import as_rows
-from akpca._estimators.stream import StreamEstimator
-from akpca._estimators.warm_up import WarmUp
-from akpca._kernels import KERNELS_WITH_WIDTH, Kernel, KernelFunction
-from akpca._limits import MAX_LANDMARK_CELLS, MAX_LANDMARKS
-from akpca._state import State, StateReader
-from akpca._subspace import Subspace
-from akpca._trackers.landmarks.components import deficit_estimate
-from akpca._trackers.landmarks.summary import Plan
-from akpca._trackers.landmarks.tracker import LandmarkTracker
+from akpca._estimators.model import Model, columns_of, learned_by
+from akpca._estimators.reading import SubspaceMixin
+from akpca._estimators.stream import StreamMixin
+from akpca._estimators.warm_up import Recipe, Stream
+from akpca._limits import MAX_LANDMARKS
 
 
-class IncrementalKernelPCA(StreamEstimator):
+class IncrementalKernelPCA(StreamMixin, SubspaceMixin, Model):
     """Kernel PCA of every row so far, in one pass and in memory that does not grow with the rows.
 
     It keeps the rows' mean and covariance in the span of `n_landmarks` rows, which it exchanges as
@@ -94,9 +91,7 @@ class IncrementalKernelPCA(StreamEstimator):
     ((3000, 3), 3000, True)
     """
 
-    _tracker: LandmarkTracker
-    _warm_up: WarmUp | None
-    _is_warned: bool
+    _learned_type = Stream[LandmarkTracker]
 
     def __init__(
         self,
@@ -122,13 +117,11 @@ class IncrementalKernelPCA(StreamEstimator):
 
     @property
     def missed_variance_(self) -> float:
-        check_is_fitted(self)
-        return self._tracker.current.moments.missed_share
+        return self._fitted.tracker.current.moments.missed_share
 
     @property
     def error_estimate_(self) -> float:
-        check_is_fitted(self)
-        return deficit_estimate(self._tracker.current, self._tracker.subspace)
+        return deficit_estimate(self._fitted.tracker.current, self.subspace_)
 
     def fit(self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None) -> Self:
         """Start afresh with all these rows, oldest first. A memory map is read in blocks.
@@ -140,13 +133,14 @@ class IncrementalKernelPCA(StreamEstimator):
         sample_weight : array-like of shape (n_rows,), optional
             A row of weight 2 counts as two, and one of weight 0 is skipped.
         """
-        with self._fitting(X) as rows:
-            plan = self._plan(rows.shape[1])
-            weights = checked_weights(sample_weight, len(rows), needs_some=True)
-            typical = typical_rows(rows, None if sample_weight is None else weights)
-            kernel = self._kernel_for(typical)
-            kernel.check_range(rows)
-            self._begin(LandmarkTracker.started(kernel, plan, rows, weights), typical)
+        rows, columns = self._first_rows(X)
+        recipe, plan = Recipe.of(self), plan_for(self, rows.shape[1])
+        weights = checked_weights(sample_weight, len(rows), needs_some=True)
+        typical = typical_rows(rows, None if sample_weight is None else weights)
+        kernel = recipe.kernel.resolved(typical)
+        kernel.check_range(rows)
+        tracker = LandmarkTracker.started(kernel, plan, rows, weights).guided(recipe.wanted)
+        self._keep(Stream.begun(tracker, typical, recipe), columns)
         return self
 
     def partial_fit(
@@ -165,13 +159,13 @@ class IncrementalKernelPCA(StreamEstimator):
             return super().partial_fit(X)
         if self.__sklearn_is_fitted__():
             rows = self._rows(X)
-            with self._undone_on_error(rows):
-                self._learn(rows, checked_weights(sample_weight, len(rows)))
+            weights = checked_weights(sample_weight, len(rows))
+            self._keep(self._taught(self._learned.draft(rows), rows, weights))
         elif (weights := checked_weights(sample_weight, len(as_rows(X)))).any():
-            with self._fitting(X) as rows:
-                after = int((weights > 0).argmax()) + 1
-                self._start(rows[after - 1 : after], weights[after - 1])
-                self._learn(rows[after:], weights[after:])
+            rows, columns = self._first_rows(X)
+            after = int((weights > 0).argmax()) + 1
+            stream = self._started(rows[after - 1 : after], weights[after - 1]).draft(rows)
+            self._keep(self._taught(stream, rows[after:], weights[after:]), columns)
         return self
 
     def merge(self, other: "IncrementalKernelPCA") -> Self:
@@ -192,21 +186,18 @@ class IncrementalKernelPCA(StreamEstimator):
             raise TypeError(f"merge takes an IncrementalKernelPCA, not {type(other).__name__}.")
         if not other.__sklearn_is_fitted__():
             return self
-        other._check_ready()
+        theirs, columns = learned_by(other), columns_of(other)
+        kernel = theirs.tracker.kernel
         if self.__sklearn_is_fitted__():
-            self._check_ready()
-            check_mergeable(self, other, self._tracker.kernel, other._tracker.kernel)
-            self._advance(self._tracker.merged(other._tracker))
-            self._warm_up = None
+            mine = learned_by(self).tracker
+            check_mergeable((self, self._columns, mine.kernel), (other, columns, kernel))
+            self._keep(Stream(mine.merged(theirs.tracker)))
             return self
-        with self._fitting(np.zeros((1, other.n_features_in_))):
-            self._labels, self._warm_up, self._is_warned = other._labels, other._warm_up, False
-            if hasattr(other, "feature_names_in_"):
-                self.feature_names_in_ = other.feature_names_in_
-            kernel, plan = other._tracker.kernel, self._plan(other.n_features_in_)
-            check_mergeable(self, other, self._own_form_of(kernel), kernel)
-            tracker = LandmarkTracker(plan, other._tracker.closed().within(plan))
-            self._advance(tracker.guided(settings.count_or_share(self.n_components)))
+        self._check_settings()
+        recipe, plan = Recipe.of(self), plan_for(self, columns.n_features)
+        check_mergeable((self, columns, self._own_form_of(kernel)), (other, columns, kernel))
+        tracker = LandmarkTracker(plan, theirs.tracker.closed().within(plan))
+        self._keep(Stream(tracker.guided(recipe.wanted), theirs.first_rows), columns)
         return self
 
     def _check_settings(self) -> None:
@@ -218,95 +209,31 @@ class IncrementalKernelPCA(StreamEstimator):
         )
         settings.require(valid, "random_state", seed, "None, a RandomState or a seed below 2**32")
 
-    def _plan(self, n_features: int) -> Plan:
-        if int(self.n_landmarks) * n_features > MAX_LANDMARK_CELLS:
-            raise ValueError(
-                f"{self.n_landmarks:,} landmarks with {n_features:,} features are past the limit "
-                f"of {MAX_LANDMARK_CELLS:,} cells. Lower n_landmarks, or reduce the features first."
-            )
-        seed = check_random_state(self.random_state).randint(2**31 - 1)
-        return Plan(int(self.n_landmarks), self.half_life, int(seed))
-
-    def _current_subspace(self) -> Subspace:
-        return self._tracker.subspace
-
     def _sample(self) -> tuple[Floats, Floats]:
-        sample = self._tracker.current.sample
+        sample = self._fitted.tracker.current.sample
         return sample.rows, sample.shares
 
     def _n_rows(self) -> float:
-        return self._tracker.current.moments.weight
-
-    def _settled_kernel(self) -> Kernel | None:
-        return self._tracker.kernel if self._warm_up is None else None
-
-    def _kernel_follows_rows(self) -> bool:
-        return self.standardize or (self.gamma == "median" and self.kernel in KERNELS_WITH_WIDTH)
+        return self._fitted.tracker.current.moments.weight
 
     def _own_form_of(self, kernel: Kernel) -> Kernel:
         """This model's kernel, with whatever its settings leave open taken from `kernel`."""
-        own = self._kernel_for(np.zeros((1, len(kernel.anchor))))
+        own = Recipe.of(self).kernel.resolved(np.zeros((1, len(kernel.anchor))))
         if self.standardize and kernel.scale is not None:
             own = replace(own, offset=kernel.offset, scale=kernel.scale)
         return replace(own, gamma=kernel.gamma) if self.gamma == "median" else own
 
-    def _start(self, rows: Numbers, weight: float = 1.0) -> None:
-        plan, first = self._plan(rows.shape[1]), np.array(rows, dtype=np.float64)
-        weights = np.full(len(rows), weight)
-        self._begin(LandmarkTracker.started(self._kernel_for(first), plan, first, weights), first)
+    def _started(self, rows: Numbers, weight: float = 1.0) -> Stream:
+        recipe, plan = Recipe.of(self), plan_for(self, rows.shape[1])
+        first, weights = np.array(rows, dtype=np.float64), np.full(len(rows), weight)
+        tracker = LandmarkTracker.started(recipe.kernel.resolved(first), plan, first, weights)
+        return Stream.begun(tracker.guided(recipe.wanted), first, recipe)
 
-    def _begin(self, tracker: LandmarkTracker, typical: Floats) -> None:
-        """Take up a new tracker, whose kernel was resolved from the `typical` rows."""
-        wanted = settings.count_or_share(self.n_components)
-        tracker = tracker.guided(wanted)
-        # Rows that are all alike settle nothing, so the stream has yet to.
-        waits = (self._kernel_follows_rows() or wanted < 1) and not tracker.subspace.total_variance
-        self._warm_up = WarmUp(typical[:1].copy()) if waits else None
-        self._is_warned = False
-        self._advance(tracker)
+    def _taught(self, stream: Stream, rows: Numbers, weights: Floats | None = None) -> Stream:
+        known = checked_weights(None, len(rows)) if weights is None else weights
+        return stream.fed(rows, self, lambda it, span: it.fed(rows[span], known[span]), weights)
 
-    def _learn(self, rows: Numbers, weights: Floats | None = None) -> None:
-        tracker = self._tracker
-        if weights is None:
-            weights = checked_weights(None, len(rows))
-        while self._warm_up and len(rows):
-            count = self._warm_up.rows_to_checkpoint
-            tracker = self._warmed_up(tracker, self._warm_up, rows[:count], weights[:count])
-            rows, weights = rows[count:], weights[count:]
-            if self._warm_up is None:
-                tracker.kernel.check_range(rows)
-        self._advance(tracker.fed(rows, weights))
-
-    def _warmed_up(
-        self, tracker: LandmarkTracker, first: WarmUp, rows: Numbers, weights: Floats
-    ) -> LandmarkTracker:
-        """Learn rows up to a checkpoint of the warm-up, and there resolve the settings anew."""
-        tracker.kernel.check_range(rows)
-        tracker, grown = tracker.fed(rows, weights), first.extended(rows[weights > 0])
-        self._warm_up = None if grown.is_over else grown
-        if len(grown.rows) == len(first.rows) or not grown.is_at_checkpoint:
-            return tracker
-        tracker = tracker.with_kernel(self._kernel_for(grown.rows))
-        return tracker.guided(settings.count_or_share(self.n_components))
-
-    def _advance(self, tracker: LandmarkTracker) -> None:
-        if tracker.caveat and not self._is_warned:
-            warnings.warn(tracker.caveat, stacklevel=4)
-            self._is_warned = True
-        self._tracker, self.n_samples_seen_ = tracker, tracker.n_rows
-
-    def _export_learned(self) -> State:
-        return {
-            "warm_up": self._warm_up and self._warm_up.export(),
-            "tracker": self._tracker.export(),
-        }
-
-    def _restore_learned(self, state: StateReader) -> None:
-        width = self.n_features_in_
-        self._warm_up, self._is_warned = None, False
-        if state.has("warm_up"):
-            self._warm_up = WarmUp.restore(state.group("warm_up"), width)
-        self._tracker = LandmarkTracker.restore(
-            state.group("tracker"), width, self.n_landmarks, self.half_life
-        )
-        self.n_samples_seen_ = self._tracker.n_rows
+    def _warn(self, stream: Stream, *, is_fresh: bool) -> None:
+        was_warned = not is_fresh and self._learned.tracker.caveat
+        if stream.tracker.caveat and not was_warned:
+            warnings.warn(stream.tracker.caveat, stacklevel=4)

@@ -1,11 +1,17 @@
-"""What all estimators and the monitor share: fixed columns, fixed settings, and saving."""
+"""The base of every estimator and of the monitor: fixed columns, fixed settings, one state.
+
+All that a model has learned is the one value `_learned`. A call that may fail works on a new
+value, and puts it in place at its end, so no exception leaves a model half changed.
+
+The functions below the class are how the rest of the package gets at a model.
+"""
 
 import copy
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cache
 from operator import attrgetter
-from typing import Any, ClassVar, Self, cast
+from typing import Annotated, Any, ClassVar, TypeVar
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -14,67 +20,75 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from akpca._arrays import Numbers
 from akpca._estimators.inputs import as_rows, check_values, column_labels
 from akpca._limits import MAX_FEATURES, MAX_VALUE
-from akpca._state import State, StateReader
+from akpca._schema import Within, require
 
 _FLOAT64 = np.dtype(np.float64)
+_FEW_CELLS = 4096  # past this, scikit-learn's validation is a small part of a call
+
+
+@dataclass(frozen=True)
+class Columns:
+    n_features: Annotated[int, Within(1, MAX_FEATURES)]
+    labels: list[str] | None
+    are_names: bool  # in scikit-learn's sense: the labels were strings
+
+    @classmethod
+    def of(cls, X: Any, n_features: int) -> "Columns":
+        labels, blank = column_labels(X), BaseEstimator()
+        if labels:
+            validate_data(blank, X, skip_check_array=True)
+        return cls(n_features, labels, hasattr(blank, "feature_names_in_"))
+
+    def check(self) -> None:
+        has_labels = self.are_names or self.labels is not None
+        require(not has_labels or len(self.labels or ()) == self.n_features, "a label is missing")
 
 
 class Model(BaseEstimator):
-    """A subclass checks its settings, and exports and restores what it has learned."""
+    """A subclass checks its settings, and names the type of what it learns."""
 
+    _learned_type: ClassVar[Any]
     _accepts_gaps: ClassVar[bool] = False
     _adjustable: ClassVar[tuple[str, ...]] = ()  # settings that may change after fitting
+    _if_unfitted: ClassVar[str | None] = None  # in place of scikit-learn's message
 
     n_features_in_: int
-    _labels: list[str] | None
+    _columns: Columns
+    _learned: Any
 
     def _check_settings(self) -> None:
         raise NotImplementedError
 
-    def _export_learned(self) -> State:
-        raise NotImplementedError
-
-    def _restore_learned(self, state: StateReader) -> None:
-        raise NotImplementedError
-
     def __sklearn_is_fitted__(self) -> bool:
-        return "_settings" in self.__dict__
+        return "_learned" in self.__dict__
 
-    @contextmanager
-    def _fitting(self, X: Any, min_rows: int = 1) -> Iterator[Numbers]:
-        """Start afresh with these rows. The body binds new attributes; an error unbinds them."""
+    @property
+    def _fitted(self) -> Any:
+        if "_learned" not in self.__dict__:
+            check_is_fitted(self, msg=self._if_unfitted)
+        return self._learned
+
+    def _first_rows(self, X: Any, min_rows: int = 1) -> tuple[Numbers, Columns]:
+        """Rows to start afresh with. The model is not yet changed."""
         self._check_settings()
-        before = dict(vars(self))
-        try:
-            rows = as_rows(X, min_rows=min_rows)
-            self._labels = column_labels(X)
-            check_values(rows, self._labels, gaps=self._accepts_gaps)
-            validate_data(self, X if self._labels else rows, skip_check_array=True)
-            self._settings = _settings_of(self)
-            yield rows
-        except BaseException:
-            self.__dict__.clear()
-            self.__dict__.update(before)
-            raise
+        rows = as_rows(X, min_rows=min_rows)
+        check_values(rows, column_labels(X), gaps=self._accepts_gaps)
+        return rows, Columns.of(X, rows.shape[1])
 
     def _rows(self, X: Any) -> Numbers:
         """Rows for a fitted model, checked against its columns."""
         self._check_ready()
+        known = self._columns.labels
         # scikit-learn's validation takes longer than learning a row, so plain arrays skip it.
-        if (
-            type(X) is np.ndarray
-            and X.dtype is _FLOAT64
-            and X.shape[1:] == (self.n_features_in_,)
-            and self._labels is None
-            and X.size < 4096
-            and np.vdot(X, X) <= MAX_VALUE**2
-        ):
+        is_plain = type(X) is np.ndarray and X.dtype is _FLOAT64 and X.size < _FEW_CELLS
+        fits = is_plain and known is None and X.shape[1:] == (self.n_features_in_,)
+        if fits and np.vdot(X, X) <= MAX_VALUE**2:
             return X
         rows, labels = as_rows(X), column_labels(X)
         validate_data(self, X if labels else rows, reset=False, skip_check_array=True)
-        if labels and self._labels and labels != self._labels:  # scikit-learn compares only strings
+        if labels and known and labels != known:  # scikit-learn compares only strings
             raise ValueError(
-                f"X has the columns {labels}, but the model was fitted on {self._labels}. "
+                f"X has the columns {labels}, but the model was fitted on {known}. "
                 "Pass the same columns in the same order."
             )
         check_values(rows, labels, gaps=self._accepts_gaps)
@@ -85,7 +99,7 @@ class Model(BaseEstimator):
         settings = _settings_of(self)
         if settings == self.__dict__.get("_settings"):
             return
-        check_is_fitted(self)
+        check_is_fitted(self, msg=self._if_unfitted)
         for name, old, new in zip(self._get_param_names(), self._settings, settings, strict=True):
             if name not in self._adjustable and old != new:
                 raise ValueError(
@@ -93,53 +107,63 @@ class Model(BaseEstimator):
                     "Set it back, or call fit to start afresh with the new value."
                 )
         self._check_settings()
-        self._settings = settings
-
-    def _with_names(self, names: list[str] | None) -> Self:
-        """A twin with other column names, which shares what this model has learned."""
-        twin = copy.copy(self)
-        twin._set_names(names)
-        return twin
-
-    def _set_names(self, names: list[str] | None) -> None:
-        self._labels = names
-        self.__dict__.pop("feature_names_in_", None)
-        if names:
-            self.feature_names_in_ = np.array(names, dtype=object)
-
-    def _export(self) -> State:
-        self._check_ready()
-        return {
-            "settings": self.get_params(deep=False),
-            "n_features": self.n_features_in_,
-            "labels": self._labels,
-            "labels_are_names": hasattr(self, "feature_names_in_"),
-            "output": getattr(self, "_sklearn_output_config", {}).get("transform"),
-            "learned": self._export_learned(),
-        }
-
-    @classmethod
-    def _restore(cls, state: StateReader) -> Self:
-        settings = state.group("settings")
-        model = cls(**{name: settings.value(name) for name in cls._get_param_names()})
-        model._check_settings()
-        model._settings = _settings_of(model)
-        model.n_features_in_ = width = state.integer("n_features", 1, MAX_FEATURES)
-        named = state.choice("labels_are_names", (True, False))
-        model._labels = state.texts("labels", width) if named or state.has("labels") else None
-        if named:
-            model._set_names(model._labels)
-        if state.has("output"):
-            model.set_output(transform=state.choice("output", ("default", "pandas", "polars")))
-        model._restore_learned(state.group("learned"))
-        return model
+        self._settings: tuple[Any, ...] = settings
 
 
-@cache
-def _settings_getter(cls: type) -> Callable[[Model], tuple[Any, ...]]:
-    return attrgetter(*cast(Any, cls)._get_param_names())
+M = TypeVar("M", bound=Model)
+
+
+def adopt(model: Model, columns: Columns, learned: Any) -> None:
+    """Make `model` a fitted one, in a single step."""
+    model._check_settings()
+    fitted = vars(model) | {
+        "n_features_in_": columns.n_features,
+        "feature_names_in_": np.array(columns.labels, dtype=object),
+        "_columns": columns,
+        "_settings": _settings_of(model),
+        "_learned": learned,
+    }
+    if not columns.are_names:
+        del fitted["feature_names_in_"]
+    model.__dict__ = fitted
+
+
+def learned_by(model: Model) -> Any:
+    model._check_ready()
+    return model._learned
+
+
+def learned_type(model: Model) -> Any:
+    return model._learned_type
+
+
+def columns_of(model: Model) -> Columns:
+    return model._columns
+
+
+def checked_rows(model: Model, X: Any) -> Numbers:
+    return model._rows(X)
+
+
+def check_settings(model: Model) -> None:
+    model._check_settings()
+
+
+def is_adjustable(model: Model, setting: str) -> bool:
+    return setting in model._adjustable
+
+
+def renamed(model: M, names: list[str] | None) -> M:
+    """A twin with other column names, which shares what this model has learned."""
+    twin = copy.copy(model)
+    adopt(twin, Columns(model.n_features_in_, names, bool(names)), learned_by(model))
+    return twin
 
 
 def _settings_of(model: Any) -> tuple[Any, ...]:
-    cls: type = type(model)
-    return _settings_getter(cls)(model)
+    return _settings_getter(model.__class__)(model)
+
+
+@cache
+def _settings_getter(kind: Any) -> Callable[[Model], tuple[Any, ...]]:
+    return attrgetter(*kind._get_param_names())

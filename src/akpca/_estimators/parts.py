@@ -9,14 +9,15 @@ import numpy as np
 from sklearn.base import clone
 
 from akpca._arrays import Floats, Numbers
-from akpca._estimators.history import checked_weights, typical_rows
+from akpca._core.kernels import Kernel
+from akpca._core.landmarks.sample import Sample
+from akpca._core.landmarks.summary import Plan, Summary
+from akpca._core.landmarks.tracker import LandmarkTracker
+from akpca._estimators.history import checked_weights, plan_for, typical_rows
 from akpca._estimators.incremental import IncrementalKernelPCA
 from akpca._estimators.inputs import as_rows, check_values, column_labels
-from akpca._estimators.warm_up import WARM_UP_ROWS
-from akpca._kernels import Kernel
-from akpca._trackers.landmarks.sample import Sample
-from akpca._trackers.landmarks.summary import Plan, Summary
-from akpca._trackers.landmarks.tracker import LandmarkTracker
+from akpca._estimators.model import Columns, adopt, check_settings, learned_by
+from akpca._estimators.warm_up import WARM_UP_ROWS, Recipe, Stream
 
 NO_ROWS = "The input has no rows, and at least one is needed to fit."
 _BATCH_CELLS = 1_000_000  # 8 MB, under the size of task at which Dask warns
@@ -42,8 +43,8 @@ class Job:
                 f"Only an IncrementalKernelPCA can be fitted in parts, not "
                 f"{type(estimator).__name__}: its summaries are what can be merged."
             )
-        estimator._check_settings()
-        return cls(clone(estimator), estimator._plan(as_rows(template).shape[1]), template)
+        check_settings(estimator)
+        return cls(clone(estimator), plan_for(estimator, as_rows(template).shape[1]), template)
 
     def typical(self, part: Any, place: str) -> Sample | None:
         """Rows from across a part, which together weigh its length."""
@@ -64,11 +65,12 @@ class Job:
 
     def resolved(self, sample: Sample | None = None) -> Resolution:
         """The kernel for rows like these."""
+        recipe = Recipe.of(self.estimator).kernel
         if sample is None:
-            kernel = self.estimator._kernel_for(np.zeros((1, self.template.shape[1])))
-            return Resolution(kernel, not self.estimator._kernel_follows_rows())
+            kernel = recipe.resolved(np.zeros((1, self.template.shape[1])))
+            return Resolution(kernel, not recipe.follows_rows)
         is_settled = len(sample) >= WARM_UP_ROWS and bool((sample.rows != sample.rows[0]).any())
-        return Resolution(self.estimator._kernel_for(sample.rows), is_settled)
+        return Resolution(recipe.resolved(sample.rows), is_settled)
 
     def batches(self, blocks: Iterable[Any]) -> Iterator[Floats]:
         """Checked rows in batches of one size, however they were cut."""
@@ -94,9 +96,11 @@ class Job:
             first = next(batches)
             # A batch of very wide rows is too short to take a width from.
             (model.fit if len(first) >= WARM_UP_ROWS else model.partial_fit)(first)
-            while model._warm_up and (batch := next(batches, None)) is not None:
+            while learned_by(model).first_rows is not None:
+                if (batch := next(batches, None)) is None:
+                    break
                 model.partial_fit(batch)
-        return model._tracker.closed()
+        return learned_by(model).tracker.closed()
 
     def summarised(self, part: Any, place: str, kernel: Kernel, number: int) -> Summary | None:
         rows = self._rows(part, place, kernel)
@@ -114,8 +118,12 @@ class Job:
         """Make `estimator` the model of this summary."""
         if summary is None:
             raise ValueError(NO_ROWS)
-        with estimator._fitting(self.template):
-            estimator._begin(LandmarkTracker(self.plan, summary), summary.span.landmarks)
+        recipe = Recipe.of(estimator)
+        tracker = LandmarkTracker(self.plan, summary).guided(recipe.wanted)
+        if tracker.caveat:
+            warnings.warn(tracker.caveat, stacklevel=3)
+        stream = Stream.begun(tracker, summary.span.landmarks, recipe)
+        adopt(estimator, Columns.of(self.template, self.template.shape[1]), stream)
 
     def _plan(self, number: int) -> Plan:
         """Parts draw differently, or all would sample the same places."""

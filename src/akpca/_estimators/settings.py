@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from akpca._kernels import MAX_DEGREE, NAMES
-from akpca._limits import MAX_COMPONENTS
+from akpca._core.kernels import BY_NAME
+from akpca._limits import MAX_COMPONENTS, MAX_DEGREE
 
+NAMES = tuple(BY_NAME)
 _REFUSED_KERNELS = {
     "sigmoid": "it is not positive definite, so it has no feature space to find components in",
     "precomputed": "a stream has no fixed columns to precompute against",

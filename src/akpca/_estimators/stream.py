@@ -1,45 +1,37 @@
-"""Feeding an estimator that goes on learning: cold starts, score-then-learn, and rollback."""
+"""Feeding an estimator that goes on learning: cold starts, and score-then-learn."""
 
-import copy
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.base import TransformerMixin
 
 from akpca._arrays import Floats, Numbers, spans
+from akpca._core.subspace import Projection, Subspace
 from akpca._estimators import settings
-from akpca._estimators.base import SubspaceEstimator
 from akpca._estimators.inputs import as_rows
-from akpca._kernels import Kernel, KernelFunction
-from akpca._subspace import Projection
-
-_NO_ROLLBACK = nullcontext()
+from akpca._estimators.model import Columns, adopt
+from akpca._estimators.warm_up import Stream
 
 
-class StreamEstimator(SubspaceEstimator):
-    """A subclass starts from some rows and learns more. All that it changes is in `_tracker`."""
+class StreamMixin(TransformerMixin):
+    """For a `Model` that has learned a `Stream`."""
 
-    n_components: int | float
-    half_life: float | None
-    kernel: str | KernelFunction
-    gamma: float | str | None
-    degree: int
-    coef0: float
-    standardize: bool
-    n_samples_seen_: int
-    _tracker: Any
+    _learned: Stream
 
-    def _start(self, rows: Numbers) -> None:
+    def _started(self, rows: Numbers) -> Stream:
         raise NotImplementedError
 
-    def _learn(self, rows: Numbers) -> None:
+    def _taught(self, stream: Stream, rows: Numbers) -> Stream:
         raise NotImplementedError
 
-    def _settled_kernel(self) -> Kernel | None:
-        """The kernel, once it no longer follows the first rows."""
+    def _warn(self, stream: Stream, *, is_fresh: bool) -> None:
         raise NotImplementedError
+
+    @property
+    def n_samples_seen_(self) -> int:
+        """How many rows the model has learned. After an interrupt, go on from that row."""
+        return self._fitted.tracker.n_seen
 
     def partial_fit(self, X: ArrayLike, y: Any = None) -> Self:
         """Learn any number of rows, oldest first. No `fit` is needed before.
@@ -51,12 +43,10 @@ class StreamEstimator(SubspaceEstimator):
         """
         if self.__sklearn_is_fitted__():
             rows = self._rows(X)
-            with self._undone_on_error(rows):
-                self._learn(rows)
+            self._keep(self._taught(self._learned.draft(rows), rows))
         elif len(as_rows(X)):
-            with self._fitting(X) as rows:
-                self._start(rows[:1])
-                self._learn(rows[1:])
+            rows, columns = self._first_rows(X)
+            self._keep(self._taught(self._started(rows[:1]).draft(rows), rows[1:]), columns)
         return self
 
     def track(self, X: ArrayLike, step: int = 1) -> Projection:
@@ -77,53 +67,37 @@ class StreamEstimator(SubspaceEstimator):
         if type(step) is not int or step < 1:
             settings.check_count("step", step, 1)
         if self.__sklearn_is_fitted__():
-            rows = self._rows(X)
-            with self._undone_on_error(rows):
-                return Projection.from_table(self._track(rows, step))
-        if not len(as_rows(X)):
-            width = settings.count_or_share(self.n_components)
-            return Projection.from_table(np.zeros((0, int(width) + 2)))
-        with self._fitting(X) as rows:
-            self._start(rows[:1])
-            self._learn(rows[1:step])
-            tables = [np.zeros((len(rows[:step]), 2)), self._track(rows[step:], step)]
-            return Projection.from_table(self._stacked(tables))
+            rows, columns = self._rows(X), None
+            stream, tables = self._tracked(self._learned.draft(rows), rows, step)
+        elif len(as_rows(X)):
+            rows, columns = self._first_rows(X)
+            stream = self._taught(self._started(rows[:1]).draft(rows), rows[1:step])
+            stream, tables = self._tracked(stream, rows[step:], step)
+            tables.insert(0, np.zeros((len(rows[:step]), 2)))
+        else:
+            return _joined([], int(settings.count_or_share(self.n_components)))
+        self._keep(stream, columns)
+        return _joined(tables, stream.tracker.n_wanted)
 
-    def _track(self, rows: Numbers, step: int) -> Floats:
-        """A table of the scores, T² and SPE."""
-        tables = []
+    def _tracked(self, stream: Stream, rows: Numbers, step: int) -> tuple[Stream, list[Floats]]:
+        """The stream afterwards, and tables of the scores, T² and SPE."""
+        tables, was_warming = [], stream.first_rows is not None
         for span in spans(len(rows), step):
-            tables.append(np.column_stack(self._current_subspace().project(rows[span])))
-            self._learn(rows[span])
-        return self._stacked(tables)
+            if was_warming:  # `draft` could not know the kernel
+                stream.tracker.kernel.check_range(rows[span], span.start)
+            tables.append(np.column_stack(stream.tracker.subspace.project(rows[span])))
+            stream = self._taught(stream, rows[span])
+        return stream, tables
 
-    def _stacked(self, tables: list[Floats]) -> Floats:
-        """Join tables at today's width: a share of variance gives other widths during warm-up."""
-        width = self.n_components_
-        stacked = np.zeros((sum(map(len, tables)), width + 2))
-        start = 0
-        for table in tables:
-            rows, shared = slice(start, start + len(table)), min(width, table.shape[1] - 2)
-            stacked[rows, :shared], stacked[rows, -2:] = table[:, :shared], table[:, -2:]
-            start = rows.stop
-        return stacked
+    def _keep(self, stream: Stream, columns: Columns | None = None) -> None:
+        self._warn(stream, is_fresh=columns is not None)
+        if columns is None:
+            self._learned = stream
+        else:
+            adopt(self, columns, stream)
 
-    def _undone_on_error(self, rows: Numbers) -> AbstractContextManager[None]:
-        """A context for learning `rows`. With a settled built-in kernel, nothing can fail in it."""
-        kernel = self._settled_kernel()
-        if kernel is None or callable(kernel.form):
-            return self._rollback()
-        kernel.check_range(rows)
-        return _NO_ROLLBACK
-
-    @contextmanager
-    def _rollback(self) -> Iterator[None]:
-        before = vars(self) | {"_tracker": copy.deepcopy(self._tracker)}
-        try:
-            yield
-        except BaseException:
-            self.__dict__.update(before)
-            raise
+    def _current_subspace(self) -> Subspace:
+        return self._fitted.tracker.subspace
 
     def _check_settings(self) -> None:
         settings.count_or_share(self.n_components)
@@ -131,7 +105,14 @@ class StreamEstimator(SubspaceEstimator):
         settings.check_kernel(self.kernel, self.gamma, self.degree, self.coef0)
         settings.check_switch("standardize", self.standardize)
 
-    def _kernel_for(self, rows: Floats) -> Kernel:
-        return Kernel.for_rows(
-            rows, self.kernel, self.gamma, self.degree, self.coef0, self.standardize
-        )
+
+def _joined(tables: list[Floats], width: int) -> Projection:
+    """At today's width: a share of variance gives other widths during the warm-up."""
+    if len(tables) == 1 and tables[0].shape[1] == width + 2:
+        return Projection.from_table(tables[0])
+    joined, start = np.zeros((sum(map(len, tables)), width + 2)), 0
+    for table in tables:
+        rows, shared = slice(start, start + len(table)), min(width, table.shape[1] - 2)
+        joined[rows, :shared], joined[rows, -2:] = table[:, :shared], table[:, -2:]
+        start = rows.stop
+    return Projection.from_table(joined)

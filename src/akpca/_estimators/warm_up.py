@@ -1,45 +1,85 @@
-"""The first rows of a stream, from which a cold start takes its width and scales."""
+"""A tracker, and the first rows of its stream, from which a cold start takes its settings."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Self
+from typing import Annotated, Any, Generic, NamedTuple, Self, TypeVar
 
 import numpy as np
 
 from akpca._arrays import Floats, Numbers
-from akpca._state import State, StateReader
+from akpca._core.kernels import KernelRecipe
+from akpca._core.landmarks.tracker import LandmarkTracker
+from akpca._core.window.tracker import WindowTracker
+from akpca._estimators.settings import count_or_share
 
 WARM_UP_ROWS = 300
 # Fixed counts, so that the result does not depend on how the stream is cut into calls.
-_CHECKPOINTS = (*range(1, 16), 16, 20, 25, 32, 40, 50, 64, 80, 100, 125, 150, 200, 250, 300)
+_CHECKPOINTS = (*range(1, 17), 20, 25, 32, 40, 50, 64, 80, 100, 125, 150, 200, 250, WARM_UP_ROWS)
+
+T = TypeVar("T", WindowTracker, LandmarkTracker)
 
 
-@dataclass(frozen=True)
-class WarmUp:
-    rows: Floats
+class Recipe(NamedTuple):
+    """The settings that may be left for the first rows to resolve."""
 
-    @property
-    def rows_to_checkpoint(self) -> int:
-        return next(count for count in _CHECKPOINTS if count > len(self.rows)) - len(self.rows)
-
-    @property
-    def is_at_checkpoint(self) -> bool:
-        return len(self.rows) in _CHECKPOINTS
-
-    @property
-    def is_over(self) -> bool:
-        return len(self.rows) == WARM_UP_ROWS
-
-    def extended(self, rows: Numbers) -> "WarmUp":
-        """With at most `rows_to_checkpoint` more. A stream stuck on its first row has not begun."""
-        if len(self.rows) == 1 and (rows == self.rows).all():
-            return self
-        return WarmUp(np.vstack([self.rows, rows]))
-
-    def export(self) -> State:
-        return {"rows": self.rows}
+    kernel: KernelRecipe
+    wanted: int | float
 
     @classmethod
-    def restore(cls, state: StateReader, n_features: int) -> Self:
-        rows = state.array("rows", None, n_features)
-        state.require(0 < len(rows) < WARM_UP_ROWS, "rows", "the first rows of the stream")
-        return cls(rows)
+    def of(cls, model: Any) -> Self:
+        settings = model.kernel, model.gamma, model.degree, model.coef0, model.standardize
+        return cls(KernelRecipe(*settings), count_or_share(model.n_components))
+
+
+@dataclass(frozen=True, eq=False)
+class Stream(Generic[T]):
+    tracker: T
+    first_rows: Annotated[Floats | None, "first rows", "features"] = None  # None once warmed up
+
+    @classmethod
+    def begun(cls, tracker: T, rows: Floats, recipe: Recipe) -> Self:
+        """With a tracker whose settings were resolved from `rows`."""
+        follows_rows = recipe.kernel.follows_rows or recipe.wanted < 1
+        # Rows that are all alike settle nothing, so the stream has yet to.
+        waits = follows_rows and not tracker.subspace.rank
+        return cls(tracker, rows[:1].copy() if waits else None)
+
+    def draft(self, rows: Numbers) -> "Stream[T]":
+        """The stream to feed these rows to: a copy, if one might be refused when others are in."""
+        if self.first_rows is not None or self.tracker.kernel.can_fail:
+            return Stream(self.tracker.copy(), self.first_rows)
+        self.tracker.kernel.check_range(rows)
+        return self
+
+    def fed(
+        self,
+        rows: Numbers,
+        model: Any,
+        learn: Callable[[T, slice], T],
+        weights: Floats | None = None,
+    ) -> "Stream[T]":
+        """After `learn` has taken each span of the rows. At a checkpoint, resolve settings anew."""
+        tracker, first, done = self.tracker, self.first_rows, 0
+        while done < len(rows):
+            span = slice(done, len(rows) if first is None else done + _to_checkpoint(len(first)))
+            if self.first_rows is not None:  # `draft` could not know the kernel
+                tracker.kernel.check_range(rows[span], first_row=done)
+            tracker, done = learn(tracker, span), span.stop
+            if first is None:
+                break
+            counted = rows[span] if weights is None else rows[span][weights[span] > 0]
+            is_stuck = len(first) == 1 and (counted == first).all()  # so it has not begun
+            if is_stuck or not len(counted):
+                continue
+            first = np.vstack([first, counted])
+            if len(first) in _CHECKPOINTS:
+                recipe = Recipe.of(model)
+                tracker = tracker.with_kernel(recipe.kernel.resolved(first), recipe.wanted)
+            if len(first) >= WARM_UP_ROWS:
+                first = None
+        is_same = tracker is self.tracker and first is self.first_rows
+        return self if is_same else Stream(tracker, first)
+
+
+def _to_checkpoint(n_rows: int) -> int:
+    return next((count - n_rows for count in _CHECKPOINTS if count > n_rows), 1)

@@ -1,13 +1,13 @@
 """What calibration yields: the units of a row, the first model, and the index with its limit."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Annotated
 
 import numpy as np
 
 from akpca._arrays import Floats
-from akpca._state import State, StateReader
-from akpca._subspace import Projection, Subspace
+from akpca._core.subspace import Projection, Subspace
+from akpca._schema import POSITIVE
 
 _LARGEST_DEVIATION = 1e9  # further out is no more alarming, and a polynomial would overflow
 _LARGEST_MEMORY = 4.0  # in limits
@@ -32,12 +32,12 @@ def smoothed(memory: float, index: float, weight: float) -> tuple[float, float]:
 class Baseline:
     """Normal operation as calibrated. `subspace` takes standardised rows with their lags."""
 
-    centre: Floats
-    scale: Floats
+    centre: Annotated[Floats, "features"]
+    scale: Annotated[Floats, "features", POSITIVE]
     subspace: Subspace
-    t2_mean: float
-    spe_mean: float
-    limit: float
+    t2_mean: Annotated[float, POSITIVE]
+    spe_mean: Annotated[float, POSITIVE]
+    limit: Annotated[float, POSITIVE]
 
     @property
     def typical(self) -> float:
@@ -51,24 +51,3 @@ class Baseline:
         """Before smoothing, and 1 at the limit."""
         t2, spe = projection.t2 / self.t2_mean, projection.spe / self.spe_mean
         return (_T2_WEIGHT * t2 + (1 - _T2_WEIGHT) * spe) / self.limit
-
-    def export(self) -> State:
-        return {
-            "centre": self.centre,
-            "scale": self.scale,
-            "subspace": self.subspace.export(),
-            "t2_mean": self.t2_mean,
-            "spe_mean": self.spe_mean,
-            "limit": self.limit,
-        }
-
-    @classmethod
-    def restore(cls, state: StateReader, width: int) -> Self:
-        scale = state.array("scale", width)
-        state.require((scale > 0).all(), "scale", "positive")
-        return cls(
-            state.array("centre", width),
-            scale,
-            Subspace.restore(state.group("subspace"), width),
-            *(state.number(name, low=1e-300) for name in ("t2_mean", "spe_mean", "limit")),
-        )

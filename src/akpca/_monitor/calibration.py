@@ -1,19 +1,20 @@
 """Choosing the scales, the width, the components and the limit from normal rows alone."""
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 from scipy.special import chdtri, ndtr, stdtrit
 
 from akpca._arrays import Floats, Indices
-from akpca._kernels import KERNELS_WITH_WIDTH, Kernel, KernelFunction
-from akpca._limits import check_lagged_width
+from akpca._core.exact import exact_subspace
+from akpca._core.kernels import BY_NAME, Kernel, KernelFunction, KernelRecipe
+from akpca._core.subspace import Projection, Subspace
+from akpca._limits import MAX_COMPONENTS, MAX_LAGS, check_lagged_width
 from akpca._monitor.baseline import Baseline, standardised
 from akpca._monitor.gaps import Filler, completed, self_completed
 from akpca._monitor.rows import centre_and_scale, even_sample, is_mostly_present, lagged
-from akpca._subspace import Projection, Subspace
-from akpca._trackers.exact import exact_subspace
+from akpca._schema import POSITIVE, Within, require
 
 MIN_ROWS = 20
 MAX_SUPPORT = 1000
@@ -31,14 +32,18 @@ _HEAVY_TAIL = 1.4  # the index of a curved process is more skewed than that of a
 class Recipe:
     """The settings that calibration follows. `None` leaves one to it."""
 
-    false_alarm_rate: float
-    smoothing: float
-    lags: int
+    false_alarm_rate: Annotated[float, Within(0, 1)]
+    smoothing: Annotated[float, Within(0, 1)]
+    lags: Annotated[int, Within(0, MAX_LAGS)]
     kernel: str | KernelFunction
-    gamma: float | str | None
-    n_components: int | float
+    gamma: Annotated[float | str | None, POSITIVE]
+    n_components: Annotated[int | float, Within(0, MAX_COMPONENTS)]
     standardize: bool
-    limit: float | None
+    limit: Annotated[float | None, POSITIVE]
+
+    def check(self) -> None:
+        require(self.kernel in BY_NAME, f"kernel should be one of {list(BY_NAME)}")
+        require(not isinstance(self.gamma, str) or self.gamma == "median", "gamma is unknown")
 
 
 class Sample(NamedTuple):
@@ -90,7 +95,7 @@ def recalibrate(recent: Floats, first: Baseline, recipe: Recipe) -> Baseline:
     rows = np.vstack([old[len(recent) :], recent])
     sample = Sample(rows, np.arange(len(rows)))
     centre, scale = centre_and_scale(rows, recipe.standardize)
-    if first.subspace.kernel.form in KERNELS_WITH_WIDTH:
+    if "gamma" in first.subspace.kernel.parameters:
         recipe = replace(recipe, gamma=first.subspace.kernel.gamma)
     baseline = _baseline(centre, scale, sample, sample, recipe)
     return replace(baseline, limit=max(baseline.limit, first.limit))
@@ -145,11 +150,12 @@ def _choose_kernel(rows: Floats, recipe: Recipe) -> Kernel:
     Shuffling each variable on its own keeps its range and breaks its ties to the others, so the
     shuffled rows are faults that need no labels. Wide kernels extrapolate best as a process drifts.
     """
-    if recipe.gamma is not None or recipe.kernel not in ("rbf", "laplacian"):
-        return Kernel.for_rows(rows, recipe.kernel, recipe.gamma)
-    power = 2 if recipe.kernel == "rbf" else 1
+    kind = Kernel.class_of(recipe.kernel)
+    if recipe.gamma is not None or not kind.is_radial:
+        return KernelRecipe(recipe.kernel, recipe.gamma).resolved(rows)
+    power = 2 if kind.is_gaussian else 1
     reach = float((np.abs(rows) ** power).mean(axis=0).sum()) or 1.0
-    kernels = [Kernel.for_rows(rows, recipe.kernel, 1 / (2 * c * reach)) for c in _WIDTHS]
+    kernels = [KernelRecipe(recipe.kernel, 1 / (2 * c * reach)).resolved(rows) for c in _WIDTHS]
 
     rows = rows[even_sample(np.arange(len(rows)), _WIDTH_ROWS)]
     known, real = np.split(rows, [len(rows) * 4 // 5])

@@ -2,21 +2,21 @@
 
 import warnings
 from dataclasses import dataclass
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
 
 from akpca._arrays import Floats, Indices, Numbers, as_floats
 from akpca._monitor.rows import gross_outliers
-from akpca._state import State, StateReader
+from akpca._schema import require
 
-_CALLER_OF_FIT = 4
+_CALLER_OF_FIT = 3
 
 
 @dataclass(frozen=True, eq=False)
 class Columns:
     names: list[str]
-    kept: Indices
+    kept: Annotated[Indices, "kept"]
 
     @classmethod
     def for_training(cls, rows: Numbers, names: list[str]) -> Self:
@@ -62,12 +62,6 @@ class Columns:
             values[gross] = np.nan
         return values
 
-    def export(self) -> State:
-        return {"names": self.names, "kept": self.kept}
-
-    @classmethod
-    def restore(cls, state: StateReader, n_features: int) -> Self:
-        kept = state.array("kept", None)
-        valid = len(kept) and np.array_equal(kept, np.intersect1d(kept, np.arange(n_features)))
-        state.require(valid, "kept", "column numbers in rising order")
-        return cls(state.texts("names", n_features), kept.astype(np.intp))
+    def check(self) -> None:
+        is_valid = np.array_equal(self.kept, np.intersect1d(self.kept, np.arange(len(self.names))))
+        require(len(self.kept) and is_valid, "kept should be column numbers in rising order")

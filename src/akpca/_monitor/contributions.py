@@ -1,6 +1,6 @@
 """Which variables are behind a row's index."""
 
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
@@ -14,8 +14,8 @@ _SATURATED = 0.01
 class Blame(NamedTuple):
     """Of one row, or summed over several. The arrays have one value for each variable."""
 
-    drops: Floats
-    deviations: Floats
+    drops: Annotated[Floats, "variables"]
+    deviations: Annotated[Floats, "variables"]
     total: float
 
     @property

@@ -1,13 +1,12 @@
 """Runs of alarms, merged into events."""
 
-from collections import deque
 from dataclasses import dataclass, replace
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 import numpy as np
 
 from akpca._monitor.contributions import Blame
-from akpca._state import State, StateReader
+from akpca._schema import NOT_NEGATIVE, Count, require
 
 MAX_EVENTS = 10_000
 _QUIET_ROWS = 10  # this many in a row end an event
@@ -48,23 +47,30 @@ class Event:
     by_deviation: bool = False
 
 
+@dataclass(eq=False)
 class EventLog:
     """The last `MAX_EVENTS` events, and the run of alarms that is still open."""
 
-    def __init__(self, names: list[str]) -> None:
-        self._names = names
-        self._closed: deque[Event] = deque(maxlen=MAX_EVENTS)
-        self._reset()
+    names: list[str]
+    onset: Blame
+    closed: tuple[Event, ...] = ()
+    n_alarms: Count = 0  # in the open run
+    start: Count = 0
+    end: Count = 0
+    peak: Annotated[float, NOT_NEGATIVE] = 0.0
+    peak_row: Count = 0
+    n_quiet: Count = 0
 
-    def _reset(self) -> None:
-        self.n_alarms = 0  # in the open run
-        self.start = self._end = self._peak_row = self._n_quiet = 0
-        self._peak = 0.0
-        self._onset = Blame(np.zeros(len(self._names)), np.zeros(len(self._names)), 0.0)
+    @classmethod
+    def empty(cls, names: list[str]) -> Self:
+        return cls(names, _no_blame(len(names)))
+
+    def check(self) -> None:
+        require(len(self.onset.drops) == len(self.names), "onset should cover every variable")
 
     @property
     def events(self) -> list[Event]:
-        return [*self._closed, *([self._open_event()] if self.n_alarms else [])][-MAX_EVENTS:]
+        return [*self.closed, *([self._open_event()] if self.n_alarms else [])][-MAX_EVENTS:]
 
     @property
     def is_at_onset(self) -> bool:
@@ -73,81 +79,46 @@ class EventLog:
     def note_alarm(self, row: int, index: float, blame: Blame | None) -> None:
         if not self.n_alarms:
             self.start = row
-        if index > self._peak:
-            self._peak, self._peak_row = index, row
+        if index > self.peak:
+            self.peak, self.peak_row = index, row
         if blame is not None:
-            self._onset = self._onset.plus(blame)
-        self._end, self._n_quiet = row, 0
+            self.onset = self.onset.plus(blame)
+        self.end, self.n_quiet = row, 0
         self.n_alarms += 1
 
     def note_quiet(self) -> None:
-        self._n_quiet += 1
-        if self._n_quiet == _QUIET_ROWS:
+        self.n_quiet += 1
+        if self.n_quiet >= _QUIET_ROWS:
             self._close()
 
     def note_rebaseline(self, row: int, index: float) -> None:
         self._close()
-        self._closed.append(Event("rebaseline", row, row, index, row))
+        self._record(Event("rebaseline", row, row, index, row))
 
     def _close(self) -> None:
         if self.n_alarms:
-            self._closed.append(replace(self._open_event(), ongoing=False))
-        self._reset()
+            self._record(replace(self._open_event(), ongoing=False))
+        self.n_alarms = self.start = self.end = self.peak_row = self.n_quiet = 0
+        self.peak, self.onset = 0.0, _no_blame(len(self.names))
+
+    def _record(self, event: Event) -> None:
+        self.closed = (*self.closed, event)[-MAX_EVENTS:]
 
     def _open_event(self) -> Event:
-        shares = self._onset.contributions / min(self.n_alarms, _ONSET_ALARMS)
+        shares = self.onset.contributions / min(self.n_alarms, _ONSET_ALARMS)
         leading = [i for i in np.argsort(-shares, kind="stable")[:_MAX_VARIABLES] if shares[i] > 0]
         return Event(
             "alarm",
             self.start,
-            self._end,
-            self._peak,
-            self._peak_row,
+            self.end,
+            self.peak,
+            self.peak_row,
             ongoing=True,
-            variables=tuple(self._names[i] for i in leading),
+            variables=tuple(self.names[i] for i in leading),
             contributions=tuple(float(shares[i]) for i in leading),
-            by_deviation=self._onset.is_saturated,
+            by_deviation=self.onset.is_saturated,
         )
 
-    def export(self) -> State:
-        return {
-            "closed": [vars(event) for event in self._closed],
-            "n_alarms": self.n_alarms,
-            "start": self.start,
-            "end": self._end,
-            "peak": self._peak,
-            "peak_row": self._peak_row,
-            "n_quiet": self._n_quiet,
-            "onset": self._onset._asdict(),
-        }
 
-    @classmethod
-    def restore(cls, state: StateReader, names: list[str]) -> Self:
-        log = cls(names)
-        log._closed.extend(_restored(StateReader(event)) for event in state.value("closed"))
-        log.n_alarms, log.start, log._end, log._peak_row = map(
-            state.integer, ("n_alarms", "start", "end", "peak_row")
-        )
-        log._peak = state.number("peak", low=0)
-        log._n_quiet = state.integer("n_quiet", 0, _QUIET_ROWS - 1)
-        onset = state.group("onset")
-        log._onset = Blame(
-            onset.array("drops", len(names)),
-            onset.array("deviations", len(names)),
-            onset.number("total"),
-        )
-        return log
-
-
-def _restored(state: StateReader) -> Event:
-    contributions = tuple(map(float, state.value("contributions")))
-    return Event(
-        state.choice("kind", ("alarm", "rebaseline")),
-        state.integer("start"),
-        state.integer("end"),
-        state.number("peak"),
-        state.integer("peak_row"),
-        variables=tuple(state.texts("variables", len(contributions))),
-        contributions=contributions,
-        by_deviation=state.choice("by_deviation", (True, False)),
-    )
+def _no_blame(n_variables: int) -> Blame:
+    return Blame(np.zeros(n_variables), np.zeros(n_variables), 0.0)

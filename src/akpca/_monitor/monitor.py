@@ -1,21 +1,19 @@
 """The monitor's public face: settings, columns, names and messages."""
 
-import copy
 import math
 import warnings
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils.validation import check_is_fitted
 
 from akpca._arrays import Floats, spans, tile_rows
+from akpca._core.kernels import KernelFunction
 from akpca._estimators import settings
-from akpca._estimators.model import Model
-from akpca._kernels import KernelFunction
+from akpca._estimators.model import Model, adopt
 from akpca._limits import MAX_LAGS, check_lagged_width
-from akpca._monitor.baseline import Baseline
 from akpca._monitor.calibration import MIN_ROWS, Recipe, calibrate, check_enough, is_blind
 from akpca._monitor.columns import Columns
 from akpca._monitor.contributions import blame
@@ -23,9 +21,18 @@ from akpca._monitor.events import Event
 from akpca._monitor.result import MonitorResult
 from akpca._monitor.rows import DEFAULT_LAGS, choose_lags, lagged
 from akpca._monitor.watch import Policy, Watch
-from akpca._state import State, StateReader
+from akpca._schema import require
 
 FROZEN_WARNING = "A lasting alarm froze the model"
+
+
+@dataclass(frozen=True, eq=False)
+class _Learned:
+    columns: Columns
+    watch: Watch
+
+    def check(self) -> None:
+        require(self.columns.monitored == self.watch.log.names, "the variables should agree")
 
 
 class KernelPCAMonitor(Model):
@@ -93,7 +100,8 @@ class KernelPCAMonitor(Model):
 
     _accepts_gaps = True
     _adjustable = ("rebaseline_after", "learn")
-    _watch: Watch
+    _learned_type = _Learned
+    _if_unfitted = "The monitor has no limit yet. Call fit with rows of normal operation first."
 
     def __init__(
         self,
@@ -122,15 +130,41 @@ class KernelPCAMonitor(Model):
         self.smoothing = smoothing
         self.limit = limit
 
-    def fit(self, X: ArrayLike, y: Any = None) -> Self:
+    def fit(self, X: ArrayLike, y: Any = None, *, variables: Sequence[str] | None = None) -> Self:
         """Start afresh, and calibrate on rows of normal operation, oldest first. NaN is a gap.
 
         Parameters
         ----------
         X : array-like of shape (n_rows, n_features)
         y : ignored
+        variables : list of str, optional
+            Names for the columns of a plain array, which events then use.
         """
-        return self._fit_named(X, None)
+        rows, given = self._first_rows(X, min_rows=0)
+        names = given.labels or [f"x{i}" for i in range(rows.shape[1])]
+        if variables is not None:
+            is_valid = not isinstance(variables, str) and len(variables) == len(names)
+            settings.require(is_valid, "variables", variables, f"a list of {len(names)} names")
+            names = [str(name) for name in variables]
+        check_enough(len(rows))
+        check_lagged_width(rows.shape[1], self.lags or 0)
+        if self.window:
+            rows = rows[-(self.window + (self.lags or DEFAULT_LAGS)) :]
+        columns = Columns.for_training(rows, list(names))
+        values = columns.training_values(rows)
+        recipe = self._recipe(choose_lags(values) if self.lags is None else int(self.lags))
+        window = int(self.window or len(rows))
+        baseline = calibrate(values, recipe, window)
+        if is_blind(baseline):
+            warnings.warn(
+                f"With gamma={baseline.subspace.kernel.gamma:.3g} and a limit of "
+                f"{baseline.limit:.3g}, even a row far from all training rows raises no alarm. "
+                "Lower gamma or the limit, or train on more rows.",
+                stacklevel=2,
+            )
+        watch = Watch.begun(baseline, recipe, window, columns.monitored)
+        adopt(self, given, _Learned(columns, watch))
+        return self
 
     def track(self, X: ArrayLike) -> MonitorResult:
         """Score the next rows, raise alarms, and learn what is safe to learn. NaN is a gap.
@@ -147,12 +181,11 @@ class KernelPCAMonitor(Model):
         """
         rows = self._rows(X)
         result, was_frozen = MonitorResult.blank(len(rows), self.n_components_), self.frozen_
-        # A user's kernel can fail at any row, and that must leave the monitor as it was.
-        watch = copy.deepcopy(self._watch) if callable(self.kernel) else self._watch
+        watch = self._watch.copy()
         policy = Policy(bool(self.learn), self.rebaseline_after or math.inf)
         for span in spans(len(rows), tile_rows(rows.shape[1])):
-            watch.track(self._columns.of(rows[span]), result, span.start, policy)
-        self._watch = watch
+            watch.track(self._learned.columns.of(rows[span]), result, span.start, policy)
+        self._learned = replace(self._learned, watch=watch)
         if self.rebaseline_after is None and result.frozen.any():
             self._warn_if_newly_frozen(result.frozen, was_frozen)
         return result
@@ -173,13 +206,13 @@ class KernelPCAMonitor(Model):
             Zero for a value that is missing or left out, and past a row's 64 most deviant.
         """
         rows, learner, lags = self._rows(X), self._watch.learner, self.lags_
-        values = self._columns.of(rows)
+        values = self._learned.columns.of(rows)
         stream = np.vstack([np.full((lags, values.shape[1]), np.nan), values])
         contributions, n_saturated = np.zeros(rows.shape), 0
         for i in range(len(rows)):
             row = learner.baseline.standardised(lagged(stream, np.array([lags + i]), lags))
             found = blame(learner, learner.filled(row)[0], ~np.isnan(values[i]))
-            contributions[i, self._columns.kept] = found.contributions
+            contributions[i, self._learned.columns.kept] = found.contributions
             n_saturated += found.is_saturated
         if n_saturated:
             warnings.warn(
@@ -192,40 +225,42 @@ class KernelPCAMonitor(Model):
     def rebaseline(self) -> Self:
         """Take the present state as normal: the rows of the ongoing alarm, or else the latest."""
         self._check_ready()
-        self._watch.rebaseline()
+        watch = self._watch.copy()
+        watch.rebaseline()
+        self._learned = replace(self._learned, watch=watch)
         return self
 
     @property
     def events_(self) -> list[Event]:
-        return self._fitted.log.events
+        return self._watch.log.events
 
     @property
     def frozen_(self) -> bool:
-        return self._fitted.is_frozen
+        return self._watch.is_frozen
 
     @property
     def n_samples_seen_(self) -> int:
-        return self._fitted.n_rows
+        return self._watch.n_rows
 
     @property
     def lags_(self) -> int:
-        return self._fitted.recipe.lags
+        return self._watch.recipe.lags
 
     @property
     def window_(self) -> int:
-        return self._fitted.window
+        return self._watch.learner.window
 
     @property
     def gamma_(self) -> float:
-        return self._fitted.first.subspace.kernel.gamma
+        return self._watch.first.subspace.kernel.gamma
 
     @property
     def n_components_(self) -> int:
-        return len(self._fitted.first.subspace.variances)
+        return len(self._watch.first.subspace.variances)
 
     @property
     def limit_(self) -> float:
-        return self._fitted.learner.baseline.limit
+        return self._watch.learner.baseline.limit
 
     @property
     def settings_(self) -> dict[str, Any]:
@@ -234,43 +269,16 @@ class KernelPCAMonitor(Model):
         return given | {name: getattr(self, f"{name}_") for name in chosen}
 
     @property
-    def _fitted(self) -> Watch:
-        if not self.__sklearn_is_fitted__():
-            self._check_ready()
-        return self._watch
+    def variables_(self) -> list[str]:
+        return list(self._fitted.columns.names)
 
-    def _check_ready(self) -> None:
-        if not self.__sklearn_is_fitted__():
-            message = "The monitor has no limit yet. Call fit with rows of normal operation first."
-            check_is_fitted(self, msg=message)
-        super()._check_ready()
+    @property
+    def left_out_(self) -> list[str]:
+        return self._fitted.columns.left_out
 
-    def _fit_named(self, X: ArrayLike, names: Sequence[str] | None) -> Self:
-        """`fit`, with names for the columns of a plain array. Later arrays need none."""
-        with self._fitting(X, min_rows=0) as rows:
-            check_enough(len(rows))
-            check_lagged_width(rows.shape[1], self.lags or 0)
-            if self.window:
-                rows = rows[-(self.window + (self.lags or DEFAULT_LAGS)) :]
-            names = names or self._labels or [f"x{i}" for i in range(rows.shape[1])]
-            self._adopt_columns(Columns.for_training(rows, list(names)))
-            values = self._columns.training_values(rows)
-            recipe = self._recipe(choose_lags(values) if self.lags is None else int(self.lags))
-            window = int(self.window or len(rows))
-            baseline = calibrate(values, recipe, window)
-            self._watch = Watch(baseline, recipe, window, self._columns.monitored)
-            if is_blind(baseline):
-                warnings.warn(
-                    f"With gamma={self.gamma_:.3g} and a limit of {self.limit_:.3g}, even a row "
-                    "far from all training rows raises no alarm. Lower gamma or the limit, or "
-                    "train on more rows.",
-                    stacklevel=3,
-                )
-        return self
-
-    def _adopt_columns(self, columns: Columns) -> None:
-        self._columns = columns
-        self.variables_, self.left_out_ = list(columns.names), columns.left_out
+    @property
+    def _watch(self) -> Watch:
+        return self._fitted.watch
 
     def _recipe(self, lags: int) -> Recipe:
         return Recipe(
@@ -310,19 +318,3 @@ class KernelPCAMonitor(Model):
         settings.require(valid, "smoothing", self.smoothing, "above 0 and at most 1")
         valid = self.limit is None or (settings.is_number(self.limit) and self.limit >= 1e-6)
         settings.require(valid, "limit", self.limit, "a positive number, or None")
-
-    def _export_learned(self) -> State:
-        return {
-            "columns": self._columns.export(),
-            "lags": self.lags_,
-            "window": self.window_,
-            "first": self._watch.first.export(),
-            "watch": self._watch.export(),
-        }
-
-    def _restore_learned(self, state: StateReader) -> None:
-        self._adopt_columns(Columns.restore(state.group("columns"), self.n_features_in_))
-        names = self._columns.monitored
-        lags, window = state.integer("lags", 0, MAX_LAGS), state.integer("window", MIN_ROWS)
-        first = Baseline.restore(state.group("first"), (lags + 1) * len(names))
-        self._watch = Watch.restore(state.group("watch"), first, self._recipe(lags), window, names)

@@ -15,9 +15,16 @@ from akpca._tables.table import Table
 from akpca._tables.text import TextTable
 
 _CHUNK_BYTES = 1 << 18
-_NPY, _PARQUET = b"\x93NUMPY", b"PAR1\x15"
+_ARCHIVE_HEAD_BYTES = 4096
+_NPY, _PARQUET, _ZIP = b"\x93NUMPY", b"PAR1\x15", b"PK\x03\x04"
+# By a name among an archive's first members.
+_ARCHIVES = {
+    b"header.npy": "an akpca model file, not a table. Give it as --state, or as transform's MODEL",
+    b".npy": "a NumPy .npz archive, not a table. Save the one array as .npy",
+    b".xml": "an Excel workbook or another office document. Save the sheet as CSV",
+}
 _OTHER_FORMATS = {
-    b"PK\x03\x04": "an Excel workbook or another zip archive. Save the sheet as CSV, or unpack it",
+    _ZIP: "a zip archive, not a table. Save the sheet as CSV if it is a workbook, or unpack it",
     b"\xd0\xcf\x11\xe0": "an Excel workbook. Save the sheet as CSV",
     b"\x1f\x8b": "compressed with gzip. Unpack it, or pipe it through zcat and give - as the file",
     b"\x89HDF": "an HDF5 file. Save the table as CSV, Parquet or .npy",
@@ -59,6 +66,9 @@ def _recognise(
             break
     if not head:
         raise TableError(f"{name} is empty.")
+    for member, advice in _ARCHIVES.items():
+        if head.startswith(_ZIP) and member in head[:_ARCHIVE_HEAD_BYTES]:
+            raise TableError(f"{name} is {advice}.")
     for magic, advice in _OTHER_FORMATS.items():
         if head.startswith(magic):
             raise TableError(f"{name} is {advice}.")

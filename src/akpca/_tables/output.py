@@ -11,7 +11,7 @@ from typing import IO
 
 import numpy as np
 
-from akpca._files import replacing
+from akpca._io.files import replacing
 from akpca._tables.base import TableError, printable
 
 _ORDINARY = re.compile(r"(?:\w[\w .:/+-]*)?")

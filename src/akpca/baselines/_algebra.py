@@ -3,7 +3,7 @@
 import numpy as np
 
 from akpca._arrays import Floats
-from akpca._trackers.ritz import RANK_FLOOR, Directions
+from akpca._core.ritz import RANK_FLOOR, Directions
 
 
 def leading(matrix: Floats, count: int, floor: float) -> tuple[Floats, Floats]:
@@ -36,13 +36,5 @@ def components_within(
 
 
 def unit_coefficients(directions: Directions) -> Directions:
-    lengths = directions.lengths()[:, None]
-    lengths[lengths == 0] = 1.0
-    return Directions(directions.coefficients / lengths, directions.scores / lengths)
-
-
-def padded(values: Floats, width: int) -> Floats:
-    """With zeros up to `width` along the last axis, for the components beyond the rank."""
-    result = np.zeros((*values.shape[:-1], width))
-    result[..., : values.shape[-1]] = values
-    return result
+    lengths = np.linalg.norm(directions.coefficients, axis=1)
+    return directions.scaled(1 / np.where(lengths > 0, lengths, 1.0))

@@ -1,24 +1,34 @@
-"""What the baselines share: kernel settings, fitting, feeding and saving."""
+"""What the baselines share: kernel settings, fitting and feeding."""
 
-from typing import Any, ClassVar, Self
+from dataclasses import dataclass
+from typing import Annotated, Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from akpca._arrays import Floats, Numbers, as_floats
+from akpca._core.kernels import Kernel, KernelFunction, KernelRecipe
+from akpca._core.subspace import Subspace
 from akpca._estimators import settings
-from akpca._estimators.base import SubspaceEstimator
 from akpca._estimators.inputs import as_rows
-from akpca._kernels import KERNELS_WITH_WIDTH, Kernel, KernelFunction
+from akpca._estimators.model import Model, adopt
+from akpca._estimators.reading import SubspaceMixin
 from akpca._limits import MAX_COMPONENTS, MAX_WINDOW, check_window_cells
-from akpca._state import State, StateReader
-from akpca._subspace import Subspace
+from akpca._schema import Within
+
+State = TypeVar("State")
 
 
-class Baseline(SubspaceEstimator):
+@dataclass(frozen=True, eq=False)
+class Learned(Generic[State]):
+    n_seen: Annotated[int, Within(1)]
+    state: State
+
+
+class Baseline(SubspaceMixin, Model):
     """A subclass turns rows into a state: a `Subspace`, or a value that has one."""
 
-    _state_type: ClassVar[Any] = Subspace
+    _learned_type: ClassVar[Any] = Learned[Subspace]
     _most_rows: ClassVar[int] = 200_000
 
     def __init__(
@@ -47,15 +57,18 @@ class Baseline(SubspaceEstimator):
         X : array-like of shape (n_rows, n_features)
         y : ignored
         """
-        with self._fitting(X) as rows:
-            self._start(self._kept(rows))
-            self.n_samples_seen_ = len(rows)
+        rows, columns = self._first_rows(X)
+        kept = np.array(self._kept(rows), dtype=np.float64, order="C")  # the model may keep it
+        adopt(self, columns, Learned(len(rows), self._solve(self._recipe.resolved(kept), kept)))
         return self
 
-    def _start(self, rows: Numbers) -> None:
-        floats = np.array(rows, dtype=np.float64, order="C")  # a copy, which the model may keep
-        kernel = Kernel.for_rows(floats, self.kernel, self.gamma, self.degree, self.coef0)
-        self._state = self._solve(kernel, floats)
+    @property
+    def n_samples_seen_(self) -> int:
+        return self._fitted.n_seen
+
+    @property
+    def _recipe(self) -> KernelRecipe:
+        return KernelRecipe(self.kernel, self.gamma, self.degree, self.coef0)
 
     def _kept(self, rows: Numbers) -> Numbers:
         """The rows that `fit` learns from."""
@@ -71,17 +84,10 @@ class Baseline(SubspaceEstimator):
         settings.check_kernel(self.kernel, self.gamma, self.degree, self.coef0)
 
     def _current_subspace(self) -> Subspace:
-        return getattr(self._state, "subspace", self._state)
+        return getattr(self._fitted.state, "subspace", self._fitted.state)
 
     def _n_rows(self) -> int:
         return self.n_samples_seen_
-
-    def _export_learned(self) -> State:
-        return {"n_samples_seen": self.n_samples_seen_, "state": self._state.export()}
-
-    def _restore_learned(self, state: StateReader) -> None:
-        self.n_samples_seen_ = state.integer("n_samples_seen", low=1)
-        self._state = self._state_type.restore(state.group("state"), self.n_features_in_)
 
 
 class IncrementalBaseline(Baseline):
@@ -103,13 +109,12 @@ class IncrementalBaseline(Baseline):
         """
         if self.__sklearn_is_fitted__():
             rows = as_floats(self._rows(X))
-            self._state.kernel.check_range(rows)
-            self._state = self._advanced(rows)
-            self.n_samples_seen_ += len(rows)
+            self._learned.state.kernel.check_range(rows)
+            self._learned = Learned(self._learned.n_seen + len(rows), self._advanced(rows))
             return self
         self._check_settings()
         n_rows = len(as_rows(X))
-        if n_rows == 1 and self.gamma == "median" and self.kernel in KERNELS_WITH_WIDTH:
+        if n_rows == 1 and self._recipe.follows_rows:
             raise ValueError(
                 "gamma='median' cannot be taken from 1 sample. Start with more rows, "
                 "or give gamma as a number."
@@ -134,7 +139,7 @@ class WindowBaseline(IncrementalBaseline):
         self.window = window
 
     def _advanced(self, rows: Floats) -> Any:
-        state = self._state
+        state = self._learned.state
         for row in rows:
             state = state.stepped(row, self.window)
         return state

@@ -3,9 +3,9 @@ problem", Neural Computation 10 (1998).
 """
 
 from akpca._arrays import Floats
-from akpca._kernels import Kernel
-from akpca._subspace import Subspace
-from akpca._trackers.exact import exact_subspace
+from akpca._core.exact import exact_subspace
+from akpca._core.kernels import Kernel
+from akpca._core.subspace import Subspace
 from akpca.baselines._base import Baseline
 
 

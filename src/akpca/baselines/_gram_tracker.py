@@ -7,50 +7,45 @@ It keeps K ≈ Uᵀ diag(Λ) U for the window's uncentred Gram matrix K.
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
 from scipy.sparse.linalg import LinearOperator, eigsh
 
-from akpca._arrays import Floats
-from akpca._kernels import Kernel
+from akpca._arrays import Floats, padded
+from akpca._core.kernels import Kernel
+from akpca._core.ritz import RANK_FLOOR
+from akpca._core.subspace import Subspace
+from akpca._core.tiles import gram_product
 from akpca._limits import MAX_COMPONENTS
-from akpca._state import State, StateReader
-from akpca._subspace import Subspace
-from akpca._trackers.gram import gram_product
-from akpca._trackers.ritz import RANK_FLOOR
-from akpca.baselines._algebra import leading, padded
-from akpca.baselines._base import WindowBaseline
+from akpca._schema import POSITIVE, Within, require
+from akpca.baselines._algebra import leading
+from akpca.baselines._base import Learned, WindowBaseline
 
 _DENSE_ROWS = 1500
 
 
-def _shift(kernel: Kernel) -> float:
-    """What the package takes off each kernel value, once the anchor is at the origin."""
-    return kernel.coef0**kernel.degree if kernel.form == "poly" else float(kernel.is_radial)
-
-
 def _times_gram(kernel: Kernel, rows: Floats, vectors: Floats) -> Floats:
-    shifted = gram_product(kernel, kernel.lift(rows), vectors)
-    return shifted + _shift(kernel) * vectors.sum(axis=1, keepdims=True)
+    shifted = gram_product(kernel, vectors, kernel.lift(rows))
+    return shifted + kernel.shift * vectors.sum(axis=1, keepdims=True)
 
 
 @dataclass(frozen=True)
 class _Eigenpairs:
     kernel: Kernel
-    rows: Floats  # oldest first
-    values: Floats
-    vectors: Floats  # as rows
-    width: int
+    rows: Annotated[Floats, "rows", "features"]  # oldest first
+    values: Annotated[Floats, "rank", POSITIVE]
+    vectors: Annotated[Floats, "rank", "rows"]
+    width: Annotated[int, Within(1, MAX_COMPONENTS)]
 
     def stepped(self, row: Floats, window: int) -> Self:
         grown = self._updated(row)
-        return grown._downdated() if len(grown.rows) > window else grown
+        return grown.downdated() if len(grown.rows) > window else grown
 
     def _updated(self, row: Floats) -> Self:
         """K⁺ = pad(K) + q eᵀ + e qᵀ, with q the new column, its last entry halved."""
         rows, rank = np.vstack([self.rows, row]), len(self.values)
-        column = self.kernel(row[None], rows)[0] + _shift(self.kernel)
+        column = self.kernel(row[None], rows)[0] + self.kernel.shift
         along, outside = np.zeros(rank), column[:-1]
         for _ in range(2):  # the second round removes the first one's rounding
             more = self.vectors @ outside
@@ -64,22 +59,22 @@ class _Eigenpairs:
         basis = np.vstack([basis, np.eye(1, len(rows), len(rows) - 1)])
         small = np.diag(np.r_[self.values, 0.0, 0.0])
         small[-1] = small[:, -1] = np.r_[along, length * is_new, column[-1]]
-        return self._solved(rows, basis, small)
+        return self.solved(rows, basis, small)
 
-    def _downdated(self) -> Self:
+    def downdated(self) -> Self:
         basis, triangle = np.linalg.qr(self.vectors[:, 1:].T)
         signs = np.where(triangle.diagonal() < 0, -1.0, 1.0)
         triangle *= signs[:, None]
-        return self._solved(self.rows[1:], (basis * signs).T, triangle * self.values @ triangle.T)
+        return self.solved(self.rows[1:], (basis * signs).T, triangle * self.values @ triangle.T)
 
-    def _solved(self, rows: Floats, basis: Floats, small: Floats) -> Self:
+    def solved(self, rows: Floats, basis: Floats, small: Floats) -> Self:
         values, rotation = leading(small, self.width, RANK_FLOOR * small.trace())
         return replace(self, rows=rows, values=values, vectors=rotation @ basis)
 
     @cached_property
     def subspace(self) -> Subspace:
         """About the origin: no mean weights, and the kernel's shift put back in their place."""
-        kernel, shift, n_rows = self.kernel, _shift(self.kernel), len(self.rows)
+        kernel, shift, n_rows = self.kernel, self.kernel.shift, len(self.rows)
         coefficients = self.vectors / np.sqrt(self.values)[:, None]
         # Approximate eigenvectors give skewed components, which would understate the error.
         metric = _times_gram(kernel, self.rows, coefficients) @ coefficients.T
@@ -97,21 +92,8 @@ class _Eigenpairs:
             mean_norm=shift,
         )
 
-    def export(self) -> State:
-        arrays = {"rows": self.rows, "values": self.values, "vectors": self.vectors}
-        return arrays | {"kernel": self.kernel.export(), "width": self.width}
-
-    @classmethod
-    def restore(cls, state: StateReader, n_features: int) -> Self:
-        rows, values = state.array("rows", None, n_features), state.array("values", None)
-        state.require((values > 0).all(), "values", "positive")
-        return cls(
-            Kernel.restore(state.group("kernel"), n_features),
-            rows,
-            values,
-            state.array("vectors", len(values), len(rows)),
-            state.integer("width", len(values), MAX_COMPONENTS),
-        )
+    def check(self) -> None:
+        require(len(self.values) <= self.width, "there should be at most `width` values")
 
 
 class GramTracker(WindowBaseline):
@@ -129,7 +111,7 @@ class GramTracker(WindowBaseline):
         As in `akpca.AdaptiveKernelPCA`.
     """
 
-    _state_type = _Eigenpairs
+    _learned_type = Learned[_Eigenpairs]
 
     def _solve(self, kernel: Kernel, rows: Floats) -> _Eigenpairs:
         if not kernel.is_radial:  # any other anchor would move the origin
@@ -137,11 +119,11 @@ class GramTracker(WindowBaseline):
         n_rows, width = len(rows), int(self.n_components)
         start = _Eigenpairs(kernel, rows, np.zeros(0), rows[:0], width)
         if n_rows <= max(_DENSE_ROWS, 4 * width):
-            gram = kernel(rows, rows) + _shift(kernel)
+            gram = kernel(rows, rows) + kernel.shift
             values, vectors = leading(gram, width, RANK_FLOOR * gram.trace())
             return replace(start, values=values, vectors=vectors)
         operator = LinearOperator(
             (n_rows, n_rows), lambda v: _times_gram(kernel, rows, v.reshape(1, -1)), dtype=float
         )
         values, vectors = eigsh(operator, width, v0=np.random.default_rng(0).normal(size=n_rows))
-        return start._solved(rows, vectors.T, np.diag(values))
+        return start.solved(rows, vectors.T, np.diag(values))

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from akpca._arrays import Floats, as_floats
+from akpca._arrays import Floats, as_floats, padded
+from akpca._core.kernels import Kernel, KernelFunction
+from akpca._core.ritz import RANK_FLOOR, steady_signs
+from akpca._core.subspace import Subspace
 from akpca._estimators import settings
-from akpca._kernels import Kernel, KernelFunction
 from akpca._limits import MAX_LANDMARKS, MAX_WINDOW_CELLS
-from akpca._subspace import Subspace
-from akpca._trackers.ritz import RANK_FLOOR, steady_signs
-from akpca.baselines._algebra import leading, padded
+from akpca.baselines._algebra import leading
 from akpca.baselines._base import Baseline
 
 _SMALL_RESIDUAL = 1e-6  # of the largest at the start
@@ -59,7 +59,7 @@ class GreedyKernelPCA(Baseline):
         coordinates -= mean[:, None]
         covariance = coordinates @ coordinates.T / len(rows)
         variances, axes = leading(covariance, self.n_components, RANK_FLOOR * covariance.trace())
-        axes *= steady_signs(axes @ coordinates, np.full(len(rows), 1 / len(rows)))
+        axes *= steady_signs(axes @ coordinates, np.full(len(rows), 1 / len(rows)))[:, None]
 
         # Coordinates are along differences from the first landmark, which so gets minus the sum.
         weights = as_floats(np.linalg.solve(np.triu(triangle), np.vstack([mean, axes]).T))

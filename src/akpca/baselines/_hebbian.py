@@ -13,12 +13,12 @@ from itertools import count, islice
 import numpy as np
 
 from akpca._arrays import Floats, Indices, spans, tile_rows
+from akpca._core.exact import Solution
+from akpca._core.kernels import Kernel, KernelFunction
+from akpca._core.ritz import Directions, rayleigh_ritz, steady_signs
+from akpca._core.subspace import Subspace
+from akpca._core.tiles import gram_product
 from akpca._estimators import settings
-from akpca._kernels import Kernel, KernelFunction
-from akpca._subspace import Subspace
-from akpca._trackers.exact import Solution, as_subspace
-from akpca._trackers.gram import gram_product
-from akpca._trackers.ritz import Directions, rayleigh_ritz, steady_signs
 from akpca.baselines._algebra import unit_coefficients
 from akpca.baselines._base import Baseline
 
@@ -99,7 +99,7 @@ class CentredGram:
     def __init__(self, kernel: Kernel, rows: Floats) -> None:
         self.kernel, self.rows, self.lifted = kernel, rows, kernel.lift(rows)
         self.weights = np.full(len(rows), 1 / len(rows))
-        self.means = gram_product(kernel, self.lifted, self.weights[None])[0]
+        self.means = gram_product(kernel, self.weights[None], self.lifted)[0]
         self.diagonal = kernel.diagonal(self.lifted)
         self.scale = max(1.0, (self.diagonal - 2 * self.means + self.means.mean()).max() / 2)
 
@@ -111,7 +111,7 @@ class CentredGram:
 
     def directions(self, coefficients: Floats) -> Directions:
         centred = coefficients - coefficients.mean(axis=1, keepdims=True)
-        return Directions(centred, gram_product(self.kernel, self.lifted, centred))
+        return Directions(centred, gram_product(self.kernel, centred, self.lifted))
 
     def product(self, coefficients: Floats) -> Floats:
         """A Kc."""
@@ -123,9 +123,9 @@ class CentredGram:
         magnitude = float(max(np.abs(self.diagonal).max(), np.abs(self.means).max()))
         ritz = rayleigh_ritz(span, self.weights, magnitude)
         components = span.mixed(ritz.mixing)
-        components = components.mixed(np.diagflat(steady_signs(components.scores, self.weights)))
-        solution = Solution(components, ritz.variances, width, self.means, self.diagonal, magnitude)
-        return as_subspace(self.kernel, self.rows, self.weights, solution)
+        components = components.scaled(steady_signs(components.scores, self.weights))
+        solution = Solution(components, ritz.variances, width, self.means, self.diagonal)
+        return solution.subspace(self.kernel, self.rows, self.weights)
 
 
 def passes(

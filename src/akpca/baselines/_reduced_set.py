@@ -4,14 +4,14 @@ on Image Processing 16 (2007).
 
 import numpy as np
 
-from akpca._arrays import Floats, spans
+from akpca._arrays import Floats, padded, spans
+from akpca._core.exact import exact_subspace
+from akpca._core.kernels import Kernel, KernelFunction
+from akpca._core.ritz import Directions
+from akpca._core.subspace import Subspace
 from akpca._estimators import settings
-from akpca._kernels import Kernel, KernelFunction
 from akpca._limits import MAX_LANDMARKS
-from akpca._subspace import Subspace
-from akpca._trackers.exact import exact_subspace
-from akpca._trackers.ritz import Directions
-from akpca.baselines._algebra import components_within, padded, unit_coefficients
+from akpca.baselines._algebra import components_within, unit_coefficients
 from akpca.baselines._base import IncrementalBaseline
 
 _FIXED_POINT_STEPS = 8
@@ -62,7 +62,7 @@ class ReducedSetKernelPCA(IncrementalBaseline):
         return self._extended(model, len(first), rows[len(first) :])
 
     def _advanced(self, rows: Floats) -> Subspace:
-        return self._extended(self._state, self.n_samples_seen_, rows)
+        return self._extended(self._learned.state, self._learned.n_seen, rows)
 
     def _extended(self, model: Subspace, n_seen: int, rows: Floats) -> Subspace:
         for span in spans(len(rows), self.batch_size):
@@ -157,7 +157,7 @@ def _compressed(model: Subspace, n_preimages: int) -> Subspace:
 
 def _pre_image(kernel: Kernel, points: Floats, weights: Floats, start: Floats) -> Floats:
     """A point whose product with Σ weights[i] φ(points[i]) is large. The weights sum to 0."""
-    if kernel.form != "rbf":
+    if not kernel.is_gaussian:
         return start
     lifted, offsets = kernel.lift(points), points - start
     best, height, trial = start, 0.0, start

@@ -7,24 +7,25 @@ With V and λ the components and variances, and u and v the arriving and leaving
 """
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
 
-from akpca._arrays import Floats
-from akpca._kernels import Kernel
-from akpca._state import State, StateReader
-from akpca._subspace import Subspace
-from akpca._trackers import exact
-from akpca._trackers.ritz import Directions
-from akpca.baselines._algebra import components_within, padded, unit_coefficients
-from akpca.baselines._base import WindowBaseline
+from akpca._arrays import Floats, padded
+from akpca._core import exact
+from akpca._core.kernels import Kernel
+from akpca._core.ritz import Directions
+from akpca._core.subspace import Subspace
+from akpca._schema import require
+from akpca.baselines._algebra import components_within, unit_coefficients
+from akpca.baselines._base import Learned, WindowBaseline
 
 
 @dataclass(frozen=True)
 class _Window:
     subspace: Subspace  # its support is the window, oldest first
-    scores: Floats  # K times each component's coefficients, and last K times the mean's
+    # K times each component's coefficients, and last K times the mean's.
+    scores: Annotated[Floats, "directions", "rows"]
 
     @property
     def kernel(self) -> Kernel:
@@ -73,23 +74,17 @@ class _Window:
 
         kept = slice(int(slides), None)
         components = Directions(components.coefficients[:, kept], components.scores[:, kept])
-        solution = exact.Solution(
-            components, variances, width, products[kept], diagonal[kept], magnitude
-        )
+        solution = exact.Solution(components, variances, width, products[kept], diagonal[kept])
         return self.of(kernel, rows[kept], solution)
 
     @classmethod
     def of(cls, kernel: Kernel, rows: Floats, solution: exact.Solution) -> Self:
-        subspace = exact.as_subspace(kernel, rows, np.full(len(rows), 1 / len(rows)), solution)
+        subspace = solution.subspace(kernel, rows, np.full(len(rows), 1 / len(rows)))
         return cls(subspace, np.vstack([solution.components.scores, solution.mean_products]))
 
-    def export(self) -> State:
-        return {"subspace": self.subspace.export(), "scores": self.scores}
-
-    @classmethod
-    def restore(cls, state: StateReader, n_features: int) -> Self:
-        subspace = Subspace.restore(state.group("subspace"), n_features)
-        return cls(subspace, state.array("scores", subspace.rank + 1, len(subspace.support)))
+    def check(self) -> None:
+        shape = self.subspace.rank + 1, len(self.subspace.support)
+        require(self.scores.shape == shape, f"scores should have the shape {shape}")
 
 
 class TruncatedAKPCA(WindowBaseline):
@@ -106,7 +101,7 @@ class TruncatedAKPCA(WindowBaseline):
         As in `akpca.AdaptiveKernelPCA`.
     """
 
-    _state_type = _Window
+    _learned_type = Learned[_Window]
 
     def _solve(self, kernel: Kernel, rows: Floats) -> _Window:
         weights = np.full(len(rows), 1 / len(rows))

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from akpca import KernelPCAMonitor
 from akpca._estimators.inputs import as_rows
-from akpca._files import replacing
+from akpca._io.files import replacing
 from akpca._monitor.result import MonitorResult
 from akpca.report._events import Entry
 from akpca.report._figures import all_figures

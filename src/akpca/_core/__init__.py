@@ -1,0 +1,1 @@
+"""Arrays in, `Subspace` out. Nothing here knows of scikit-learn or of files."""

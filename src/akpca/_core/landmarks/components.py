@@ -1,0 +1,86 @@
+"""Reading a summary: its components, and how far to trust them."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.linalg import eigh
+
+from akpca._arrays import Floats
+from akpca._core.landmarks.summary import Summary
+from akpca._core.ritz import steady_signs
+from akpca._core.subspace import Subspace
+from akpca._limits import MAX_COMPONENTS
+
+_ESTIMATE_ROWS = 2048
+
+
+def count_for_share(summary: Summary, share: float) -> int:
+    """The fewest components that hold this share of the variance or, failing that, all."""
+    variances, _ = _leading(summary, MAX_COMPONENTS)
+    short = np.count_nonzero(np.cumsum(variances) < share * summary.moments.total_variance)
+    return max(1, min(int(short) + 1, len(variances)))
+
+
+def components(summary: Summary, count: int, previous: Subspace | None) -> Subspace:
+    """The leading components, zero beyond the rank, with signs that agree with `previous`."""
+    span, moments = summary.span, summary.moments
+    leading, directions = _leading(summary, count)
+    variances, coefficients = np.zeros(count), np.zeros((len(span), count))
+    variances[: len(leading)], coefficients[:, : len(leading)] = leading, span.axes @ directions
+    mean_weights = span.axes @ moments.mean
+    mean_weights[0] += 1
+    subspace = Subspace.from_expansion(
+        span.kernel, span.landmarks, coefficients, mean_weights, variances, moments.total_variance
+    )
+    signs = _signs(subspace, summary, previous)
+    return replace(
+        subspace, coefficients=coefficients * signs, mean_scores=subspace.mean_scores * signs
+    )
+
+
+def deficit_estimate(summary: Summary, subspace: Subspace) -> float:
+    """The share of variance that the components would gain if they could leave the span.
+
+    To first order a component u of variance λ gains |r|² / λ, where r is the part of C u outside
+    the span. The sample gives r.
+    """
+    if not subspace.rank:
+        return 0.0
+    sample = summary.sample.thinned(_ESTIMATE_ROWS, np.random.default_rng(0))
+    variances = subspace.variances[: subspace.rank]
+    scores = subspace.project(sample.rows).scores[:, : subspace.rank]
+    loads = sample.shares[:, None] * scores / np.sqrt(variances)
+    gram = summary.span.residual_gram(sample.rows, summary.span.locate(sample.rows)[0])
+    # A row that stands for many is no evidence that those resemble each other.
+    gram[np.diag_indices_from(gram)] *= len(sample) / summary.n_rows
+    gain = max(float(np.vdot(loads, gram @ loads)), 0.0)
+    return gain / (gain + float(variances.sum()))
+
+
+def _leading(summary: Summary, count: int) -> tuple[Floats, Floats]:
+    """Up to `count` variances that stand above rounding, and their directions as columns."""
+    covariance, mean = summary.moments.covariance, summary.moments.mean
+    size = len(covariance)
+    variances = directions = np.zeros(0)
+    if 4 * count < size:
+        wanted = (size - count, size - 1)
+        variances, directions = eigh(covariance, subset_by_index=wanted, check_finite=False)
+    if len(variances) < count:  # LAPACK can also return too few of a subset when they tie
+        variances, directions = np.linalg.eigh(covariance)
+    rounding = 1e-13 * variances.max(initial=0.0) + 1e-15 * summary.span.magnitude
+    real = np.flatnonzero(variances > rounding + 1e-24 * (mean @ mean) + 1e-150)[::-1][:count]
+    return variances[real], directions[:, real]
+
+
+def _signs(subspace: Subspace, summary: Summary, previous: Subspace | None) -> Floats:
+    signs = np.ones(len(subspace.variances))
+    known = 0 if previous is None else min(previous.rank, subspace.rank)
+    if known < subspace.rank:
+        scores = subspace.project(summary.sample.rows).scores.T
+        signs = steady_signs(scores, summary.sample.shares)
+    if previous is not None:
+        # Coefficients times scores are products in feature space, whatever the two supports.
+        scores = previous.project(subspace.support).scores[:, :known]
+        agreement = np.einsum("ij,ij->j", subspace.coefficients[:, :known], scores)
+        signs[:known] = np.where(agreement < 0, -1.0, 1.0)
+    return signs

@@ -1,0 +1,75 @@
+"""Which rows to try as landmarks, and which landmarks to drop."""
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from akpca._arrays import Floats
+from akpca._core.kernels import Kernel
+from akpca._core.landmarks.moments import Moments
+from akpca._core.landmarks.sample import Sample
+from akpca._core.landmarks.span import Span, pivoted_cholesky
+
+_NEIGHBOURS = 10
+
+
+def central_row(kernel: Kernel, rows: Floats, sample: Sample) -> Floats:
+    """The one of `rows` nearest the sample's median. As the origin, it keeps the most digits."""
+    median = kernel.anchored(sample.rows, sample.weights).anchor
+    return rows[np.abs(kernel.scaled(rows) - median).sum(axis=1).argmin()]
+
+
+def candidates(span: Span, block: Sample, count: int, random: np.random.Generator) -> Floats:
+    """Up to `count` rows that lie far from the span and from each other.
+
+    After the randomly pivoted Cholesky of Chen, Epperly, Tropp and Webber. A random factor on each
+    row takes the place of a draw at each step, which leaves the loop to LAPACK.
+    """
+    luck = random.exponential(size=len(block))
+    coordinates, residuals = span.locate(block.rows)
+    outside = np.flatnonzero(residuals)
+    if len(outside) <= count:
+        return block.rows[outside]
+    factors = np.sqrt(block.shares / luck)[outside]
+    gram = span.residual_gram(block.rows[outside], coordinates[outside])
+    order, _ = pivoted_cholesky(gram * factors * factors[:, None], 0.0)
+    return block.rows[outside[order[:count]]]
+
+
+def local_means(kernel: Kernel, rows: Floats, block: Sample) -> Floats:
+    """For each of `rows`, the mean of its neighbours in the block.
+
+    A noisy row spends much of its direction on noise that no other row shares. A mean does not.
+    """
+    if kernel.can_fail or len(block) < 5 * _NEIGHBOURS:  # a function may take only real rows
+        return rows
+    distances = cdist(kernel.scaled(rows), kernel.scaled(block.rows), "sqeuclidean")
+    nearest = np.argpartition(distances, _NEIGHBOURS, axis=1)[:, :_NEIGHBOURS]
+    return np.array([block.rows[neighbours].mean(axis=0) for neighbours in nearest])
+
+
+def most_useful(span: Span, moments: Moments, count: int) -> Floats:
+    """The `count` landmarks left by dropping, one at a time, the one whose loss costs least.
+
+    Landmark i alone provides the direction gᵢ, its row of the axes. With Q = G Gᵀ and B = G S Gᵀ,
+    dropping it loses Bᵢᵢ / Qᵢᵢ of the second moment S. The origin stays.
+    """
+    directions = span.axes[1:] / np.linalg.norm(span.axes[1:], axis=1, keepdims=True)
+    second_moment = moments.covariance + np.outer(moments.mean, moments.mean)
+    q, b = directions @ directions.T, directions @ second_moment @ directions.T
+    q_diagonal, b_diagonal = q.diagonal().copy(), b.diagonal().copy()
+    # The downdates are Q −= u uᵀ and B −= u vᵀ + v uᵀ. Only the rows in use are ever formed.
+    us, vs = np.zeros((2, len(span) - count, len(q)))
+    kept = np.ones(len(span), dtype=bool)
+    for step in range(len(us)):
+        lengths = np.maximum(q_diagonal, 1e-14)
+        losses = np.where(kept[1:], np.abs(b_diagonal) / lengths, np.inf)
+        i = int(losses.argmin())
+        kept[i + 1] = False
+        length, past_u, past_v = np.sqrt(lengths[i]), us[:step], vs[:step]
+        u = (q[i] - past_u[:, i] @ past_u) / length
+        v = (b[i] - past_u[:, i] @ past_v - past_v[:, i] @ past_u) / length
+        v -= u * (b_diagonal[i] / lengths[i] / 2)
+        us[step], vs[step] = u, v
+        q_diagonal -= u * u
+        b_diagonal -= 2 * u * v
+    return span.landmarks[kept]

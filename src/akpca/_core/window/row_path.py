@@ -1,0 +1,62 @@
+"""Calling the compiled loop: loading it late, and giving it kernel values where that pays."""
+
+from typing import Any
+
+import numpy as np
+
+from akpca._arrays import Floats, Numbers, as_floats
+from akpca._core.kernels import GIVEN
+from akpca._core.window.buffers import Batch, Buffers
+from akpca._core.window.state import Window
+
+# From this width on, one matrix product for several rows beats the loop's own kernel rows.
+_WIDE = 192
+_SMALLEST_BATCH, _LARGEST_BATCH = 16, 128
+_LONGEST_RUN = 1024  # rows, so that Ctrl-C is heard soon and converted rows take little memory
+_NOTHING_GIVEN = np.zeros((0, 0))
+
+_loop: Any = None
+
+
+def run_rows(
+    buffers: Buffers, like: Window, rows: Numbers, results: Floats, tol: float, earliest: int
+) -> None:
+    """Score and learn one or more of the first `rows`. The buffers say how many."""
+    kernel, given = like.kernel, _NOTHING_GIVEN
+    rows = as_floats(rows[:_LONGEST_RUN])
+    if kernel.branch == GIVEN or (rows.shape[1] >= _WIDE and kernel.uses_products):
+        # Values computed ahead are wasted if the loop stops, so take no more than it lately has.
+        n_steps = max(buffers.progress["n_steps"][0], 1)
+        size = min(len(rows), n_steps, _LARGEST_BATCH, like.capacity)
+        if kernel.branch == GIVEN or size >= _SMALLEST_BATCH:
+            rows = rows[:size]
+            given = _kernel_rows(buffers.viewed(like).window, rows)
+        else:
+            rows = rows[:_SMALLEST_BATCH]
+    if not rows.flags.behaved:  # the loop is compiled for writable, aligned rows
+        rows = rows.copy()
+    batch = Batch(rows, kernel.scaled(rows), given, results, float(tol), earliest)
+    (_loop or _load_loop(buffers, batch))(buffers, batch)
+
+
+def _load_loop(buffers: Buffers, batch: Batch) -> Any:
+    """Numba takes a while to import, and `fit` and `transform` need none of it."""
+    from akpca._core.window import compiled
+    from akpca._jit import compiled_for
+
+    global _loop
+    _loop = compiled_for(compiled.run, buffers, batch)
+    return _loop
+
+
+def _kernel_rows(window: Window, rows: Floats) -> Floats:
+    """Each row's kernel values and its leaver's, with the window once it has entered."""
+    kernel, slots = window.kernel, window.next_slots(len(rows))
+    probes = np.repeat(rows, 2, axis=0)
+    probes[1::2][slots < len(window)] = window.rows[slots[slots < len(window)]]
+    lifted = kernel.lift(probes)
+    values = np.zeros((len(probes), min(len(window) + len(rows), window.capacity)))
+    values[:, : len(window)] = kernel.block(lifted, kernel.lift(window.rows))
+    entered = np.repeat(np.tri(len(rows), dtype=bool), 2, axis=0)
+    values[:, slots] = np.where(entered, kernel.block(lifted, lifted[::2]), values[:, slots])
+    return values

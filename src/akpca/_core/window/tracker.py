@@ -1,0 +1,245 @@
+"""A sliding window that learns: it runs the steps when the schedule says so.
+
+Everything that it knows is one `_Run`. The compiled loop moves that on by whole rows, and every
+other step builds a new one and then puts it in place. So no exception can leave half a step.
+"""
+
+from dataclasses import replace
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from akpca._arrays import Floats, Numbers, as_floats, spans
+from akpca._core import exact
+from akpca._core.audit import measured_deficit
+from akpca._core.caveats import hides_components, narrow_kernel
+from akpca._core.kernels import Kernel
+from akpca._core.subspace import Subspace
+from akpca._core.window import update
+from akpca._core.window.buffers import REBUILD, SOLVE, Buffers
+from akpca._core.window.polish import Polish, deficit_before
+from akpca._core.window.row_path import run_rows
+from akpca._core.window.saved import SavedWindow, SolverCache
+from akpca._core.window.schedule import Schedule, block_size, is_flat, spare_components
+from akpca._core.window.state import Products, Window, WindowState, holding
+from akpca._limits import check_window_cells
+
+_HIDDEN = (
+    "An outlier in the window is so large that it hides the other components until it leaves. "
+    "Remove or clip such rows, or use kernel='rbf'."
+)
+
+
+class _Run(NamedTuple):
+    buffers: Buffers
+    window: Window  # for its settings; the rows are in the buffers
+    schedule: Schedule
+    polish: Polish | None
+
+
+class WindowTracker:
+    """Kernel PCA of the latest rows. It changes in place."""
+
+    saved_as = SavedWindow
+
+    def __init__(self, saved: SavedWindow) -> None:
+        self.n_wanted = saved.n_wanted
+        self.caveat: str | None = None  # for the caller to pass on and clear
+        self._subspace: Subspace | None = None
+        self._deficit: tuple[Subspace, float, float] | None = None
+        cache = saved.cache or saved.rebuilt_cache()
+        state = WindowState(saved.window, cache.products, cache.basis)
+        buffers = Buffers.of(state, cache.schedule.n_tracked, cache.accumulated_error)
+        buffers.progress["n_steps"] = cache.n_steps
+        self._run = _Run(buffers, buffers.viewed(saved.window).window, cache.schedule, cache.polish)
+
+    @classmethod
+    def fitted(cls, window: Window, wanted: int | float, previous: Subspace | None = None) -> Self:
+        """The exact model of a window, with signs that follow the `previous` model's."""
+        state, n_wanted = _solved_exactly(window, wanted, _scores_under(previous, window))
+        check_window_cells(window.capacity, window.rows.shape[1], n_wanted)
+        schedule = Schedule.first(n_wanted, window.n_seen, len(window))
+        cache = SolverCache(state.products, state.basis, schedule)
+        tracker = cls(SavedWindow.of(state, n_wanted, cache))
+        tracker._note_caveat()
+        return tracker
+
+    @property
+    def kernel(self) -> Kernel:
+        return self._run.window.kernel
+
+    @property
+    def n_seen(self) -> int:
+        return self._run.buffers.progress.item()[0]
+
+    @property
+    def state(self) -> WindowState:
+        """A view, which is good until more rows are learned."""
+        self._finish_step()
+        return self._run.buffers.viewed(self._run.window)
+
+    @property
+    def subspace(self) -> Subspace:
+        if self._subspace is None:
+            window, products, basis = self.state
+            components, n_wanted = basis.components(self.n_wanted), self.n_wanted
+            solution = exact.Solution(
+                components, basis.variances, n_wanted, products.with_mean, products.diagonal
+            )
+            rows, weights = window.rows.copy(), window.weights.copy()
+            self._subspace = solution.subspace(window.kernel, rows, weights)
+        return self._subspace
+
+    def deficit(self, tol: float) -> float:
+        """Measured once for each state, and never used for learning: reading changes nothing."""
+        if self._deficit is None or self._deficit[:2] != (self.subspace, tol):
+            self._deficit = self.subspace, tol, measured_deficit(self.subspace, tol)
+        return self._deficit[2]
+
+    @property
+    def saved(self) -> SavedWindow:
+        state, run = self.state, self._run
+        error, n_steps = run.buffers.progress[["accumulated_error", "n_steps"]].item()
+        cache = SolverCache(state.products, state.basis, run.schedule, run.polish, error, n_steps)
+        return SavedWindow.of(state, self.n_wanted, cache)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.saved,)
+
+    def copy(self) -> Self:
+        return type(self)(self.saved)
+
+    def with_kernel(self, kernel: Kernel, wanted: int | float) -> Self:
+        window = self.state.window
+        n_gone = window.n_seen - len(window)
+        empty = replace(window, kernel=kernel, n_seen=n_gone, next_slot=0, rows=window.rows[:0])
+        oldest_first = np.roll(window.rows, -window.next_slot, axis=0)
+        return self.fitted(empty.pushed(oldest_first), wanted, self.subspace)
+
+    def learn(self, rows: Numbers, tol: float) -> None:
+        """Learn any number of rows, by whichever step is quickest."""
+        buffers = self._run.buffers
+        n_held = int(buffers.progress["n_rows"][0])
+        if len(rows) >= max(n_held, 2):
+            latest = as_floats(rows[-len(buffers.rows) :])
+            window = self.state.window.pushed(latest, len(rows) - len(latest))
+            self._rebuild(window, _scores_under(self.subspace, window))
+        elif size := block_size(len(rows), n_held, rows.shape[1], len(buffers.variances)):
+            for span in spans(len(rows), size):
+                self._block_step(as_floats(rows[span]), tol)
+        else:
+            self.track(rows, tol)
+
+    def track(self, rows: Numbers, tol: float) -> Floats:
+        """Score each row and then learn it. Returns a table of the scores, T² and SPE."""
+        results = np.zeros((len(rows), self.n_wanted + 2))
+        self._subspace = None
+        first = n_seen = self._catch_up(tol)
+        while n_seen < first + len(rows):
+            buffers, window, schedule, _ = self._run
+            span = slice(n_seen - first, schedule.polish_at - first)
+            run_rows(buffers, window, rows[span], results[span], tol, schedule.earliest_polish_at)
+            n_seen = self._catch_up(tol)
+        return results
+
+    def refine(self, tol: float) -> None:
+        state = self.state
+        self._rebuild(state.window, state.basis.components().scores, min(tol, exact.TOL))
+
+    def _catch_up(self, tol: float) -> int:
+        """Do what is due before the next row, and return how many rows have been seen."""
+        n_seen, unfinished, error, *_ = self._run.buffers.progress.item()
+        if unfinished:
+            self._finish_step()
+            return self._catch_up(tol)
+        if self._run.schedule.is_due(n_seen, error, tol):
+            self._polish(tol, spread=True)
+        return n_seen
+
+    def _finish_step(self) -> None:
+        buffers, window, schedule, polish = self._run
+        if unfinished := buffers.progress["unfinished"][0]:
+            state = buffers.viewed(window)
+            if unfinished == REBUILD:
+                self._rebuild(state.window, state.basis.components().scores)
+            elif unfinished == SOLVE:
+                state, _ = update.solve(state, schedule.n_tracked)
+                self._adopt(state, schedule, polish, buffers.progress["accumulated_error"][0])
+
+    def _block_step(self, rows: Floats, tol: float) -> None:
+        if self._run.polish is not None:  # these rows would overrun the slots that it left free
+            self._polish(tol, spread=False)
+        before, schedule = self.state, self._run.schedule
+        state = update.step(before, rows, schedule.n_tracked)
+        # Block steps add up no error, so they cannot go as long unchecked.
+        polish_at = min(schedule.polish_at, before.window.n_seen + len(state.window) // 2)
+        error = self._run.buffers.progress["accumulated_error"][0]
+        self._adopt(state, replace(schedule, polish_at=polish_at), None, error)
+        if self.n_seen >= self._run.schedule.polish_at:
+            self._polish(tol, spread=False)
+
+    def _polish(self, tol: float, *, spread: bool) -> None:
+        """Do the next strip of a polish that is `spread` over rows, or else all that is left."""
+        state, (buffers, _, schedule, polish) = self.state, self._run
+        if polish is None:
+            if state.window.kernel.is_radial:  # free, and keeps distances exact as rows wander
+                state = state._replace(window=state.window.anchored())
+            polish = Polish.begun(state, spread=spread)
+        window, n_wanted = state.window, self.n_wanted
+        if spread and polish.can_wait:
+            schedule = schedule.due_at(window.n_seen + 1)
+            self._run = _Run(buffers, window, schedule, polish.advanced(window))
+            return
+
+        extended = update.extend(state, polish.directions(window))
+        state, ritz = update.solve(extended, schedule.n_to_track(n_wanted))
+        excess = deficit_before(extended.basis.mixing, ritz, n_wanted, schedule.n_tracked) / tol
+        flat = is_flat(ritz.variances, n_wanted, tol)
+        schedule = schedule.after_polish(n_wanted, window.n_seen, len(window), excess, is_flat=flat)
+        self._adopt(state, schedule, None, 0.0)
+        self._note_caveat()
+
+    def _adopt(
+        self, state: WindowState, schedule: Schedule, polish: Polish | None, error: float
+    ) -> None:
+        """Take up the result of an update, unless rounding has spoilt it."""
+        if state.is_drowning or state.is_inconsistent:
+            self._rebuild(state.window, state.basis.components().scores)
+        else:
+            self._commit(state, schedule, polish, error)
+
+    def _rebuild(self, window: Window, previous: Floats | None, tol: float = exact.TOL) -> None:
+        state, _ = _solved_exactly(window.anchored(), self.n_wanted, previous, tol)
+        rate = self._run.schedule.polishes_per_window
+        self._commit(state, Schedule.first(self.n_wanted, window.n_seen, len(window), rate))
+        self._note_caveat()
+
+    def _commit(
+        self, state: WindowState, schedule: Schedule, polish: Polish | None = None, error: float = 0
+    ) -> None:
+        buffers = Buffers.of(state, schedule.n_tracked, error, self._run.buffers)
+        self._subspace = None
+        self._run = _Run(buffers, buffers.viewed(state.window).window, schedule, polish)
+        if len(state.basis.variances) < self.n_wanted:
+            self._note_caveat()
+
+    def _note_caveat(self) -> None:
+        state = self.state
+        window, diagonal = state.window, state.products.diagonal
+        if hides_components(diagonal, state.products.magnitude):
+            self.caveat = self.caveat or _HIDDEN
+        narrow = narrow_kernel(window.kernel, window.weights, state.total_variance, window.capacity)
+        self.caveat = self.caveat or narrow
+
+
+def _solved_exactly(
+    window: Window, wanted: int | float, previous: Floats | None, tol: float = exact.TOL
+) -> tuple[WindowState, int]:
+    spare = spare_components(int(wanted))
+    found = exact.solve(window.kernel, window.rows, window.weights, wanted, spare, tol)
+    products = Products.fresh(found.mean_products, found.diagonal, window.weights)
+    return holding(window, products, found.components, found.variances, previous), found.n_wanted
+
+
+def _scores_under(model: Subspace | None, window: Window) -> Floats | None:
+    return None if model is None else model.project(window.rows).scores.T[: model.rank]

@@ -1,0 +1,162 @@
+"""Everything that is read from a fitted kernel PCA, whichever method learned it."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+
+from akpca._arrays import Floats, Numbers
+from akpca._core.preimage import WeightedRows, denoised, pre_images
+from akpca._core.subspace import Projection, Subspace
+from akpca._estimators.inputs import as_rows, check_values, column_labels
+from akpca._estimators.model import checked_rows
+
+
+class SubspaceMixin(ClassNamePrefixFeaturesOutMixin, TransformerMixin):
+    """For a `Model` that gives its current `Subspace`, and the number of rows it stands for."""
+
+    def _current_subspace(self) -> Subspace:
+        raise NotImplementedError
+
+    def _n_rows(self) -> float:
+        raise NotImplementedError
+
+    def _sample(self) -> WeightedRows | None:
+        """Rows to build pre-images from, where the support rows are too few."""
+        return None
+
+    @property
+    def subspace_(self) -> Subspace:
+        """A snapshot of the model: support rows, coefficients, mean and variances."""
+        return self._current_subspace()
+
+    @property
+    def explained_variance_(self) -> Floats:
+        """The variance along each component; zero beyond `rank_`."""
+        return self.subspace_.variances.copy()
+
+    @property
+    def explained_variance_ratio_(self) -> Floats:
+        """Each component's share of the total variance in feature space."""
+        subspace = self.subspace_
+        total = max(subspace.total_variance, subspace.variances.sum())
+        return subspace.variances / total if total else np.zeros_like(subspace.variances)
+
+    @property
+    def eigenvalues_(self) -> Floats:
+        """On scikit-learn's scale: the number of rows times the variance."""
+        return self.subspace_.variances * self._n_rows()
+
+    @property
+    def gamma_(self) -> float:
+        """The kernel width in use."""
+        return self.subspace_.kernel.gamma
+
+    @property
+    def rank_(self) -> int:
+        """How many components the data supports. The others score 0."""
+        return self.subspace_.rank
+
+    @property
+    def n_components_(self) -> int:
+        """The number of output columns."""
+        return len(self.subspace_.variances)
+
+    @property
+    def _n_features_out(self) -> int:
+        return self.n_components_
+
+    def transform(self, X: ArrayLike) -> Any:
+        """The scores of rows, without learning them.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_components)
+        """
+        return project(self, X).scores
+
+    def inverse_transform(self, X: ArrayLike) -> Floats:
+        """The rows that scores stand for (their pre-images), in the units of the input.
+
+        It is exact for the linear kernel and an estimate for the others. The cosine kernel sees
+        no lengths, so its rows get the median length of the support rows.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_components)
+            Scores under the current model.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_features)
+        """
+        self._check_ready()
+        scores, labels = as_rows(X), column_labels(X)
+        if scores.shape[1] != self.n_components_:
+            raise ValueError(
+                f"X has {scores.shape[1]} columns, but the model has {self.n_components_} "
+                "components. Pass scores from transform, or call denoise with the rows."
+            )
+        names = list(self.get_feature_names_out())
+        if labels and labels != names and set(labels) == set(names):
+            raise ValueError(f"X has its columns in another order. Pass them as {names}.")
+        check_values(scores, labels)
+        return pre_images(self._current_subspace(), scores, self._sample())
+
+    def denoise(self, X: ArrayLike) -> Floats:
+        """Rows without what lies outside the components: `inverse_transform` of their scores.
+
+        Under the cosine kernel each row keeps its own length.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_features)
+        """
+        rows = _rows_in_range(self, X)
+        return denoised(self.subspace_, rows, self._sample())
+
+    def reconstruction_error(self, X: ArrayLike) -> Floats:
+        """Each row's squared distance from the components, in feature space (SPE, or Q).
+
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+        """
+        return project(self, X).spe
+
+    def hotelling_t2(self, X: ArrayLike) -> Floats:
+        """Each row's squared scores, divided by the components' variances and summed.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+        """
+        return project(self, X).t2
+
+
+def project(model: Any, X: ArrayLike) -> Projection:
+    rows = _rows_in_range(model, X)
+    return model.subspace_.project(rows)
+
+
+def _rows_in_range(model: Any, X: ArrayLike) -> Numbers:
+    rows = checked_rows(model, X)
+    model.subspace_.kernel.check_range(rows)
+    return rows

@@ -1,0 +1,70 @@
+"""Writing a file so that a failure leaves the old one whole."""
+
+import errno
+import os
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+_DESCRIPTOR_FOLDERS = (Path("/dev"), Path("/dev/fd"), Path("/proc/self/fd"))
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """A new file beside `path`, which takes its place if the block ends without an error."""
+    is_special = path.parent in _DESCRIPTOR_FOLDERS or (path.exists() and not path.is_file())
+    target = path.resolve()
+    draft = target.with_name(f"{target.name[:50]}.{secrets.token_hex(4)}.part")
+    if target.exists() and not os.access(target, os.W_OK):
+        raise PermissionError(errno.EACCES, "it is read-only", str(path))
+    try:
+        file = path.open("ab") if is_special else draft.open("xb")  # a pipe cannot be replaced
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from None
+    try:
+        if not is_special:
+            _inherit_access(target, draft)
+        yield file
+        file.flush()
+        if not is_special:
+            os.fsync(file.fileno())
+            file.close()
+            draft.replace(target)
+            _sync_folder(target.parent)
+    finally:
+        with suppress(OSError):  # a failed write has been raised already
+            file.close()
+        if not is_special:
+            draft.unlink(missing_ok=True)
+
+
+def _inherit_access(old: Path, new: Path) -> None:
+    """As far as allowed: there may be no old file, and only root can give a file away."""
+    if hasattr(os, "chown"):
+        with suppress(OSError):
+            os.chown(new, -1, old.stat().st_gid)
+            os.chown(new, old.stat().st_uid, -1)
+    with suppress(OSError):
+        shutil.copymode(old, new)
+
+
+def _sync_folder(folder: Path) -> None:
+    """Without this a power cut can undo the renaming. Not every system can do it."""
+    with suppress(OSError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def check_writable(*paths: Path | None) -> None:
+    """Refuse now a file that could only fail to be written after a long run."""
+    for path in filter(None, paths):
+        if path.is_dir():
+            raise ValueError(f"{path} is a folder. Give the name of a file.")
+        if not path.exists() and not os.access(path.resolve().parent, os.W_OK):
+            raise ValueError(f"Cannot write {path}: its folder is missing or read-only.")

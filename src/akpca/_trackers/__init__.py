@@ -1,1 +1,0 @@
-"""Methods that learn: arrays in, a `Subspace` out. No scikit-learn and no I/O."""

@@ -1,0 +1,99 @@
+"""Files of every format open whole, and a cache may be dropped. Never regenerate a fixture."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+import akpca
+from akpca import KernelPCAMonitor, baselines
+from akpca._core.window import schedule
+from akpca._io import model_file
+from tests.test_persistence import pack, unpack
+
+ROOT = Path(__file__).parents[1]
+FILES = sorted(
+    set(ROOT.glob("tests/fixtures/format-*/*.npz")) - set(ROOT.glob("tests/*/*/recorded.npz"))
+)
+LATEST = [path for path in FILES if path.parent.name == f"format-{model_file.FORMAT}"]
+pytestmark = pytest.mark.filterwarnings("ignore:A lasting alarm")
+
+
+def recorded(path):
+    """What the version that wrote the file answered."""
+    with np.load(path.with_name("recorded.npz")) as file:
+        return {key.split(".")[1]: file[key] for key in file if key.startswith(f"{path.stem}.")}
+
+
+def assert_answers(model, known, going_on=1e-6):
+    rows = known["rows"]
+    if hasattr(model, "feature_names_in_"):
+        rows = pd.DataFrame(rows, columns=model.feature_names_in_)
+    assert model.n_samples_seen_ == known["n_seen"]
+    if isinstance(model, KernelPCAMonitor):
+        events = [[event.start, event.end, event.peak, event.ongoing] for event in model.events_]
+        assert_allclose(events, known["events"])
+        assert_allclose(model.track(rows).index, known["index"], rtol=going_on)
+        return
+    assert_allclose(model.eigenvalues_, known["eigenvalues"], rtol=1e-10)
+    assert_allclose(model.transform(rows), known["scores"], atol=1e-10)
+    if "scores_after" in known:
+        assert_allclose(
+            model.partial_fit(rows).transform(rows), known["scores_after"], atol=going_on
+        )
+
+
+def name_of(path):
+    return f"{path.parent.name}/{path.stem}"
+
+
+@pytest.mark.parametrize("path", FILES, ids=name_of)
+def test_a_file_opens_whole_and_so_does_its_resaved_copy(path, tmp_path):
+    akpca.save(akpca.load(path), tmp_path / "again")
+    for model in akpca.load(path), akpca.load(tmp_path / "again"):
+        assert_answers(model, recorded(path))
+
+
+@pytest.mark.parametrize("version", range(1, model_file.FORMAT + 1))
+def test_every_kind_of_model_has_a_fixture(version):
+    kinds = {unpack(path)[0]["kind"] for path in FILES if path.parent.name == f"format-{version}"}
+    assert kinds == {*akpca.__all__, *baselines.__all__} - {"save", "load"}
+
+
+def groups(tree):
+    if isinstance(tree, dict):
+        yield tree
+    if isinstance(tree, dict | list):
+        for item in list(tree.values() if isinstance(tree, dict) else tree):
+            yield from groups(item)
+
+
+@pytest.mark.parametrize("path", LATEST, ids=name_of)
+@pytest.mark.parametrize("cache", [None, {"version": 99, "of": "another solver"}])
+def test_without_its_cache_a_model_answers_the_same_and_goes_on(path, cache, tmp_path):
+    header, arrays = unpack(path)
+    for group in groups(header["state"]):
+        if "cache" in group:
+            group["cache"] = cache
+    header["sha256"] = model_file._digest({key: header[key] for key in ("kind", "state")}, arrays)
+    pack(tmp_path / "model.npz", header, arrays)
+    assert_answers(akpca.load(tmp_path / "model.npz"), recorded(path), going_on=2e-2)
+
+
+def test_tuning_the_solver_spoils_no_file(monkeypatch):
+    monkeypatch.setattr(schedule, "FEWEST_POLISHES", 20.0)
+    monkeypatch.setattr(schedule, "spare_components", lambda *_, **__: 2)
+    for path in FILES:
+        assert_answers(akpca.load(path), recorded(path), going_on=2e-2)
+
+
+def test_the_manual_names_every_learned_key():
+    documented = set(re.findall(r"`(\w+)`", (ROOT / "docs/model-files.md").read_text()))
+    for path in LATEST:
+        state = unpack(path)[0]["state"] | {"settings": None}
+        for group in groups(state):
+            group.pop("cache", None)
+        assert {key for group in groups(state) for key in group} - documented <= {"$array"}
