@@ -61,6 +61,22 @@ def test_a_kernel_of_the_users_recovers_from_an_offset(rng):
     assert_allclose(model.explained_variance_, reference.variances, rtol=model.tol)
 
 
+@pytest.mark.parametrize("start", ["fit", "partial_fit"])
+def test_rows_that_have_faded_or_left_do_not_set_the_anchor(start, rng):
+    X = rng.normal(size=(300, 4))
+    X[200:] += 1e8
+    settings = {"window": 300, "half_life": 1.2} if start == "fit" else {"window": 50}
+    model = getattr(AdaptiveKernelPCA(3, kernel="linear", **settings), start)(X)
+    assert model.rank_ == 3
+    assert true_deficit(model, X[200:]) < 1e-6
+
+
+def test_the_estimate_does_not_rely_on_the_models_anchor(rng):
+    model = AdaptiveKernelPCA(2, kernel="linear").fit(rng.normal(size=(50, 3))).subspace_
+    kernel = replace(model.kernel, anchor=np.full(3, 1e9))
+    assert measured_deficit(replace(model, kernel=kernel, variances=np.zeros(2)), 1e-3) == 1
+
+
 def checks(model, X, sizes):
     """The true deficit and its estimate, after each block of the stream."""
     model.fit(X[: model.window])

@@ -3,11 +3,11 @@
 import numpy as np
 
 from akpca._core.exact import most_variance
-from akpca._core.ritz import centred_scores, magnitude_of
+from akpca._core.ritz import centred_scores
 from akpca._core.subspace import Subspace
 from akpca._core.tiles import gram_product
 
-_NO_VARIANCE = 1e-14  # of κ: identical rows show this much through rounding
+_NO_VARIANCE = 1e-14  # of the kernel values: identical rows show this much through rounding
 
 
 def measured_deficit(model: Subspace, tol: float) -> float:
@@ -20,8 +20,11 @@ def measured_deficit(model: Subspace, tol: float) -> float:
     rows, coefficients = kernel.lift(model.support), model.coefficients.T[:rank]
     products = gram_product(kernel, np.vstack([coefficients, weights]), rows)
     scores = centred_scores(products[:-1], weights)
-    best = most_variance(kernel, rows, weights, len(model.variances), scores, tol)
-    if best <= _NO_VARIANCE * magnitude_of(kernel.diagonal(rows), products[-1], weights):
+    # About a fresh anchor, for the model's may be what has gone wrong.
+    fresh = kernel.anchored(model.support, weights)
+    rows = fresh.lift(model.support)
+    best = most_variance(fresh, rows, weights, len(model.variances), scores, tol)
+    if best <= _NO_VARIANCE * abs(weights @ fresh.diagonal(rows)):
         return 0.0
 
     in_scores = ((products[:-1] - model.mean_scores[:rank, None]) ** 2 @ weights).sum()

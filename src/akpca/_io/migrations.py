@@ -59,9 +59,12 @@ def _adaptive(learned: Tree, settings: Tree) -> Tree:
         "accumulated_error": accumulated_error,
         "n_steps": 0,
     }
+    capacity = len(ring["rows"])
+    if ring["cursor"] == capacity:  # the window is still filling
+        capacity = math.ceil(min(settings["window"], 60 * (half_life or math.inf)))
     window = _picked(ring, "rows", "weights", next_slot="cursor") | {
         "kernel": tracker["kernel"],
-        "capacity": math.ceil(min(settings["window"], 60 * (half_life or math.inf))),
+        "capacity": capacity,
         "half_life": half_life,
         "n_seen": n_seen,
     }

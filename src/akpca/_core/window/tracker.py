@@ -209,7 +209,7 @@ class WindowTracker:
             self._commit(state, schedule, polish, error)
 
     def _rebuild(self, window: Window, previous: Floats | None, tol: float = exact.TOL) -> None:
-        state, _ = _solved_exactly(window.anchored(), self.n_wanted, previous, tol)
+        state, _ = _solved_exactly(window, self.n_wanted, previous, tol)
         rate = self._run.schedule.polishes_per_window
         self._commit(state, Schedule.first(self.n_wanted, window.n_seen, len(window), rate))
         self._note_caveat()
@@ -235,7 +235,7 @@ class WindowTracker:
 def _solved_exactly(
     window: Window, wanted: int | float, previous: Floats | None, tol: float = exact.TOL
 ) -> tuple[WindowState, int]:
-    spare = spare_components(int(wanted))
+    window, spare = window.anchored(), spare_components(int(wanted))
     found = exact.solve(window.kernel, window.rows, window.weights, wanted, spare, tol)
     products = Products.fresh(found.mean_products, found.diagonal, window.weights)
     return holding(window, products, found.components, found.variances, previous), found.n_wanted
