@@ -93,7 +93,7 @@ def test_hostile_streams_stay_right_and_the_estimate_knows_how_right(kind, seed)
     sizes = np.random.default_rng(seed).integers(1, settings["window"], size=30)
     true, estimated = np.transpose(list(checks(AdaptiveKernelPCA(**settings), X, sizes)))
     assert true.max() < 2e-2
-    assert_allclose(estimated, true, rtol=0.5, atol=1e-5)
+    assert_allclose(estimated, true, rtol=0.5, atol=1e-4)  # it also sees faults in the span
 
 
 @pytest.mark.parametrize("seed", [2, 3, 10])

@@ -121,7 +121,8 @@ def run(state: Buffers, batch: Batch) -> None:
         if outside < 0:
             return
         if size > 1:
-            solve(state, exchange, frame, outside)
+            if not solve(state, exchange, frame, outside):
+                return
             if not _is_sound(state, exchange, frame.short, n_wanted):
                 return
             progress["accumulated_error"] += _error(state, centred, frame, outside, n_wanted)
@@ -227,8 +228,11 @@ def extend(
 
 
 @inlined
-def solve(state: Buffers, exchange: Exchange, frame: Frame, outside: float) -> None:
-    """Find the components within the axes, and keep the first as weights on the directions."""
+def solve(state: Buffers, exchange: Exchange, frame: Frame, outside: float) -> bool:
+    """Find the components within the axes, and keep the first as weights on the directions.
+
+    Returns False, with nothing changed, if the axes prove not to be orthonormal.
+    """
     values, rank = frame.short[2], len(state.variances)
     for k in range(rank):
         copy(state.mixing[k], frame.directions[k])
@@ -237,11 +241,12 @@ def solve(state: Buffers, exchange: Exchange, frame: Frame, outside: float) -> N
     np.dot(frame.rotated, frame.axes.T, frame.matrix)
     if 0 < outside * state.variances[-1] < _CANCELLING * state.progress[0]["magnitude"] ** 2:
         np.dot(frame.axes, frame.directions, frame.vectors)
-        scores = state.work[_NEW, : exchange.n_rows]
-        _measure_last_axis(state.scores, state.weights, frame.vectors, scores, values, frame.matrix)
+        if not _measure_last_axis(state, exchange.n_rows, frame.vectors, values, frame.matrix):
+            return False
     diagonalise(frame.matrix, frame.axes, frame.vectors, values, frame.long, frame.rotated)
     keep_leading(values, frame.rotated, state.variances, frame.leading, frame.order)
     np.dot(frame.leading, frame.directions, state.mixing)
+    return True
 
 
 @vectorised
@@ -411,21 +416,28 @@ def _last_axis(axes: Floats, parallel: Floats, scale: float) -> None:
 
 @vectorised
 def _measure_last_axis(
-    scores: Floats, weights: Floats, axes: Floats, own: Floats, products: Floats, matrix: Floats
-) -> None:
-    """Take its covariances from the window. Here `axes` are weights on the directions.
+    state: Buffers, n_rows: int, axes: Floats, products: Floats, matrix: Floats
+) -> bool:
+    """Take its covariances from the window, unless it is skewed. `axes` weigh the directions.
 
     Where the arrival lies almost within the components, the frame gives them as small differences
     of large numbers. Their rounding would enter as a spare component, and grow with each row.
     """
-    combine(axes[-1], scores, own)
-    mean = dot(own, weights)
-    for n in range(len(own)):
-        own[n] = (own[n] - mean) * weights[n]
+    scores, last = state.work[_NEW, :n_rows], len(axes) - 1
+    combine(axes[last], state.scores, scores)
     for i in range(len(products)):
-        products[i] = dot(own, scores[i])
+        products[i] = dot(scores, state.coefficients[i])
     for k in range(len(axes)):
-        matrix[k, -1] = matrix[-1, k] = dot(axes[k], products)
+        if abs(dot(axes[k], products) - (k == last)) > _NEGLIGIBLE:
+            return False
+    mean = dot(scores, state.weights)
+    for n in range(n_rows):
+        scores[n] = (scores[n] - mean) * state.weights[n]
+    for i in range(len(products)):
+        products[i] = dot(scores, state.scores[i])
+    for k in range(len(axes)):
+        matrix[k, last] = matrix[last, k] = dot(axes[k], products)
+    return True
 
 
 @inlined
