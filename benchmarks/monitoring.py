@@ -1,113 +1,191 @@
 """Accuracy and speed of `KernelPCAMonitor` beside its peers, as Markdown tables.
 
-python -m benchmarks.monitoring [--quick]
+python -m benchmarks.monitoring [--only TABLE ...]
 """
 
 import argparse
 import copy
 import warnings
+from functools import partial
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from akpca import KernelPCAMonitor
 from akpca.datasets import turning_manifold
+from benchmarks import hard_life
 from benchmarks import monitoring_protocols as protocols
-from benchmarks.measure import print_table, timed
-from benchmarks.monitoring_peers import MONITORS, with_exact_refits
-from benchmarks.monitoring_protocols import plant
+from benchmarks.measure import in_new_process, print_table, timed
+from benchmarks.monitoring_peers import SCORERS, StaticMonitor, first_release
+from benchmarks.monitoring_protocols import Tally, plant
+
+OURS, RELEASED = "`KernelPCAMonitor`", "its first release"
+VARIANTS = {
+    OURS: KernelPCAMonitor,
+    'with `kernel="linear"`': partial(KernelPCAMonitor, kernel="linear"),
+}
+PEERS = {name: partial(StaticMonitor, scorer) for name, scorer in SCORERS.items()}
+CREEPING_SENSORS = (2, 10, 21, 44)
+
+warnings.simplefilter("ignore", UserWarning)  # every lasting fault freezes a monitor
+threadpool_limits(1)
 
 
 def percent(*shares):
-    return " / ".join(f"{100 * share:.1f}" for share in shares)
+    return " / ".join("n/a" if np.isnan(share) else f"{100 * share:.1f}" for share in shares)
 
 
-def accuracy(quick):
-    for name, make in MONITORS.items():
-
-        def fit(rows, make=make):
-            return make().fit(rows)
-
-        monitor = fit(plant("d00"))
-        detection = protocols.plant_detection(monitor)
-        drift = protocols.drift_false_alarms(monitor, 2 if quick else 20)
-        ring = np.mean([protocols.ring(fit, seed) for seed in range(1 if quick else 10)], axis=0)
-        f1, *skab = protocols.skab(fit, every=8 if quick else 1)
-        detectable = [detection[fault] for fault in protocols.DETECTABLE]
-        yield [
-            name,
-            percent(protocols.plant_false_alarms(monitor)),
-            percent(np.mean(list(detection.values())), np.mean(detectable)),
-            percent(drift.mean(), drift.max()),
-            percent(*ring),
-            f"{f1:.3f} / {percent(*skab)}",
-        ]
+def fitting(make):
+    return lambda rows: make().fit(rows)
 
 
-def server(quick):
-    monitors = {"`rebaseline_after=200`": lambda: KernelPCAMonitor(rebaseline_after=200)}
-    for name, make in (monitors if quick else monitors | MONITORS).items():
-        false_alarms, caught, events = protocols.server(lambda rows, make=make: make().fit(rows))
-        yield [name, percent(false_alarms), f"{caught} of {events}"]
+def as_released(measure, *arguments):
+    with first_release():
+        return in_new_process(measure, KernelPCAMonitor, *arguments)[0]
+
+
+def compared(measure, monitors):
+    for name, make in monitors.items():
+        yield [name, *measure(make)]
+    yield [RELEASED, *as_released(measure)]
+
+
+def row_accuracy(make):
+    monitor = make().fit(plant("d00"))
+    detection = protocols.plant_detection(monitor)
+    detectable = [detection[fault] for fault in protocols.DETECTABLE]
+    drift = protocols.drift_false_alarms(monitor)
+    ring = np.mean([protocols.ring(fitting(make), seed) for seed in range(10)], axis=0)
+    return [
+        percent(protocols.plant_false_alarms(monitor)),
+        percent(np.mean(list(detection.values())), np.mean(detectable)),
+        percent(drift.mean(), drift.max()),
+        percent(*ring),
+    ]
+
+
+def calls(tally):
+    return f"{tally.found} / {tally.false} / {tally.event_f1:.3f}"
+
+
+def call_accuracy(make):
+    skab = protocols.skab(fitting(make))
+    tallies = [protocols.tally(fitting(make), *run) for run in protocols.server_runs()]
+    servers, halves = Tally.pooled(tallies), (tallies[::2], tallies[1::2])
+    return [
+        f"{skab.row_f1:.3f} / {percent(skab.alarm_share)}",
+        calls(skab),
+        calls(servers),
+        " / ".join(f"{Tally.pooled(half).event_f1:.2f}" for half in halves),
+        percent(servers.alarm_share),
+        f"{servers.others}",
+    ]
+
+
+def marking():
+    """On the long servers, by the half of each run in which a call came."""
+    runs = [run for run in protocols.server_runs() if len(run[1]) > 10_000]
+    for name, is_marking in {"nobody marks": False, "each false call is marked": True}.items():
+        found, early, late, alarms, normal = 0, 0, 0, 0, 0
+        for training, rows, faulty in runs:
+            monitor = KernelPCAMonitor().fit(training)
+            alarm = (
+                protocols.track_marking(monitor, rows, faulty)
+                if is_marking
+                else monitor.track(rows).alarm
+            )
+            tally = Tally.of(monitor, alarm, faulty)
+            n_early = sum(protocols.false_calls(monitor, faulty) < len(rows) / 2)
+            found, early, late = found + tally.found, early + n_early, late + tally.false - n_early
+            alarms, normal = alarms + tally.false_alarms, normal + tally.normal
+        yield [name, f"{found}", f"{early}", f"{late}", percent(alarms / normal)]
+
+
+def hard_life_cells(make):
+    outcomes = [hard_life.outcome(live(make)) for live in hard_life.HISTORIES.values()]
+    return [f"{percent(*shares)} / {n_announced}" for *shares, n_announced in outcomes]
+
+
+def hard_life_rows():
+    cells = hard_life_cells(KernelPCAMonitor), as_released(hard_life_cells)
+    return zip(hard_life.HISTORIES, *cells, strict=True)
 
 
 def diagnosis():
     monitor = KernelPCAMonitor().fit(plant("d00"))
     causes = protocols.right_causes(monitor)
     yield [f"top variable is a known cause, faults {tuple(causes)}, %", percent(*causes.values())]
-    yield ["the same, over the five faults, %", percent(np.mean(list(causes.values())))]
-    drift = protocols.afresh(monitor, plant("d21_te")).drift
-    yield ["highest `drift` on fault 21", f"{drift.max():.1f}"]
+    for name, sign in {"+6": 1, "-6": -1}.items():
+        share, error = protocols.biases(monitor, sign=sign)
+        yield [f"a bias of {name}: sensors told and named within 10 rows, %", percent(share)]
+        yield ["the median error of `expected` there, in deviations", f"{error:.2f}"]
+    creeps = [protocols.creep(fitting(KernelPCAMonitor), sensor) for sensor in CREEPING_SENSORS]
+    rows, counts = zip(*creeps, strict=True)
+    yield ["a creep: the row at which it is named", f"{min(rows):,} to {max(rows):,}"]
+    yield ["calls in its 20,000 rows", f"{min(counts)} to {max(counts)}"]
 
 
-def plant_speed(repeats):
-    ours = KernelPCAMonitor().fit(plant("d00"))
-    exact = with_exact_refits(copy.deepcopy(ours))
-    for name, rows in {"normal": plant("d00_te"), "drifting": protocols.drifting_plant(0)}.items():
-        costs, alarms = [], []
-        for monitor in (ours, exact):
-            runs = [timed(copy.deepcopy(monitor).track, rows) for _ in range(repeats)]
-            costs.append(1e6 * min(seconds for _, seconds in runs) / len(rows))
-            alarms.append(runs[0][0].alarm.mean())
-        ratio = costs[1] / costs[0]
-        yield [name, f"{costs[0]:.0f}", f"{costs[1]:.0f}", f"{ratio:.1f}", percent(*alarms)]
+def costs(make, n_sensors):
+    """Seconds to calibrate on 1,000 rows; µs a row in blocks, and alone."""
+    rows = turning_manifold(3300, n_sensors, rows_per_turn=1e6)
+    monitor = make(lags=2).fit(rows[:1000])
+    copy.deepcopy(monitor).track(rows[1000:1500])  # compiles
+    _, calibration = timed(make(lags=2).fit, rows[:1000])
+    _, in_blocks = timed(monitor.track, rows[1000:3000])
+    _, alone = timed(list, map(monitor.track, rows[3000:, None]))
+    return f"{calibration:.1f} / {1e6 * in_blocks / 2000:,.0f} / {1e6 * alone / 300:,.0f}"
 
 
-def other_costs(n_rows):
-    _, seconds = timed(KernelPCAMonitor().fit, plant("d00"))
-    yield ["calibrate on Tennessee Eastman", f"{seconds:.2f} s"]
-    rows = turning_manifold(n_rows + 3000, 8, rows_per_turn=1e6)
-    _, seconds = timed(KernelPCAMonitor(lags=2).fit, rows[:n_rows])
-    yield [f"calibrate on {n_rows:,} rows of 8 sensors", f"{seconds:.2f} s"]
-    monitor = KernelPCAMonitor(lags=2).fit(rows[:1000])
-    result, seconds = timed(monitor.track, rows[1000:-2000])
-    alarms = percent(result.alarm.mean())
-    yield [f"monitor {n_rows:,} drifting rows of 8 sensors ({alarms}% alarms)", f"{seconds:.1f} s"]
-    _, seconds = timed(list, map(monitor.track, rows[-2000:, None]))
-    yield ["one row a call", f"{1e6 * seconds / 2000:.0f} µs"]
+def speed():
+    for n_sensors in (8, 52, 1000):
+        yield [f"{n_sensors:,}", costs(KernelPCAMonitor, n_sensors), as_released(costs, n_sensors)]
+
+
+TABLES = {
+    "rows": (
+        [
+            "monitor",
+            "plant: false alarms",
+            "plant: detection, 21 / 18 faults",
+            "drift: false alarms, mean / worst",
+            "ring: false alarms / detection",
+        ],
+        lambda: compared(row_accuracy, VARIANTS | PEERS),
+    ),
+    "calls": (
+        [
+            "monitor",
+            "SKAB: row F1 / % of normal rows in alarm",
+            "SKAB: found / false / event F1",
+            "servers: the same",
+            "event F1, each half of them",
+            "% of normal rows in alarm",
+            "false sensor and drift calls",
+        ],
+        lambda: compared(
+            call_accuracy,
+            VARIANTS
+            | {"with `rebaseline_after=200`": partial(KernelPCAMonitor, rebaseline_after=200)}
+            | PEERS,
+        ),
+    ),
+    "marking": (
+        ["", "found", "false calls, first half", "second half", "% of normal rows in alarm"],
+        marking,
+    ),
+    "hard-life": (["history", OURS, RELEASED], hard_life_rows),
+    "diagnosis": (["measure", "value"], diagnosis),
+    "speed": (["sensors", OURS, RELEASED], speed),
+}
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--quick", action="store_true", help="fewer seeds, files and rows")
-    quick = parser.parse_args().quick
-    warnings.simplefilter("ignore", UserWarning)  # every lasting fault freezes a monitor
-    header = [
-        "monitor",
-        "plant: false alarms",
-        "plant: detection, 21 / 18 faults",
-        "drift: false alarms, mean / worst",
-        "ring: false alarms / detection",
-        "SKAB: F1 / false / missed",
-    ]
-    print_table("Accuracy, in % of rows at a nominal 1%", header, accuracy(quick))
-    print_table("Server", ["monitor", "false alarms, %", "events caught"], server(quick))
-    print_table("Diagnosis on Tennessee Eastman", ["measure", "value"], diagnosis())
-    header = ["run", "µs a row", "with an exact refit every 25 rows", "ratio", "false alarms, %"]
-    print_table("Speed on Tennessee Eastman", header, plant_speed(1 if quick else 3))
-    print_table("Other costs", ["job", "time"], other_costs(20_000 if quick else 1_000_000))
+    parser.add_argument("--only", nargs="+", choices=TABLES, default=TABLES)
+    for name in parser.parse_args().only:
+        header, rows = TABLES[name]
+        print_table(name, header, rows())
 
 
 if __name__ == "__main__":
-    with threadpool_limits(1):
-        main()
+    main()

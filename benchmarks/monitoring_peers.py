@@ -1,67 +1,94 @@
-"""Other monitors behind the same two calls, `fit` and `track`."""
+"""Other monitors behind the same calls. All get the monitor's smoothing and out-of-sample limit."""
 
+import subprocess
+import sys
+import tarfile
+from contextlib import contextmanager
+from io import BytesIO
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from types import SimpleNamespace
 
 import numpy as np
-from pyod.models.kpca import KPCA
+from scipy.signal import lfilter
+from sklearn.decomposition import PCA
+from sklearn.ensemble import IsolationForest
+from sklearn.model_selection import KFold
+from sklearn.neighbors import NearestNeighbors
 from sklearn.preprocessing import StandardScaler
 
-from akpca import KernelPCAMonitor
-from akpca._monitor.learner import Learner
+from benchmarks.monitoring_protocols import NEAR
+
+FIRST_RELEASE = "2e6b7aa"
+SMOOTHING = 0.12
 
 
-class PyODMonitor:
-    """PyOD's `KPCA` on standardised rows, with 10 components and a held-out 99% quantile.
+class StaticMonitor:
+    """Every run of alarms is a call. `scorer` turns normal rows into a function of new ones."""
 
-    With its own defaults it keeps every component and sets the limit in sample, so that
-    nearly every new row alarms.
-    """
+    def __init__(self, scorer):
+        self.scorer = scorer
 
     def fit(self, rows):
         self.scaler = StandardScaler().fit(rows)
-        known, held_out = np.split(self.scaler.transform(rows), [len(rows) * 4 // 5])
-        self.model = KPCA(n_selected_components=10).fit(known)
-        self.limit = np.quantile(self.model.decision_function(held_out), 0.99)
+        rows = self.scaler.transform(rows)
+        folds = KFold(5).split(rows)
+        held_out = np.concatenate([self.scorer(rows[known])(rows[new]) for known, new in folds])
+        self.usual = np.median(held_out)
+        self.limit = np.quantile(self._smoothed(held_out), 0.99)
+        self.score = self.scorer(rows)
         return self
 
     def track(self, rows):
-        scores = self.model.decision_function(self.scaler.transform(rows))
-        return SimpleNamespace(alarm=scores > self.limit)
+        alarm = self._smoothed(self.score(self.scaler.transform(rows))) > self.limit
+        at = np.flatnonzero(alarm)
+        starts = at[np.diff(at, prepend=-np.inf) > NEAR]
+        self.events_ = [SimpleNamespace(kind="alarm", start=start) for start in starts]
+        return SimpleNamespace(alarm=alarm)
+
+    def _smoothed(self, scores):
+        return self.usual + lfilter([SMOOTHING], [1, SMOOTHING - 1], scores - self.usual)
 
 
-class PyODDefaults:
-    def fit(self, rows):
-        self.scaler = StandardScaler().fit(rows)
-        self.model = KPCA().fit(self.scaler.transform(rows))
-        return self
+def linear_pca(rows):
+    """T² and SPE, each over its mean, mixed one part to three."""
+    pca = PCA(0.96, svd_solver="full").fit(rows)
 
-    def track(self, rows):
-        return SimpleNamespace(alarm=self.model.predict(self.scaler.transform(rows)) > 0)
+    def statistics(new):
+        scores = pca.transform(new)
+        residuals = new - pca.inverse_transform(scores)
+        return np.column_stack([scores**2 @ (1 / pca.explained_variance_), (residuals**2).sum(1)])
 
-
-class RefittingLearner(Learner):
-    """Solves the window exactly after every 25 rows."""
-
-    def is_due(self, n_waiting):
-        return n_waiting >= 25
-
-    def _is_for_refit(self, n_new, spread):
-        return True
+    weights = np.array([1, 3]) / np.maximum(statistics(rows).mean(axis=0), 1e-9)
+    return lambda new: statistics(new) @ weights
 
 
-def with_exact_refits(monitor):
-    """The same fitted monitor, up to its first re-baseline."""
-    monitor._watch.learner.__class__ = RefittingLearner
-    return monitor
+def nearest_neighbours(rows):
+    index = NearestNeighbors(n_neighbors=5).fit(rows)
+    return lambda new: index.kneighbors(new)[0].mean(axis=1)
 
 
-# The PCA peers get the monitor's own lags, smoothing and out-of-sample limit.
-MONITORS = {
-    "`KernelPCAMonitor`": KernelPCAMonitor,
-    "adaptive linear PCA": lambda: KernelPCAMonitor(kernel="linear"),
-    "static linear PCA": lambda: KernelPCAMonitor(kernel="linear", learn=False),
-    "static kernel PCA, chosen width": lambda: KernelPCAMonitor(learn=False),
-    "static kernel PCA, median width": lambda: KernelPCAMonitor(gamma="median", learn=False),
-    "PyOD `KPCA`, held-out limit": PyODMonitor,
-    "PyOD `KPCA`, defaults": PyODDefaults,
+def isolation_forest(rows):
+    forest = IsolationForest(random_state=0).fit(rows)
+    return lambda new: -forest.score_samples(new)
+
+
+SCORERS = {
+    "static PCA": linear_pca,
+    "5 nearest neighbours": nearest_neighbours,
+    "IsolationForest": isolation_forest,
 }
+
+
+@contextmanager
+def first_release():
+    """A process that is spawned in here imports that akpca, out of the repository's history."""
+    command = ["git", "-C", Path(__file__).parents[1], "archive", FIRST_RELEASE, "src"]
+    archive = subprocess.run(command, check=True, capture_output=True).stdout
+    with TemporaryDirectory() as folder, tarfile.open(fileobj=BytesIO(archive)) as files:
+        files.extractall(folder, filter="data")
+        sys.path.insert(0, str(Path(folder) / "src"))
+        try:
+            yield
+        finally:
+            del sys.path[0]

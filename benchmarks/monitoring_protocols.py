@@ -1,7 +1,12 @@
-"""The monitor's test protocols. Each takes `fit`, which turns normal rows into a monitor."""
+"""The monitor's test protocols. Each takes `fit`, which turns normal rows into a monitor.
+
+An incident is a run of labelled rows. A call finds it if it comes inside it, or under 10 rows
+before it. Calls under 10 rows apart are one, and any other call is false.
+"""
 
 import copy
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,12 +16,78 @@ FAULTS = range(1, 22)
 DETECTABLE = [fault for fault in FAULTS if fault not in (3, 9, 15)]
 FAULT_START = 160
 KNOWN_CAUSES = {4: (51, 9), 6: (1, 44), 7: (45, 4), 11: (51, 9), 14: (9, 51, 21)}  # from 1
+NEAR = 10
 
 plant = cache(public_data.tennessee_eastman)
 
 
 def afresh(monitor, rows):
     return copy.deepcopy(monitor).track(rows)
+
+
+def calls(monitor, kinds=("alarm", "escalation")):
+    """The rows at which a person is told. A monitor that announces nothing calls at every alarm."""
+    events = [event for event in monitor.events_ if event.kind in kinds]
+    rows = [getattr(event, "announced_at", event.start) for event in events]
+    return np.sort([row for row in rows if row is not None]).astype(int)
+
+
+def incidents_at(rows, faulty):
+    """For each of these rows and each incident, whether a call there finds it."""
+    bounds = np.flatnonzero(np.diff(faulty, prepend=False, append=False)).reshape(-1, 2)
+    return (rows[:, None] > bounds[:, 0] - NEAR) & (rows[:, None] < bounds[:, 1])
+
+
+def distinct_calls(monitor):
+    rows = calls(monitor)
+    return rows[np.diff(rows, prepend=-NEAR) >= NEAR]
+
+
+def false_calls(monitor, faulty):
+    rows = distinct_calls(monitor)
+    return rows[~incidents_at(rows, faulty).any(axis=1)]
+
+
+class Tally(NamedTuple):
+    """Counts of events and of rows, which add up over files."""
+
+    incidents: int = 0
+    found: int = 0
+    false: int = 0
+    others: int = 0  # sensor and drift calls outside any incident
+    hits: int = 0
+    false_alarms: int = 0
+    faulty: int = 0
+    normal: int = 0
+
+    @classmethod
+    def of(cls, monitor, alarm, faulty):
+        is_found = incidents_at(distinct_calls(monitor), faulty).any(axis=0)
+        others = ~incidents_at(calls(monitor, ("sensor", "drift")), faulty).any(axis=1)
+        events = len(is_found), is_found.sum(), len(false_calls(monitor, faulty))
+        by_row = alarm & faulty, alarm & ~faulty, faulty, ~faulty
+        return cls(*map(int, (*events, others.sum(), *(flags.sum() for flags in by_row))))
+
+    @classmethod
+    def pooled(cls, tallies):
+        return cls(*map(sum, zip(*tallies, strict=True)))
+
+    @property
+    def event_f1(self):
+        return 2 * self.found / (self.found + self.false + self.incidents)
+
+    @property
+    def row_f1(self):
+        return 2 * self.hits / (self.hits + self.false_alarms + self.faulty)
+
+    @property
+    def alarm_share(self):
+        return self.false_alarms / self.normal
+
+
+def tally(fit, training, rows, faulty):
+    monitor = fit(training)
+    return Tally.of(monitor, monitor.track(rows).alarm, faulty)
 
 
 def plant_false_alarms(monitor):
@@ -57,6 +128,35 @@ def right_causes(monitor):
     return shares
 
 
+def biases(monitor, start=200, sign=1):
+    """A bias of 6 deviations in each sensor: the share told and named, and `expected`'s error."""
+    monitor, truth = copy.deepcopy(monitor), plant("d00_te")[start : start + 40]
+    monitor.track(plant("d00_te")[:start])
+    told, errors = [], []
+    for sensor, deviation in enumerate(plant("d00").std(axis=0)):
+        rows, running = truth.copy(), copy.deepcopy(monitor)
+        rows[:, sensor] += 6 * sign * deviation
+        running.track(rows[:10])
+        announced = [e for e in running.events_ if (e.announced_at or -1) >= start]
+        told.append(any(event.variables[0] == f"x{sensor}" for event in announced))
+        errors.append(np.median(np.abs(monitor.expected(rows) - truth)[:, sensor]) / deviation)
+    return np.mean(told), np.median(errors)
+
+
+def creep(fit, sensor, n_rows=20_000):
+    """The plant's normal rows, over and over, with one sensor creeping by 10 deviations.
+
+    Returns the row of the first call that names it, and the number of calls.
+    """
+    rows = np.resize(plant("d00_te"), (n_rows, 52))
+    rows[:, sensor] += np.linspace(0, 10, n_rows) * plant("d00")[:, sensor].std()
+    monitor = fit(plant("d00"))
+    monitor.track(rows)
+    announced = [event for event in monitor.events_ if event.announced_at is not None]
+    named = [event.announced_at for event in announced if event.variables[0] == f"x{sensor}"]
+    return min(named, default=n_rows), len(announced)
+
+
 def ring_rows(random, n_rows, radius=1.0):
     angles = random.uniform(0, 2 * np.pi, n_rows)
     circle = np.column_stack([np.cos(angles), np.sin(angles)])
@@ -71,22 +171,35 @@ def ring(fit, seed):
     return alarm[:500].mean(), alarm[500:].mean()
 
 
-def skab(fit, every=1):
-    """F1, false alarms and missed alarms, pooled over the rig's runs."""
-    alarms, labels = [], []
-    for path in sorted((public_data.FOLDER / "skab").glob("[ov]*/*.csv"))[::every]:
+def skab_runs():
+    """Training rows, monitored rows, and which of those are faulty."""
+    for path in sorted((public_data.FOLDER / "skab").glob("[ov]*/*.csv")):
         table = np.loadtxt(path, delimiter=";", skiprows=1, usecols=range(1, 10))
-        alarms.append(fit(table[:400, :8]).track(table[400:, :8]).alarm)
-        labels.append(table[400:, 8] > 0)
-    alarm, faulty = np.concatenate(alarms), np.concatenate(labels)
-    f1 = 2 * (alarm & faulty).sum() / (alarm.sum() + faulty.sum())
-    return f1, alarm[~faulty].mean(), 1 - alarm[faulty].mean()
+        yield table[:400, :8], table[400:, :8], table[400:, 8] > 0
 
 
-def server(fit):
-    """False alarms, events caught, and events in all."""
-    with np.load(public_data.FOLDER / "server-machine" / "machine-1-6.npz") as data:
-        alarm = fit(data["train"][-2000:].astype(float)).track(data["test"].astype(float)).alarm
-        faulty = data["test_label"] > 0
-    bounds = np.flatnonzero(np.diff(faulty, prepend=False, append=False)).reshape(-1, 2)
-    return alarm[~faulty].mean(), sum(alarm[a:b].any() for a, b in bounds), len(bounds)
+def skab(fit):
+    return Tally.pooled(tally(fit, *run) for run in skab_runs())
+
+
+def server_runs(pattern="*"):
+    for path in sorted((public_data.FOLDER / "server-machine").glob(f"{pattern}.npz")):
+        with np.load(path) as data:
+            training, rows = data["train"][-2000:].astype(float), data["test"].astype(float)
+            yield training, rows, data["test_label"] > 0
+
+
+def track_marking(monitor, rows, faulty, block=50):
+    """A person marks each false call as normal once it has ended, or has lasted 200 rows."""
+    alarms, marked = [], set()
+    is_near = np.convolve(faulty, np.ones(NEAR))[NEAR - 1 :] > 0
+    for start in range(0, len(rows), block):
+        alarms.append(monitor.track(rows[start : start + block]).alarm)
+        for event in monitor.events_[-20:]:
+            is_call = event.kind in ("alarm", "escalation") and event.announced_at is not None
+            is_due = not event.ongoing or event.end - event.start >= 200
+            is_false = not is_near[event.start : event.end + 1].any()
+            if is_call and is_due and is_false and event.id not in marked:
+                marked.add(event.id)
+                monitor.mark(event.id, "normal")
+    return np.concatenate(alarms)

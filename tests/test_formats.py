@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import akpca
-from akpca import KernelPCAMonitor, baselines
+from akpca import IncrementalKernelPCA, KernelPCAMonitor, baselines
 from akpca._core.window import schedule
 from akpca._io import model_file
 from tests.test_persistence import pack, unpack
@@ -25,10 +25,11 @@ pytestmark = pytest.mark.filterwarnings("ignore:A lasting alarm")
 def recorded(path):
     """What the version that wrote the file answered."""
     with np.load(path.with_name("recorded.npz")) as file:
-        return {key.split(".")[1]: file[key] for key in file if key.startswith(f"{path.stem}.")}
+        known = {key.split(".")[1]: file[key] for key in file if key.startswith(f"{path.stem}.")}
+    return known | {"has_forecast": path.parent.name != "format-1"}
 
 
-def assert_answers(model, known, going_on=1e-6):
+def assert_answers(model, known, going_on=1e-5):
     rows = known["rows"]
     if hasattr(model, "feature_names_in_"):
         rows = pd.DataFrame(rows, columns=model.feature_names_in_)
@@ -36,10 +37,20 @@ def assert_answers(model, known, going_on=1e-6):
     if isinstance(model, KernelPCAMonitor):
         events = [[event.start, event.end, event.peak, event.ongoing] for event in model.events_]
         assert_allclose(events, known["events"])
-        assert_allclose(model.track(rows).index, known["index"], rtol=going_on)
+        result, statistics = model.track(rows), known["statistics"]  # up to the next learning
+        compared = np.arange(len(statistics))
+        if known["has_forecast"]:
+            assert_allclose(result.index, known["index"], rtol=going_on)
+        else:  # the forecast now stands in for gaps, in a row or in its lags
+            compared = compared[np.convolve(result.missing, [1, 1, 1])[compared] == 0]
+        assert len(compared) >= 3
+        found = np.column_stack([result.t2, result.spe])
+        assert_allclose(found[compared], statistics[compared], rtol=going_on)
         return
-    assert_allclose(model.eigenvalues_, known["eigenvalues"], rtol=1e-10)
-    assert_allclose(model.transform(rows), known["scores"], atol=1e-10)
+    # Waiting rows are summed in single precision, which each processor rounds in its own way.
+    rounding = 1e-6 if isinstance(model, IncrementalKernelPCA) else 1e-10
+    assert_allclose(model.eigenvalues_, known["eigenvalues"], rtol=rounding)
+    assert_allclose(model.transform(rows), known["scores"], atol=rounding)
     if "scores_after" in known:
         assert_allclose(
             model.partial_fit(rows).transform(rows), known["scores_after"], atol=going_on

@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import numpy as np
@@ -58,6 +59,24 @@ def test_a_frozen_model_names_its_remedy_which_works(akpca, plant):
     outcome = akpca("monitor", "step.csv", "--train", 400, "--rebaseline-after", 100)
     assert "re-baselined" in outcome.err
     assert outcome.table["alarm"][-80:].mean() < 0.2
+
+
+def test_the_summary_gives_each_announced_event_in_words(akpca, plant):
+    plant.loc[500:599, "heat"] = plant.loc[500, "heat"]
+    plant.to_csv("stuck.csv", index=False)
+    said = akpca("monitor", "stuck.csv", "--train", 400).err
+    assert f"heat is frozen at {plant.loc[500, 'heat']:.3g}"[:-2] in said
+    actual, expected = re.search(r"11:40.* flow read (\S+) \(expected (\S+)\)", said).groups()
+    assert float(actual) - float(expected) == pytest.approx(60, abs=8)
+
+
+def test_the_false_alarm_rate_can_change_on_resuming(akpca, plant):
+    plant[:500].to_csv("a.csv", index=False)
+    plant[500:700].to_csv("b.csv", index=False)
+    akpca("monitor", "a.csv", "--train", 400, "--state", "s")
+    outcome = akpca("monitor", "b.csv", "--state", "s", "--false-alarm-rate", 0.5)
+    assert load("s").false_alarm_rate == 0.5
+    assert outcome.table["alarm"].mean() > 0.1
 
 
 def test_flags_reach_the_monitor(akpca, plant):

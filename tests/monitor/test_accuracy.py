@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from akpca import KernelPCAMonitor
+from benchmarks import hard_life
 from benchmarks import monitoring_protocols as protocols
 
 pytestmark = pytest.mark.filterwarnings("ignore:A lasting alarm")
@@ -19,7 +20,7 @@ def plant_monitor(data_folder):
 def test_tennessee_eastman(plant_monitor):
     assert protocols.plant_false_alarms(plant_monitor) <= 0.01
     detection = protocols.plant_detection(plant_monitor, protocols.DETECTABLE)
-    assert np.mean(list(detection.values())) >= 0.86
+    assert np.mean(list(detection.values())) >= 0.9
     assert protocols.afresh(plant_monitor, protocols.plant("d21_te")).drift[-100:].min() > 1
 
 
@@ -41,12 +42,39 @@ def test_the_inside_of_a_ring(seed):
 
 
 def test_skab(data_folder):
-    f1, false_alarms, _ = protocols.skab(fit)
-    assert f1 >= 0.78
-    assert false_alarms <= 0.28
+    tally = protocols.skab(fit)
+    assert tally.row_f1 >= 0.82
+    assert tally.alarm_share <= 0.2
+    assert tally.event_f1 >= 0.8
 
 
+@pytest.mark.filterwarnings("ignore:.*set aside")
 def test_server(data_folder):
-    false_alarms, caught, _ = protocols.server(KernelPCAMonitor(rebaseline_after=200).fit)
-    assert false_alarms <= 0.07
-    assert caught >= 26
+    ((training, rows, faulty),) = protocols.server_runs("machine-1-6")
+    alarm = KernelPCAMonitor(rebaseline_after=200).fit(training).track(rows).alarm
+    incidents = np.cumsum(np.diff(faulty, prepend=False) & faulty)
+    assert alarm[~faulty].mean() <= 0.07
+    assert len(set(incidents[alarm & faulty])) >= 26
+
+
+def test_a_bias_in_any_one_sensor(plant_monitor):
+    share_told, error = protocols.biases(plant_monitor)
+    assert share_told >= 0.9
+    assert error <= 0.3
+
+
+@pytest.mark.filterwarnings("ignore:.*set aside")
+@pytest.mark.parametrize("history", [name for name in hard_life.HISTORIES if "nobody" not in name])
+def test_no_history_blinds_the_monitor_or_locks_it(data_folder, history):
+    """A gross fault, a step in one sensor and a faint swing. The benchmark runs all 18."""
+    life = hard_life.HISTORIES[history](KernelPCAMonitor)
+    outcome = hard_life.outcome(life, faults=(1, 4, 10))
+    assert outcome.detection >= 0.83
+    assert outcome.n_announced == 3
+    assert outcome.false_alarms <= 0.03
+
+
+def test_faults_are_announced_during_an_alarm_that_never_ends(data_folder):
+    outcome = hard_life.outcome(hard_life.unaccepted_grade(KernelPCAMonitor))
+    assert outcome.detection >= 0.83
+    assert outcome.n_announced >= 13

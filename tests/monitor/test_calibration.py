@@ -84,8 +84,8 @@ def test_a_bad_setting_is_named(process, name):
 
 
 def test_a_setting_that_cannot_change_in_mid_stream_is_refused(process):
-    monitor = KernelPCAMonitor().fit(process(50)).set_params(false_alarm_rate=0.5)
-    with pytest.raises(ValueError, match="false_alarm_rate was changed"):
+    monitor = KernelPCAMonitor().fit(process(50)).set_params(smoothing=0.5)
+    with pytest.raises(ValueError, match="smoothing was changed"):
         monitor.track(process(1))
 
 

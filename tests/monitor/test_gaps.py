@@ -3,21 +3,7 @@ import pandas as pd
 import pytest
 
 from akpca import KernelPCAMonitor
-from akpca._monitor.gaps import Filler
 from benchmarks.monitoring_protocols import ring_rows
-
-
-@pytest.mark.parametrize(("n_donors", "width"), [(200, 6), (10, 40)])
-def test_expected_values_are_a_ridge_regression(rng, n_donors, width):
-    rows = rng.normal(size=(n_donors + 5, width)) @ rng.normal(size=(width, width))
-    donors, gappy = rows[:-5], np.where(rng.random((5, width)) < 0.4, np.nan, rows[-5:])
-    mean, covariance = donors.mean(axis=0), np.cov(donors.T, bias=True)
-    covariance += (0.01 + 0.1 * width / n_donors) * covariance.diagonal().mean() * np.eye(width)
-    for row, filled in zip(gappy, Filler(donors).expected(gappy), strict=True):
-        gap = np.isnan(row)
-        weights = np.linalg.solve(covariance[~gap][:, ~gap], (row - mean)[~gap])
-        np.testing.assert_allclose(filled[gap], mean[gap] + covariance[gap][:, ~gap] @ weights)
-        np.testing.assert_array_equal(filled[~gap], row[~gap])
 
 
 def test_scattered_gaps_neither_raise_nor_hide_alarms(process, rng):

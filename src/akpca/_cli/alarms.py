@@ -1,5 +1,6 @@
 """Monitoring a table: the columns of each block's answer, the report, and the closing summary."""
 
+import math
 import warnings
 from collections.abc import Iterator
 
@@ -12,7 +13,7 @@ from akpca._monitor.monitor import FROZEN_WARNING
 from akpca._tables import Block
 from akpca.report import Report
 
-_LISTED_EVENTS = 10
+_LISTED_EVENTS, _LISTED_VARIABLES = 20, 3
 _WHILE_FROZEN = (
     "it learns nothing until the alarm ends. "
     "If the change is harmless, run with --rebaseline-after ROWS."
@@ -30,7 +31,7 @@ class Alarms:
         self._number_offset = n_skipped + 1 - self._first
         self._n_alarms = self._n_unscored = 0
         self._owes_frozen_notice = monitor.rebaseline_after is None and not monitor.frozen_
-        self._times: dict[tuple[str, int], tuple[str, str]] = {}
+        self._times: dict[int, tuple[str, str]] = {}
         numbering = [] if has_labels else ["row"]
         self.columns = [*numbering, "index", "alarm", "t2", "spe", "drift", "missing"]
 
@@ -43,10 +44,11 @@ class Alarms:
         self._n_alarms += int(result.alarm.sum())
         self._n_unscored += int((~result.scored).sum())
         has_frozen = self._owes_frozen_notice and result.frozen.any()
-        if self._report or has_frozen or result.alarm.any():
+        events = [event for event in self._monitor.events_ if event.end >= start]
+        if self._report or has_frozen or events:
             labels = [" ".join(cells) for cells in block.labels]
             labels = labels if self._has_labels else [f"row {number}" for number in numbers]
-            self._note_times(start, labels)
+            self._note_times(events, start, labels)
             if has_frozen:
                 say(f"{FROZEN_WARNING} at {labels[result.frozen.argmax()]}: {_WHILE_FROZEN}")
                 self._owes_frozen_notice = False
@@ -59,36 +61,78 @@ class Alarms:
         monitor = self._monitor
         events = [event for event in monitor.events_ if event.end >= self._first]
         n_rows = monitor.n_samples_seen_ - self._first
-        unscored = f", {self._n_unscored:,} empty and unscored" if self._n_unscored else ""
-        count = f"{len(events):,}{' or more' * (len(events) == MAX_EVENTS)}"
-        cut = f". The {_LISTED_EVENTS} largest" if len(events) > _LISTED_EVENTS else ""
-        yield (
-            f"{n_rows:,} rows monitored, {self._n_alarms:,} in alarm{unscored}; "
-            + (f"{count} event{'s' * (len(events) > 1)}{cut}:" if events else "no events.")
-        )
-        largest = sorted(events, key=lambda event: event.peak * (event.end - event.start + 1))
-        for event in sorted(largest[-_LISTED_EVENTS:], key=lambda event: event.start):
-            yield f"  {self._describe(event)}"
+        has_frozen = any(e.kind == "sensor" and not math.isnan(e.actual[0]) for e in events)
+        why = "empty or frozen" if has_frozen else "empty"
+        unscored = f", {self._n_unscored:,} {why} and unscored" if self._n_unscored else ""
+        listed = [e for e in events if e.announced_at is not None or e.kind == "rebaseline"]
+        n_announced = sum(event.kind != "rebaseline" for event in listed)
+        n_faint = len(events) - len(listed)
+        more = " or more" * (len(events) == MAX_EVENTS)
+        said = f"{n_announced:,}{more} announced event{'s' * (n_announced != 1)}"
+        if n_faint:
+            said += f", and {n_faint:,} brief, faint alarm{'s' * (n_faint > 1)}"
+        if len(listed) > _LISTED_EVENTS:
+            said += f". The {_LISTED_EVENTS} weightiest"
+        ending = f"{said}{':' if listed else '.'}" if events else "no events."
+        yield f"{n_rows:,} rows monitored, {self._n_alarms:,} in alarm{unscored}; {ending}"
+        for event in sorted(sorted(listed, key=_weight)[-_LISTED_EVENTS:], key=_first_row):
+            yield f"  {self._when(event)}: {_what(event)}"
         if monitor.frozen_:
             yield f"The model is frozen: {_WHILE_FROZEN}"
 
-    def _note_times(self, start: int, labels: list[str]) -> None:
-        for event in reversed(self._monitor.events_):
-            if event.end < start:
-                break
-            key = event.kind, event.start
-            began = self._times.get(key, ("before this run",))[0]
-            began = labels[event.start - start] if event.start >= start else began
-            self._times[key] = began, labels[event.end - start]
+    def _note_times(self, events: list[Event], start: int, labels: list[str]) -> None:
+        for event in events:
+            began = self._times.get(event.id, ("before this run",))[0]
+            began = labels[_first_row(event) - start] if _first_row(event) >= start else began
+            self._times[event.id] = began, labels[event.end - start]
         while len(self._times) > 2 * MAX_EVENTS:
             del self._times[next(iter(self._times))]
 
-    def _describe(self, event: Event) -> str:
-        began, ended = self._times[event.kind, event.start]
-        if event.kind == "rebaseline":
-            return f"{began}: re-baselined"
-        span = began if event.start == event.end else f"{began} to {ended}"
-        return (
-            f"{span}{' (ongoing)' * event.ongoing}: peak {event.peak:,.1f} times the limit; "
-            f"{', '.join(event.variables[:3])}{' (by deviation)' * event.by_deviation}"
-        )
+    def _when(self, event: Event) -> str:
+        began, ended = self._times[event.id]
+        span = began if _first_row(event) == event.end else f"{began} to {ended}"
+        return span + " (ongoing)" * event.ongoing
+
+
+def _first_row(event: Event) -> int:
+    """A sensor is seen to have failed only some rows later, when their times are long gone."""
+    return event.peak_row if event.kind == "sensor" else event.start
+
+
+def _weight(event: Event) -> tuple[bool, float]:
+    """What goes on now comes first, and what no alarm would show."""
+    is_pressing = event.ongoing or event.kind in ("sensor", "drift")
+    return is_pressing, event.peak * (event.end - event.start + 1)
+
+
+def _what(event: Event) -> str:
+    if event.kind == "rebaseline":
+        return "re-baselined"
+    readings = zip(event.variables, event.actual, event.expected, strict=True)
+    phrases = [_reading(event.kind, *reading) for reading in readings]
+    sensors = ", ".join(phrases[:_LISTED_VARIABLES])
+    if event.kind == "sensor":
+        n_more = len(phrases) - _LISTED_VARIABLES
+        others = f", and {n_more:,} more" if n_more > 0 else ""
+        return f"{sensors}{others}; it began {event.peak_row - event.start:,} rows earlier"
+    if event.kind == "drift":
+        return f"drift from the training rows; {sensors}"
+    kind = "alarm" if event.kind == "alarm" else "something new during an alarm"
+    said = f"{kind}, peak {event.peak:,.1f} times the limit; {sensors}"
+    if event.peak_variables and event.peak_variables[:1] != event.variables[:1]:
+        said += f"; at the peak, {event.peak_variables[0]} had moved most"
+    return said
+
+
+def _reading(kind: str, name: str, actual: float, expected: float) -> str:
+    if math.isnan(actual):
+        return f"{name} is dead" if kind == "sensor" else name
+    # Enough digits to tell the two apart, for a reading such as 2705.3 against 2704.1.
+    ratio = abs(actual) / (abs(actual - expected) or math.inf)
+    digits = min(3 + int(math.log10(max(ratio, 1))), 10)
+    verb = "is frozen at" if kind == "sensor" else "read"
+    return f"{name} {verb} {_rounded(actual, digits)} (expected {_rounded(expected, digits)})"
+
+
+def _rounded(value: float, digits: int) -> str:
+    return f"{float(f'{value:.{digits}g}'):.10g}"

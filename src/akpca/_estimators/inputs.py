@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
 from scipy.sparse import issparse
 from sklearn.utils import check_array
@@ -38,6 +39,16 @@ def as_rows(X: Any, *, min_rows: int = 0) -> Numbers:
 def column_labels(X: Any) -> list[str] | None:
     columns = getattr(X, "columns", None)
     return None if columns is None else [str(label) for label in columns]
+
+
+def like(X: Any, values: Numbers) -> Any:
+    """The values as a frame with the columns and index of `X`, if that is a frame."""
+    frame = nw.from_native(X, eager_only=True, pass_through=True)
+    if not isinstance(frame, nw.DataFrame):
+        return values
+    columns = zip(frame.columns, values.T, strict=True)
+    series = [nw.new_series(name, column, backend=frame.implementation) for name, column in columns]
+    return frame.with_columns(series).to_native()
 
 
 def check_values(rows: Numbers, labels: Sequence[str] | None = None, *, gaps: bool = False) -> None:

@@ -25,6 +25,8 @@ _EXACT_WHOLE_NUMBERS = 2**53  # in a float
 
 
 def encode(value: Any) -> Any:
+    if isinstance(value, float) and math.isnan(value):  # JSON has no NaN
+        return None
     if isinstance(value, np.ndarray | str | int | float | None):
         return value
     if isinstance(value, np.generic):
@@ -110,6 +112,8 @@ def _record(tree: Any, hint: Any, path: str, sizes: Sizes) -> Any:
 
 
 def _number(tree: Any, hint: type, marks: Marks, path: str, sizes: Sizes) -> Any:
+    if tree is None and Mark.GAPS in marks:
+        return np.nan
     low, high = _first(marks, Within) or Within(-math.inf)
     is_valid = type(tree) in (int, hint) and math.isfinite(tree) and low <= tree <= high
     require(is_valid, f"{path} should be a finite {hint.__name__} from {low} to {high}")

@@ -95,23 +95,55 @@ def _baseline(learned: Tree, settings: Tree) -> Tree:
 
 def _monitor(learned: Tree, settings: Tree) -> Tree:
     old, first, columns = learned["watch"], learned["first"], learned["columns"]
-    model, log = old["learner"]["model"], old["log"]
-    recipe = _picked(
-        settings, "false_alarm_rate", "smoothing", "kernel", "gamma", "standardize", "limit"
-    ) | {"lags": learned["lags"], "n_components": len(first["subspace"]["variances"])}
-    learner = _picked(old["learner"], "rows", "spread", "mean", "n_offered", level="strain") | {
-        "baseline": old["baseline"] or first,
-        "window": learned["window"],
-        "standardize": settings["standardize"],
+    baseline, model = old["baseline"] or first, old["learner"]["model"]
+    given = "false_alarm_rate", "smoothing", "kernel", "gamma", "n_components", "standardize"
+    learner = _picked(old["learner"], "rows", "spread", "mean") | {
+        "baseline": baseline,
+        "size": min(learned["window"], 1000),
         "tracker": model and _adaptive(model["learned"], model["settings"])["tracker"],
     }
-    names = [columns["names"][int(column)] for column in columns["kept"]]
-    watch = _picked(old, "guard", "n_rows", "is_frozen", "level", "memory", "drift", "recent") | {
-        "recipe": recipe,
-        "width": len(first["centre"]),
-        "original": old["baseline"] and first,
-        "learner": learner,
-        "log": log | {"names": names},
-        "last_rows": old["lags"],
+    guard = {
+        name: baseline["centre"] + baseline["scale"] * rows for name, rows in old["guard"].items()
     }
-    return {"columns": columns, "watch": watch}
+    names = [columns["names"][int(column)] for column in columns["kept"]]
+    policy = {"n_calm": 0, "is_announced": old["log"]["n_alarms"] > 0, "is_escalated": False}
+    watch = _picked(old, "n_rows", "is_frozen", "memory", "recent", last_rows="lags") | {
+        "recipe": _picked(settings, *given, "limit") | _picked(learned, "lags", "window"),
+        "learner": learner,
+        "original": old["baseline"] and first,
+        "guard": guard | {"level": old["learner"]["strain"]},
+        "log": _log(old["log"], names),
+        "policy": _picked(old["log"], "n_alarms", "n_quiet") | policy,
+    }
+    width = len(first["centre"])
+    return {"columns": columns, "set_aside": np.zeros(0), "place_width": width, "watch": watch}
+
+
+def _log(old: Tree, names: list[str]) -> Tree:
+    """Every alarm was a call then. What the sensors read was not kept."""
+    events = []
+    for number, event in enumerate(old["closed"]):
+        unknown = [None] * len(event["variables"])
+        announced_at = event["start"] if event["kind"] == "alarm" else None
+        added = {"id": number, "announced_at": announced_at, "actual": unknown, "expected": unknown}
+        events.append(event | added | {"peak_variables": []})
+    lists = "variables", "contributions", "actual", "expected", "peak_variables"
+    unnamed: Tree = {name: [] for name in lists}
+    flags = {"kind": "alarm", "ongoing": False, "by_deviation": False, "id": len(events)}
+    event = _picked(old, "start", "end", "peak", "peak_row", announced_at="start") | flags | unnamed
+    alarm = {
+        "event": event,
+        "onset": old["onset"],
+        "n_onset": min(old["n_alarms"], 10),
+        "strongest": 0.0,
+        "reading": dict.fromkeys(("actual", "expected"), np.full(len(names), np.nan)),
+        "peak_shares": np.zeros(len(names)),
+    }
+    return {
+        "names": names,
+        "next_id": len(events) + 1,
+        "closed": events,
+        "sensors": [],
+        "escalation": None,
+        "alarm": alarm if old["n_alarms"] else None,
+    }

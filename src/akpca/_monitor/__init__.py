@@ -1,1 +1,1 @@
-"""The fault monitor: calibration, the learning guard, gaps, contributions and events."""
+"""The fault monitor. `watch` is its loop, and docs/monitoring.md names its main parts."""

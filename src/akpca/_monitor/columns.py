@@ -1,4 +1,4 @@
-"""Which of the user's columns are monitored, and which training values count."""
+"""Which of the user's columns are monitored."""
 
 import warnings
 from dataclasses import dataclass
@@ -7,10 +7,13 @@ from typing import Annotated, Self
 import numpy as np
 
 from akpca._arrays import Floats, Indices, Numbers, as_floats
-from akpca._monitor.rows import gross_outliers
 from akpca._schema import require
 
 _CALLER_OF_FIT = 3
+_COUNTER_ROWS = 2000
+_RISING = 0.99  # of a counter's steps
+_JITTER = 0.05  # of a clock's step
+_EPOCH = 1e9  # seconds from 1970 to 2001
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +37,15 @@ class Columns:
                 f"Left out, because mostly empty in training: {', '.join(columns.left_out)}.",
                 stacklevel=_CALLER_OF_FIT,
             )
-        return columns
+        is_counter = _are_counters(columns.of(rows[-_COUNTER_ROWS:]))
+        if is_counter.all() or not is_counter.any():
+            return columns
+        counters = ", ".join(names[i] for i in columns.kept[is_counter])
+        warnings.warn(
+            f"Left out, because they only count up, as a row number or a clock does: {counters}.",
+            stacklevel=_CALLER_OF_FIT,
+        )
+        return cls(names, columns.kept[~is_counter])
 
     @property
     def monitored(self) -> list[str]:
@@ -48,20 +59,20 @@ class Columns:
         """A copy of the monitored columns."""
         return as_floats(rows.take(self.kept, axis=1))
 
-    def training_values(self, rows: Numbers) -> Floats:
-        """The same, with gaps for gross outliers: a single one would blind the monitor."""
-        values = self.of(rows)
-        gross = gross_outliers(values)
-        if gross.any():
-            names = ", ".join(self.names[i] for i in self.kept[gross.any(axis=0)])
-            warnings.warn(
-                "Training values far beyond the rest of their column count as missing: "
-                f"{gross.sum()} in {names}.",
-                stacklevel=_CALLER_OF_FIT,
-            )
-            values[gross] = np.nan
-        return values
-
     def check(self) -> None:
         is_valid = np.array_equal(self.kept, np.intersect1d(self.kept, np.arange(len(self.names))))
         require(len(self.kept) and is_valid, "kept should be column numbers in rising order")
+
+
+def _are_counters(rows: Floats) -> np.ndarray:
+    """Columns that rise with nearly every row, and not as a sensor that warms up does."""
+    is_counter = np.zeros(rows.shape[1], dtype=bool)
+    for i, column in enumerate(rows.T):
+        values = column[~np.isnan(column)]
+        steps = np.diff(values)
+        if not len(steps) or np.mean(steps > 0) < _RISING:
+            continue
+        low, high = np.quantile(steps, [0.25, 0.75])
+        is_regular = high - low <= _JITTER * high
+        is_counter[i] = is_regular or (values % 1 == 0).all() or values.min() >= _EPOCH
+    return is_counter

@@ -1,4 +1,4 @@
-"""Standing in for missing values, in standardised rows with their lags."""
+"""Standing in for missing values in the place chart's standardised rows."""
 
 import numpy as np
 
@@ -18,12 +18,8 @@ class Filler:
         self._squares = self._donors**2
         self._loadings = _loadings(self._donors)
 
-    def expected(self, rows: Floats) -> Floats:
-        """Fill by ridge regression on the values that are present."""
-        return self._regressed(rows, self._mean)
-
     def lifelike(self, rows: Floats, *, among_donors: bool = False) -> Floats:
-        """Fill from the nearest donor, corrected by that regression.
+        """Fill from the nearest donor, corrected by ridge regression on the values present.
 
         This follows a curved process, and keeps the scatter that a regression alone would lose:
         a model that learned expected values would alarm when the sensor came back.

@@ -4,32 +4,49 @@ import math
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from akpca._arrays import Floats, spans, tile_rows
+from akpca._arrays import Floats, Indices, spans, tile_rows
 from akpca._core.kernels import KernelFunction
 from akpca._estimators import settings
+from akpca._estimators.inputs import like
 from akpca._estimators.model import Model, adopt
 from akpca._limits import MAX_LAGS, check_lagged_width
-from akpca._monitor.calibration import MIN_ROWS, Recipe, calibrate, check_enough, is_blind
+from akpca._monitor import tuning
+from akpca._monitor.angles import Angles
+from akpca._monitor.blame import blame, expected
+from akpca._monitor.calibration import calibrate, check_enough
 from akpca._monitor.columns import Columns
-from akpca._monitor.contributions import blame
-from akpca._monitor.events import Event
+from akpca._monitor.events import Event, EventLog
+from akpca._monitor.health import Health
+from akpca._monitor.intake import Intake
+from akpca._monitor.learner import Learner
+from akpca._monitor.marks import mark_fault, mark_normal
+from akpca._monitor.normal import Normal
+from akpca._monitor.recipe import Recipe
 from akpca._monitor.result import MonitorResult
-from akpca._monitor.rows import DEFAULT_LAGS, choose_lags, lagged
-from akpca._monitor.watch import Policy, Watch
-from akpca._schema import require
+from akpca._monitor.rows import DEFAULT_LAGS, Scales, choose_lags
+from akpca._monitor.screening import obviously_dirty
+from akpca._monitor.upgrade import PlaceOnly
+from akpca._monitor.watch import Settings, Watch
+from akpca._schema import Within, require
 
 FROZEN_WARNING = "A lasting alarm froze the model"
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class _Learned:
     columns: Columns
-    watch: Watch
+    set_aside: Annotated[Indices, "rows set aside", Within(0)]
+    place_width: Annotated[int, "features"]
+    watch: Watch | PlaceOnly
+
+    def __post_init__(self) -> None:
+        if isinstance(self.watch, PlaceOnly):
+            self.watch = self.watch.completed()
 
     def check(self) -> None:
         require(self.columns.monitored == self.watch.log.names, "the variables should agree")
@@ -43,21 +60,22 @@ class KernelPCAMonitor(Model):
     false_alarm_rate : float, default=0.01
         The share of normal rows that may alarm.
     rebaseline_after : int, optional
-        Take the new state as normal once an event has this many rows in alarm. That ends the
-        alarm of a harmless step, but also of a lasting fault.
+        Take the new state as normal too, once an event has this many rows in alarm. That ends the
+        alarm of a harmless step, but also of a lasting fault that nobody has marked as one.
     learn : bool, default=True
-        False holds the model still. It and `rebaseline_after` can change in mid-stream.
+        False holds the model still. These three settings can change after `fit`.
     lags : int, optional
-        How many earlier rows are appended to each. By default 2, or 0 for independent rows.
+        From how many earlier rows each is forecast. By default 2, or 0 for independent rows.
     kernel : {"rbf", "laplacian", "poly", "linear", "cosine"} or callable, default="rbf"
+        Of the place chart, as are the next two settings and `standardize`.
     gamma : float or "median", optional
-        For standardised rows with their lags. By default, the widest kernel that tells the
-        training rows from shuffled ones nearly as well as any.
+        For standardised rows with their lags. By default the kernel reads no lags, and is wide
+        unless the midpoints between training rows look abnormal to a narrow one.
     n_components : int or float, default=0.96
         A count, or a share of the variance.
     window : int, optional
-        How many of the latest normal rows the model describes; by default as many as `fit` got.
-        Past 1,000 it holds an even sample of them.
+        How many of the latest normal rows are learned besides the training rows; by default as
+        many as `fit` got, which uses no more than this. Past 1,000, an even sample is held.
     standardize : bool, default=True
         Give each variable unit variance.
     smoothing : float, default=0.12
@@ -72,7 +90,10 @@ class KernelPCAMonitor(Model):
     settings_ : dict
         The same and the other settings, for display.
     events_ : list of Event
-        The last 10,000 runs of alarms and re-baselines, oldest first.
+        The last 10,000 events, in the order in which they ended, with the ongoing ones last.
+        Those with an `announced_at` are worth a person's time.
+    set_aside_ : ndarray of int
+        The numbers of the training rows that were not taken as normal.
     frozen_ : bool
         Whether a lasting alarm has stopped the learning.
     n_samples_seen_ : int
@@ -80,7 +101,7 @@ class KernelPCAMonitor(Model):
     variables_ : list of str
         The names of all columns: x0, x1, ... for an array.
     left_out_ : list of str
-        Those that were mostly empty in training, and are ignored.
+        Those that were mostly empty in training, or only count up, and are ignored.
     n_features_in_, feature_names_in_
         As in scikit-learn.
 
@@ -94,12 +115,12 @@ class KernelPCAMonitor(Model):
     >>> int(monitor.track(X[300:]).alarm.sum())
     20
     >>> event = monitor.events_[-1]
-    >>> event.start, event.variables[0]
-    (40, 'x2')
+    >>> event.announced_at, event.variables[0], round(event.actual[0] - event.expected[0])
+    (40, 'x2', 11)
     """
 
     _accepts_gaps = True
-    _adjustable = ("rebaseline_after", "learn")
+    _adjustable = ("false_alarm_rate", "rebaseline_after", "learn")
     _learned_type = _Learned
     _if_unfitted = "The monitor has no limit yet. Call fit with rows of normal operation first."
 
@@ -148,22 +169,34 @@ class KernelPCAMonitor(Model):
             names = [str(name) for name in variables]
         check_enough(len(rows))
         check_lagged_width(rows.shape[1], self.lags or 0)
-        if self.window:
-            rows = rows[-(self.window + (self.lags or DEFAULT_LAGS)) :]
+        n_used = self.window + (self.lags or DEFAULT_LAGS) if self.window else len(rows)
+        first, rows = max(len(rows) - n_used, 0), rows[-n_used:]
         columns = Columns.for_training(rows, list(names))
-        values = columns.training_values(rows)
-        recipe = self._recipe(choose_lags(values) if self.lags is None else int(self.lags))
-        window = int(self.window or len(rows))
-        baseline = calibrate(values, recipe, window)
-        if is_blind(baseline):
+        values = columns.of(rows)
+        angles = Angles.for_training(values)
+        is_dirty, is_wild = obviously_dirty(angles.unwound(values, angles.known))
+        values[is_wild], values[is_dirty] = np.nan, np.nan
+        lags = choose_lags(values) if self.lags is None else int(self.lags)
+        check_lagged_width(values.shape[1], lags)
+        recipe = self._recipe(lags, int(self.window or len(rows)))
+        place, anchors, twin, is_stretch = calibrate(values, angles, recipe)
+
+        clean = values[~(is_dirty | is_stretch)]
+        health = Health.for_training(clean, Scales.of(clean).is_constant)
+        # Monitored rows need not follow the training rows, so their first lags are gaps.
+        intake = Intake(np.full((lags, values.shape[1]), np.nan), health, angles)
+        normal = Normal(recipe, anchors, Learner.untaught(place, recipe.window), twin.rows[:, :0])
+        watch = Watch.begun(intake, normal, twin, EventLog(columns.monitored))
+        set_aside = first + np.flatnonzero(is_dirty | is_stretch)
+        _warn_of_dirt(len(set_aside), is_wild, columns.monitored)
+        if place.is_blind:
             warnings.warn(
-                f"With gamma={baseline.subspace.kernel.gamma:.3g} and a limit of "
-                f"{baseline.limit:.3g}, even a row far from all training rows raises no alarm. "
-                "Lower gamma or the limit, or train on more rows.",
+                f"With gamma={place.subspace.kernel.gamma:.3g}, even a row far from all training "
+                "rows raises no alarm in the place chart, and only the forecast is left. Lower "
+                "gamma or the limit, or train on more rows.",
                 stacklevel=2,
             )
-        watch = Watch.begun(baseline, recipe, window, columns.monitored)
-        adopt(self, given, _Learned(columns, watch))
+        adopt(self, given, _Learned(columns, set_aside, len(place.centre), watch))
         return self
 
     def track(self, X: ArrayLike) -> MonitorResult:
@@ -182,9 +215,9 @@ class KernelPCAMonitor(Model):
         rows = self._rows(X)
         result, was_frozen = MonitorResult.blank(len(rows), self.n_components_), self.frozen_
         watch = self._watch.copy()
-        policy = Policy(bool(self.learn), self.rebaseline_after or math.inf)
+        chosen = Settings(bool(self.learn), self.rebaseline_after or math.inf, self.limit_)
         for span in spans(len(rows), tile_rows(rows.shape[1])):
-            watch.track(self._learned.columns.of(rows[span]), result, span.start, policy)
+            watch.track(self._learned.columns.of(rows[span]), result, span.start, chosen)
         self._learned = replace(self._learned, watch=watch)
         if self.rebaseline_after is None and result.frozen.any():
             self._warn_if_newly_frozen(result.frozen, was_frozen)
@@ -203,17 +236,17 @@ class KernelPCAMonitor(Model):
         Returns
         -------
         ndarray of shape (n_rows, n_features)
-            Zero for a value that is missing or left out, and past a row's 64 most deviant.
+            Zero for a value that is missing or left out.
         """
-        rows, learner, lags = self._rows(X), self._watch.learner, self.lags_
-        values = self._learned.columns.of(rows)
-        stream = np.vstack([np.full((lags, values.shape[1]), np.nan), values])
-        contributions, n_saturated = np.zeros(rows.shape), 0
-        for i in range(len(rows)):
-            row = learner.baseline.standardised(lagged(stream, np.array([lags + i]), lags))
-            found = blame(learner, learner.filled(row)[0], ~np.isnan(values[i]))
-            contributions[i, self._learned.columns.kept] = found.contributions
-            n_saturated += found.is_saturated
+        rows, normal, columns = self._rows(X), self._watch.normal, self._learned.columns
+        values, contributions, n_saturated = columns.of(rows), np.zeros(rows.shape), 0
+        for span in spans(len(rows), tile_rows(self._watch.width)):
+            positions = np.arange(span.start, span.stop)
+            judged = normal.judge(self._watch.intake.alone(values, positions), self.limit_)
+            for place, row in enumerate(positions):
+                found = blame(normal, judged, place, ~np.isnan(values[row]))
+                contributions[row, columns.kept] = found.contributions
+                n_saturated += found.is_saturated
         if n_saturated:
             warnings.warn(
                 f"{n_saturated} of {len(rows)} rows are so far from normal that no single variable "
@@ -222,11 +255,59 @@ class KernelPCAMonitor(Model):
             )
         return contributions
 
+    def expected(self, X: ArrayLike) -> Any:
+        """What each sensor should read, given the others. It learns nothing.
+
+        Lags come from `X` itself, so pass consecutive rows. A gap gets its expected value too.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_features)
+
+        Returns
+        -------
+        ndarray or data frame of shape (n_rows, n_features)
+            Like `X`. A column that is left out is returned as it came.
+        """
+        rows, watch, columns = self._rows(X), self._watch, self._learned.columns
+        values, result = columns.of(rows), np.array(rows, dtype=np.float64)
+        for span in spans(len(rows), tile_rows(watch.width)):
+            lagged = watch.intake.alone(values, np.arange(span.start, span.stop))
+            should = expected(watch.normal, watch.normal.completed(lagged))
+            result[span, columns.kept] = watch.intake.angles.wound(should)
+        return like(X, result)
+
+    def mark(self, id: int, verdict: Literal["normal", "fault"]) -> Self:
+        """Say what an event was.
+
+        Parameters
+        ----------
+        id : int
+            The event's.
+        verdict : {"normal", "fault"}
+            "normal" accepts its state from now on, besides all earlier ones. A "fault" is never
+            accepted by `rebaseline_after`, or is taken back if it was, and is announced whenever
+            it returns.
+        """
+        self._check_ready()
+        is_known = isinstance(verdict, str) and verdict in ("normal", "fault")
+        settings.require(is_known, "verdict", verdict, "'normal' or 'fault'")
+        event = next((event for event in self.events_ if event.id == id), None)
+        if event is None:
+            raise ValueError(f"No event has the id {id!r}. Take one from events_.")
+        watch = self._watch.copy()
+        if verdict == "normal":
+            mark_normal(watch, event, self.limit_)
+        else:
+            mark_fault(watch, event)
+        self._learned = replace(self._learned, watch=watch)
+        return self
+
     def rebaseline(self) -> Self:
         """Take the present state as normal: the rows of the ongoing alarm, or else the latest."""
         self._check_ready()
         watch = self._watch.copy()
-        watch.rebaseline()
+        watch.rebaseline("person", self.limit_)
         self._learned = replace(self._learned, watch=watch)
         return self
 
@@ -244,23 +325,23 @@ class KernelPCAMonitor(Model):
 
     @property
     def lags_(self) -> int:
-        return self._watch.recipe.lags
+        return self._watch.normal.recipe.lags
 
     @property
     def window_(self) -> int:
-        return self._watch.learner.window
+        return self._watch.normal.recipe.window
 
     @property
     def gamma_(self) -> float:
-        return self._watch.first.subspace.kernel.gamma
+        return self._watch.normal.trained.subspace.kernel.gamma
 
     @property
     def n_components_(self) -> int:
-        return len(self._watch.first.subspace.variances)
+        return len(self._watch.normal.trained.subspace.variances)
 
     @property
     def limit_(self) -> float:
-        return self._watch.learner.baseline.limit
+        return self._watch.normal.limit(self.false_alarm_rate)
 
     @property
     def settings_(self) -> dict[str, Any]:
@@ -277,10 +358,14 @@ class KernelPCAMonitor(Model):
         return self._fitted.columns.left_out
 
     @property
+    def set_aside_(self) -> Indices:
+        return self._fitted.set_aside.copy()
+
+    @property
     def _watch(self) -> Watch:
         return self._fitted.watch
 
-    def _recipe(self, lags: int) -> Recipe:
+    def _recipe(self, lags: int, window: int) -> Recipe:
         return Recipe(
             float(self.false_alarm_rate),
             float(self.smoothing),
@@ -290,6 +375,7 @@ class KernelPCAMonitor(Model):
             settings.count_or_share(self.n_components),
             bool(self.standardize),
             self.limit,
+            window,
         )
 
     def _warn_if_newly_frozen(self, frozen: np.ndarray, was_frozen: bool) -> None:
@@ -313,8 +399,25 @@ class KernelPCAMonitor(Model):
         if self.lags is not None:
             settings.check_count("lags", self.lags, 0, MAX_LAGS)
         if self.window is not None:
-            settings.check_count("window", self.window, MIN_ROWS)
+            settings.check_count("window", self.window, tuning.MIN_ROWS)
         valid = settings.is_number(self.smoothing) and 0 < self.smoothing <= 1
         settings.require(valid, "smoothing", self.smoothing, "above 0 and at most 1")
         valid = self.limit is None or (settings.is_number(self.limit) and self.limit >= 1e-6)
         settings.require(valid, "limit", self.limit, "a positive number, or None")
+
+
+def _warn_of_dirt(n_set_aside: int, is_wild: np.ndarray, names: list[str]) -> None:
+    parts = []
+    if n_set_aside:
+        parts.append(
+            f"{n_set_aside:,} of {len(is_wild):,} training rows do not look like normal operation, "
+            "and were set aside."
+        )
+    if is_wild.any():
+        wild = ", ".join(names[i] for i in np.flatnonzero(is_wild.any(axis=0)))
+        parts.append(
+            "Training values far beyond the rest of their column count as missing: "
+            f"{is_wild.sum()} in {wild}."
+        )
+    if parts:
+        warnings.warn(" ".join(parts), stacklevel=3)

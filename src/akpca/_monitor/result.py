@@ -18,17 +18,17 @@ class MonitorResult:
     Attributes
     ----------
     index : ndarray of shape (n_rows,)
-        T² and SPE combined and smoothed; 1 is the limit.
+        The larger of the place and the forecast chart, smoothed; 1 is the limit.
     alarm : ndarray of bool
         Whether the index is above 1.
     t2, spe : ndarray of shape (n_rows,)
-        The row's own, unsmoothed.
+        The row's own in the place chart, unsmoothed.
     drift : ndarray of shape (n_rows,)
-        The same index against the model as last calibrated. It raises no alarm.
+        The same index against the training rows and accepted states alone. It raises no alarm.
     learned : ndarray of bool
         Whether the row was accepted for learning. A fault in the next 100 rows still withdraws it.
     missing : ndarray of int
-        How many of the monitored variables had no value.
+        How many of the monitored variables had no value, or a frozen one.
     scored : ndarray of bool
         False where none had one.
     frozen : ndarray of bool

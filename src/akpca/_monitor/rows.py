@@ -1,13 +1,19 @@
 """From the user's rows to the monitor's: usable columns, lags, scales and even samples."""
 
+from collections.abc import Iterator
+from typing import NamedTuple, Self
+
 import numpy as np
 from numpy.typing import NDArray
 
 from akpca._arrays import Floats, Indices, Numbers, as_floats
+from akpca._monitor import tuning
 
 DEFAULT_LAGS = 2
 _SURVEY_ROWS = 20_000
 _GROSS_RANGES = 20
+_STEP_DIGITS = 7  # above rounding, and below any noise
+_LEAST_REPLAY = 50  # rows: coarse sensors repeat shorter runs by chance
 _GOLDEN_RATIO = (5**0.5 - 1) / 2
 
 
@@ -28,7 +34,8 @@ def survey(rows: Numbers) -> Floats:
 
 def lagged(rows: Floats, positions: Indices, lags: int) -> Floats:
     """The rows at these positions, each followed by the `lags` rows before it, newest first."""
-    return rows[positions[:, None] - np.arange(lags + 1)].reshape(-1, (lags + 1) * rows.shape[1])
+    sources = np.maximum(positions[:, None] - np.arange(lags + 1), 0)
+    return rows[sources].reshape(-1, (lags + 1) * rows.shape[1])
 
 
 def is_mostly_present(rows: Floats) -> NDArray[np.bool_]:
@@ -48,19 +55,62 @@ def gross_outliers(rows: Floats) -> NDArray[np.bool_]:
 def choose_lags(rows: Floats) -> int:
     """Lags help where a row says something about the next. Elsewhere they only add noise."""
     positions = even_sample(np.arange(1, len(rows)), _SURVEY_ROWS)
-    centre, scale = centre_and_scale(survey(rows))
+    centre, scale, _ = Scales.of(survey(rows))
     now, before = (np.nan_to_num((rows[at] - centre) / scale) for at in (positions, positions - 1))
     correlations = np.abs((now * before).mean(axis=0))
     return DEFAULT_LAGS if correlations.max() > max(0.2, 4 / np.sqrt(len(positions))) else 0
 
 
-def centre_and_scale(rows: Floats, standardize: bool = True) -> tuple[Floats, Floats]:
-    """Means and standard deviations. A constant column gets a scale that any real move exceeds."""
-    centre = np.nanmedian(rows, axis=0)
-    offsets = rows - centre
-    deviations = np.nanstd(offsets, axis=0)
-    is_constant = deviations <= 1e-13 * np.abs(centre) + 1e-100
-    # Rounding a constant to single precision is no move.
-    hair = np.where(np.abs(centre) > 1e-90, 1e-7 * np.abs(centre), 1e-12)
-    scale = np.where(is_constant, hair, deviations if standardize else 1.0)
-    return centre + np.nanmean(offsets, axis=0), scale
+def folds(probes: Indices, support: Indices, lags: int) -> Iterator[tuple[Indices, NDArray]]:
+    """Stretches of the probes' positions, and for each the support rows that lie apart from it."""
+    for stretch in np.array_split(np.unique(probes), tuning.FOLDS):
+        first, last = stretch[[0, -1]]
+        overlap = min(lags, len(stretch))
+        fold = np.flatnonzero((probes >= first) & (probes <= last))
+        yield fold, (support < first - overlap) | (support > last + overlap)
+
+
+def originals(deviations: Floats) -> Indices:
+    """Each row's own number or, in a stretch that replays earlier steps, that of its original.
+
+    Exports that overlap repeat their rows, and a row is not out of sample beside its copy.
+    """
+    weights = np.random.default_rng(0).normal(size=deviations.shape[1])
+    steps = np.diff(np.nan_to_num(deviations) @ weights, prepend=np.inf).round(_STEP_DIGITS)
+    _, firsts, kinds = np.unique(steps, return_index=True, return_inverse=True)
+    numbers = np.arange(len(steps))
+    delays = numbers - firsts[kinds]
+    runs = np.cumsum(np.diff(delays, prepend=0) != 0)
+    return numbers - delays * (np.bincount(runs)[runs] >= _LEAST_REPLAY)
+
+
+class Scales(NamedTuple):
+    centre: Floats
+    scale: Floats  # a constant column gets one that any real move exceeds
+    is_constant: NDArray[np.bool_]
+
+    @classmethod
+    def of(cls, rows: Floats) -> Self:
+        rows = rows[~np.isnan(rows).all(axis=1)]
+        rows[:, np.isnan(rows).all(axis=0)] = 0.0
+        median = np.nanmedian(rows, axis=0)
+        offsets = rows - median
+        deviations = np.nanstd(offsets, axis=0)
+        is_constant = deviations <= 1e-13 * np.abs(median) + 1e-100
+        within = np.quantile([_spread(part) for part in np.array_split(offsets, 8)], 0.7, axis=0)
+        # A sensor that is mostly at rest has no usual spread to go by.
+        n_moves = (np.abs(np.diff(offsets, axis=0)) > 0).sum(axis=0)
+        has_usual = (within > deviations / tuning.KNEE) | (2 * n_moves > len(rows)) & (within > 0)
+        has_levels = has_usual & (deviations > tuning.LEVELS_APART * within)
+        capped = np.where(has_levels, within, deviations)
+        # Rounding a constant to single precision is no move.
+        hair = np.where(np.abs(median) > 1e-90, 1e-7 * np.abs(median), 1e-12)
+        centre = median + np.nanmean(offsets, axis=0)
+        return cls(centre, np.where(is_constant, hair, capped), is_constant)
+
+
+def _spread(rows: Floats) -> Floats:
+    """Standard deviations, and 0 for a column with no value."""
+    n_present = np.maximum((~np.isnan(rows)).sum(axis=0), 1)
+    centred = rows - np.nansum(rows, axis=0) / n_present
+    return np.sqrt(np.nansum(centred**2, axis=0) / n_present)

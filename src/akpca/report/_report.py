@@ -14,7 +14,7 @@ from akpca._monitor.result import MonitorResult
 from akpca.report._events import Entry
 from akpca.report._figures import all_figures
 from akpca.report._page import render
-from akpca.report._run import Run
+from akpca.report._run import Run, shown_events
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
@@ -100,5 +100,5 @@ class Report:
 
     def _entries(self) -> list[Entry]:
         if self._monitor.n_samples_seen_ == self._run.stop:  # it may have been re-baselined since
-            self._run.chronicle.expect(self._monitor.events_, self._run.stop)
+            self._run.chronicle.expect(shown_events(self._monitor), self._run.stop)
         return self._run.chronicle.entries()

@@ -6,11 +6,16 @@ import numpy as np
 
 from akpca import KernelPCAMonitor
 from akpca._arrays import Numbers, spans, tile_rows
+from akpca._monitor.events import Event
 from akpca._monitor.result import MonitorResult
 from akpca.report._events import Chronicle
 from akpca.report._thinning import Envelope, Sample, points
 
 _MAX_PIECE_ROWS = 4096
+
+
+def shown_events(monitor: KernelPCAMonitor) -> list[Event]:
+    return [event for event in monitor.events_ if event.kind in ("alarm", "rebaseline")]
 
 
 class Run:
@@ -33,7 +38,7 @@ class Run:
         return self.stop - self.first
 
     def add(self, values: Numbers, result: MonitorResult, labels: Iterator[str]) -> None:
-        self.chronicle.expect(self._monitor.events_, self.stop + len(values))
+        self.chronicle.expect(shown_events(self._monitor), self.stop + len(values))
         for span in spans(len(values), self._piece_rows):
             rows = np.arange(self.stop, self.stop + span.stop - span.start)
             stamps = np.fromiter(labels, object, len(rows))

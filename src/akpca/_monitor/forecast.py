@@ -1,0 +1,253 @@
+"""The forecast chart: how far a row is from what the rows before it foretell.
+
+A row and its lags are one Gaussian vector. The first rows of its precision matrix give the row's
+innovation, so a sensor that wanders slowly is judged by its steps. Sensors are forecast in groups
+of related ones, which keeps the cost linear in their number. Most tables are one group.
+
+A `grouped` array has the shape (groups, rows, values), with the values lag by lag, newest first.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Annotated, NamedTuple, Self
+
+import numpy as np
+
+from akpca._arrays import Floats, Indices, as_floats, spans
+from akpca._monitor import tuning
+from akpca._schema import POSITIVE, Within, require
+
+_STACK_CELLS = 2**20
+# Drawn values add a little less than the full scatter, or a dead sensor's would grow for ever.
+_SCATTER = 0.95
+_MOST_CULPRITS = 8
+_CHANCE_DROP = 7.0  # in the distance, that freeing one more value gives about once in a hundred
+
+
+@dataclass(frozen=True, eq=False)
+class Units:
+    """From rows with their lags, in the user's units, to grouped deviations, and back."""
+
+    centre: Annotated[Floats, "variables"]
+    scale: Annotated[Floats, "variables", POSITIVE]
+    knee: Annotated[Floats, "variables", POSITIVE]
+    # Each group's sensors. One past the last pads the groups to one size, and is always 0.
+    groups: Annotated[Indices, "groups", "members", Within(0)]
+
+    @classmethod
+    def for_rows(cls, rows: Floats, centre: Floats, scale: Floats, lags: int) -> Self:
+        n_sensors = len(centre)
+        n_groups = -(-n_sensors // max(tuning.GROUP_WIDTH // (lags + 1), 1))
+        groups = np.full((n_groups, -(-n_sensors // n_groups)), n_sensors)
+        deviations = np.nan_to_num((rows - centre) / scale)
+        points = np.tanh(deviations / 3)  # no spike decides a group
+        left = np.arange(n_sensors)
+        for group in groups:
+            likeness = np.abs(points[:, left[:1]].T @ points[:, left]).sum(axis=0)
+            chosen = np.sort(left[np.argsort(-likeness, kind="stable")[: len(group)]])
+            group[: len(chosen)], left = chosen, np.setdiff1d(left, chosen)
+        return cls(centre, scale, tuning.KNEE + np.abs(deviations).max(axis=0), groups)
+
+    def grouped(self, rows: Floats) -> Floats:
+        n_sensors = len(self.centre)
+        values = np.zeros((len(rows), rows.shape[1] // n_sensors, n_sensors + 1))
+        deviations = (rows.reshape(values[..., :-1].shape) - self.centre) / self.scale
+        if (np.abs(deviations) > self.knee).any():  # or one wild value would drown a covariance
+            growth = 1 + np.log(np.maximum(np.abs(deviations) / self.knee, 1.0))
+            deviations = np.clip(deviations, -self.knee, self.knee) * growth
+        values[..., :-1] = deviations
+        by_group = values[:, :, self.groups].transpose(2, 0, 1, 3)
+        width = values.shape[1] * self.groups.shape[1]
+        return np.ascontiguousarray(by_group).reshape(len(self.groups), len(rows), width)
+
+    def by_sensor(self, values: Floats) -> Floats:
+        """From (groups, rows, members) to (rows, sensors)."""
+        return values.transpose(1, 0, 2).reshape(values.shape[1], self.groups.size)[:, self._places]
+
+    def ungrouped(self, grouped: Floats) -> Floats:
+        by_lag = np.split(grouped, grouped.shape[2] // self.groups.shape[1], axis=2)
+        return np.hstack([self.restored(self.by_sensor(values)) for values in by_lag])
+
+    def restored(self, deviations: Floats) -> Floats:
+        """From (rows, sensors) of deviations to the user's units."""
+        excess = np.clip(np.abs(deviations) / self.knee - 1, 0.0, 460.0)  # e⁴⁶⁰ is past any value
+        bounded = np.clip(deviations, -self.knee, self.knee)
+        return self.centre + self.scale * bounded * np.exp(excess)
+
+    @cached_property
+    def _places(self) -> Indices:
+        return np.argsort(self.groups.ravel(), kind="stable")[: len(self.centre)]
+
+    def check(self) -> None:
+        n_sensors = len(self.centre)
+        is_whole = np.array_equal(self.groups.ravel()[self._places], np.arange(n_sensors))
+        require(is_whole and self.groups.max() <= n_sensors, "groups should hold each sensor")
+
+
+class Moments(NamedTuple):
+    mean: Annotated[Floats, "groups", "values"]
+    covariance: Annotated[Floats, "groups", "values", "values"]
+
+    @classmethod
+    def of(cls, grouped: Floats) -> Self:
+        mean = grouped.mean(axis=1)
+        centred = grouped - mean[:, None]
+        return cls(mean, np.array([rows.T @ rows for rows in centred]) / grouped.shape[1])
+
+    def about(self, origin: Floats) -> Floats:
+        """The second moments about another point than the mean."""
+        gap = self.mean - origin
+        return self.covariance + gap[:, :, None] * gap[:, None, :]
+
+    def pooled(self, other: "Moments", share: float) -> "Moments":
+        """With `other` as this share of the rows."""
+        mean = self.mean + share * (other.mean - self.mean)
+        return Moments(mean, (1 - share) * self.about(mean) + share * other.about(mean))
+
+
+class Repairs(NamedTuple):
+    """What putting each sensor right, with its lags, would do. Of shape (groups, rows, members)."""
+
+    errors: Floats  # the value less what the other sensors expect of it, in deviations
+    drops: Floats  # in the distance of the row with its lags
+
+
+class Forecast:
+    def __init__(self, moments: Moments, n_members: int) -> None:
+        width = moments.mean.shape[1]
+        self.mean, self.covariance = moments.mean[:, None], moments.covariance
+        self._blunted: dict[float, Forecast] = {}
+        precision = as_floats(np.linalg.inv(self.covariance))
+        self._precision: Floats = (precision + precision.mT) / 2
+        self._columns = np.arange(width).reshape(-1, n_members).T  # of each sensor
+        # Symmetric whitening, so that each entry of an innovation belongs to one sensor.
+        values, axes = np.linalg.eigh(self._precision[:, :n_members, :n_members])
+        root = axes / np.sqrt(np.maximum(values, 1e-14))[:, None] @ axes.mT
+        self._whitening = np.ascontiguousarray(self._precision[:, :, :n_members] @ root)
+
+    @classmethod
+    def of(cls, moments: Moments, n_members: int, offset: float, n_rows: int) -> "Forecast":
+        width = moments.mean.shape[1]
+        # With few rows, most directions have shown no variance only by chance.
+        ridge = tuning.RIDGE + 0.1 * max(width / n_rows - 0.5, 0.0)
+        alike = np.kron(np.ones((width // n_members,) * 2), np.eye(n_members))
+        covariance = moments.covariance + (ridge * np.eye(width) + offset * alike)
+        return cls(Moments(moments.mean, covariance), n_members)
+
+    def blunted_for(self, row: Floats) -> "Forecast":
+        """A large fault bends every tight relation a little, and those would take the blame."""
+        wanted = np.clip(tuning.BLUNTING * np.mean((row - self.mean) ** 2), tuning.RIDGE, 1.0)
+        ridge = float(4.0 ** np.ceil(np.log(wanted) / np.log(4)))  # few, so that they can be kept
+        if ridge not in self._blunted:
+            covariance = self.covariance + ridge * np.eye(self.mean.shape[2])
+            self._blunted[ridge] = Forecast(
+                Moments(self.mean[:, 0], covariance), len(self._columns)
+            )
+        return self._blunted[ridge]
+
+    def innovations(self, grouped: Floats) -> Floats:
+        """Of complete rows. Their squares add up to the Mahalanobis distance from the forecast."""
+        return (grouped - self.mean) @ self._whitening
+
+    def mean_distance(self, moments: Moments) -> float:
+        return float(np.vdot(self._whitening, moments.about(self.mean[:, 0]) @ self._whitening))
+
+    def joint_distances(self, grouped: Floats) -> Floats:
+        """Of the rows with their lags."""
+        centred = grouped - self.mean
+        return (centred @ self._precision * centred).sum(axis=2).sum(axis=0)
+
+    def repairs(self, grouped: Floats) -> Repairs:
+        moves, drops = self._moves(self._pulls(grouped))
+        return Repairs(moves[..., 0].mT, drops.mT)
+
+    def likely_errors(self, grouped: Floats) -> Floats:
+        """As in `repairs`, but a bias that is the same in all lags is measured on them all."""
+        return self._likely_moves(grouped)[0][..., 0].mT
+
+    def without_worst(self, grouped: Floats, least_drop: float) -> tuple[Floats, Floats]:
+        """Rows with the worst sensor of each group put right, if it is that bad; and its error."""
+        moves, drops = self._likely_moves(grouped)
+        is_worst = np.arange(drops.shape[1])[:, None] == drops.argmax(axis=1, keepdims=True)
+        moves *= (is_worst & (drops > least_drop))[..., None]
+        return grouped - moves.transpose(0, 2, 3, 1).reshape(grouped.shape), moves[..., 0].mT
+
+    def without_culprits(self, grouped: Floats, least_drop: float) -> Floats:
+        """Rows whose bad sensors are filled from the rest or, if there are too many, the mean.
+
+        Two wild sensors can frame a third, so the farthest from their means are tried too.
+        """
+        best = np.broadcast_to(self.mean, grouped.shape)
+        for suspicion in (self._squared_deviations, self._drops):
+            filled = self._without_suspects(grouped, least_drop, suspicion)
+            best = np.where(self._drops(filled).max(2, keepdims=True) > least_drop, best, filled)
+        return best
+
+    def _without_suspects(
+        self, grouped: Floats, least_drop: float, suspicion: Callable[[Floats], Floats]
+    ) -> Floats:
+        n_members = len(self._columns)
+        owners, gappy, filled = np.arange(grouped.shape[2]) % n_members, grouped.copy(), grouped
+        for _ in range(min(n_members // 2, _MOST_CULPRITS)):
+            is_bad = self._drops(filled).max(axis=2, keepdims=True) > least_drop
+            if not is_bad.any():
+                break
+            gappy[is_bad & (owners == suspicion(filled).argmax(axis=2, keepdims=True))] = np.nan
+            filled = self.filled(gappy)
+        return filled
+
+    def _drops(self, grouped: Floats) -> Floats:
+        return self.repairs(grouped).drops
+
+    def _squared_deviations(self, grouped: Floats) -> Floats:
+        return ((grouped - self.mean)[:, :, self._columns] ** 2).sum(axis=3)
+
+    def _likely_moves(self, grouped: Floats) -> tuple[Floats, Floats]:
+        pulls = self._pulls(grouped)
+        moves, drops = self._moves(pulls)
+        joint_pulls = pulls.sum(axis=-1)
+        biases = joint_pulls / self._own_precisions.sum(axis=(2, 3))[..., None]
+        is_steady = drops - biases * joint_pulls < _CHANCE_DROP * (self._columns.shape[1] - 1)
+        return np.where(is_steady[..., None], biases[..., None], moves), drops
+
+    def _moves(self, pulls: Floats) -> tuple[Floats, Floats]:
+        """What to take off each sensor, of shape (groups, members, rows, lags); and the drops."""
+        moves = pulls @ self._own_covariances
+        return moves, (moves * pulls).sum(axis=-1)
+
+    def _pulls(self, grouped: Floats) -> Floats:
+        return ((grouped - self.mean) @ self._precision)[:, :, self._columns].transpose(0, 2, 1, 3)
+
+    def filled(
+        self, grouped: Floats, random: np.random.Generator | None = None, scatter: float = _SCATTER
+    ) -> Floats:
+        """With each gap at its most likely value or, for learning, at a drawn one.
+
+        A model that learned likely values would alarm when the sensor came back.
+        """
+        gaps = np.isnan(grouped)
+        if not gaps.any():
+            return grouped
+        filled = np.where(gaps, self.mean, grouped)
+        pulls, counts = (filled - self.mean) @ self._precision, gaps.sum(axis=2)
+        for count in np.unique(counts[counts > 0]):
+            found = np.argwhere(counts == count)
+            for span in spans(len(found), max(_STACK_CELLS // count**2, 1)):
+                group, row = found[span].T[:, :, None]
+                columns = np.nonzero(gaps[group[:, 0], row[:, 0]])[1].reshape(-1, count)
+                blocks = self._precision[group[..., None], columns[..., None], columns[:, None]]
+                pull = pulls[group, row, columns][..., None]
+                if random is not None:
+                    pull += scatter * np.linalg.cholesky(blocks) @ random.normal(size=pull.shape)
+                filled[group, row, columns] -= np.linalg.solve(blocks, pull)[..., 0]
+        return filled
+
+    @cached_property
+    def _own_covariances(self) -> Floats:
+        """Of each sensor with its lags, given all the others."""
+        return as_floats(np.linalg.inv(self._own_precisions))
+
+    @property
+    def _own_precisions(self) -> Floats:
+        return self._precision[:, self._columns[..., None], self._columns[:, None]]

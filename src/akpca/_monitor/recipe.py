@@ -1,0 +1,38 @@
+"""The settings that a monitor was calibrated with."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from akpca._core.kernels import BY_NAME, KernelFunction
+from akpca._limits import MAX_COMPONENTS, MAX_LAGS
+from akpca._schema import POSITIVE, Within, require
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """`None` leaves a setting to calibration."""
+
+    false_alarm_rate: Annotated[float, Within(0, 1)]
+    smoothing: Annotated[float, Within(0, 1)]
+    lags: Annotated[int, Within(0, MAX_LAGS)]
+    kernel: str | KernelFunction
+    gamma: Annotated[float | str | None, POSITIVE]
+    n_components: Annotated[int | float, Within(0, MAX_COMPONENTS)]
+    standardize: bool
+    limit: Annotated[float | None, POSITIVE]
+    window: Annotated[int, Within(2)]
+
+    @property
+    def place_lags(self) -> int:
+        """A width that is given by hand is for rows with their lags."""
+        return 0 if self.gamma is None else self.lags
+
+    @property
+    def shapes_place(self) -> bool:
+        """Whether the user has shaped the place chart, and so wants more of it than a backstop."""
+        has_own_kernel = self.kernel != "rbf" or self.gamma is not None
+        return has_own_kernel or isinstance(self.n_components, int) or not self.standardize
+
+    def check(self) -> None:
+        require(self.kernel in BY_NAME, f"kernel should be one of {list(BY_NAME)}")
+        require(not isinstance(self.gamma, str) or self.gamma == "median", "gamma is unknown")

@@ -1,0 +1,133 @@
+"""Accepted states, known faults, and what can change after `fit`."""
+
+import copy
+import pickle
+
+import numpy as np
+import pytest
+
+from akpca import KernelPCAMonitor
+
+pytestmark = pytest.mark.filterwarnings("ignore:A lasting alarm")
+STEPS = 2 * np.eye(6)
+
+
+@pytest.fixture
+def monitor(process):
+    return KernelPCAMonitor().fit(process(500, seed=9))
+
+
+def share_in_alarm(monitor, rows):
+    return copy.deepcopy(monitor).track(rows).alarm[20:].mean()
+
+
+def visit(monitor, rows, step, *, comes_back=True):
+    """Track a stretch with a step in it, and return its alarm."""
+    start = monitor.n_samples_seen_ + 50
+    monitor.track(np.vstack([rows[:50], rows[50:150] + step, rows[150 : 150 + 50 * comes_back]]))
+    return next(e for e in monitor.events_ if e.kind == "alarm" and e.start <= start <= e.end)
+
+
+@pytest.mark.parametrize("comes_back", [False, True], ids=["ongoing", "ended"])
+def test_a_state_marked_normal_is_accepted_besides_the_others(process, monitor, comes_back):
+    for seed, step in enumerate(STEPS[[0, 3]]):
+        event = visit(monitor, process(200, seed=seed), step, comes_back=comes_back)
+        monitor.mark(event.id, "normal")
+    monitor.track(process(1500, seed=4))
+    rows = process(300, seed=5)
+    assert max(share_in_alarm(monitor, rows + step) for step in (0, *STEPS[[0, 3]])) < 0.05
+    assert share_in_alarm(monitor, rows + STEPS[5]) == 1
+
+
+def test_an_accepted_level_is_expected_and_its_opposite_is_not(process, monitor):
+    step = 10 * STEPS[0]
+    visit(monitor, process(200), step, comes_back=False)
+    rows = process(800, seed=1) + step
+    assert monitor.rebaseline().track(rows).alarm.mean() < 0.05
+    assert np.abs(monitor.expected(rows) - rows).mean(axis=0).max() < 0.1
+    assert share_in_alarm(monitor, rows - step / 2) == 1
+    assert share_in_alarm(monitor, rows - 2 * step) == 1
+
+
+def test_a_fault_is_never_accepted_and_always_announced(process, monitor):
+    monitor.mark(visit(monitor, process(200), STEPS[1]).id, "fault").set_params(rebaseline_after=40)
+    for seed in range(1, 4):  # by the end the twin knows it well
+        event = visit(monitor, process(200, seed=seed), STEPS[1])
+        assert event.announced_at - event.start <= 2
+        assert event.end - event.start >= 99
+    visit(monitor, process(200, seed=4), STEPS[4])
+    assert [event.kind for event in monitor.events_].count("rebaseline") == 1
+
+
+def test_a_fault_that_was_accepted_can_be_taken_back(process, monitor):
+    event = visit(monitor.set_params(rebaseline_after=40), process(200), STEPS[1])
+    rows = process(400, seed=1) + STEPS[1]
+    assert monitor.track(rows).alarm.mean() < 0.05
+    assert share_in_alarm(monitor.mark(event.id, "fault"), rows) == 1
+
+
+def test_an_earlier_visit_takes_back_what_the_rule_accepted_but_not_a_person(process, monitor):
+    first, other = (visit(monitor, process(200), step) for step in STEPS[[1, 4]])
+    larger = visit(monitor.mark(other.id, "normal"), process(200), 9 * STEPS[4])
+    visit(monitor.set_params(rebaseline_after=40), process(200, seed=1), STEPS[1])
+    monitor.set_params(rebaseline_after=None).mark(first.id, "fault").mark(larger.id, "fault")
+    assert share_in_alarm(monitor, process(200, seed=2) + STEPS[1]) == 1
+    assert share_in_alarm(monitor, process(200, seed=2) + STEPS[4]) < 0.05
+
+
+def test_a_resting_sensor_marked_normal_may_rest_again(process, monitor):
+    rows = process(400)
+    rows[100:200, 0] = rows[100, 0]
+    monitor.track(rows)
+    (event,) = [event for event in monitor.events_ if event.kind == "sensor"]
+    monitor.mark(event.id, "normal").track(rows)
+    assert [event for event in monitor.events_ if event.kind == "sensor"] == [event]
+    monitor.mark(event.id, "fault").track(rows)
+    assert [event.kind for event in monitor.events_].count("sensor") == 2
+
+
+def test_a_bad_mark_is_refused(process, monitor):
+    event = visit(monitor, process(200), STEPS[0])
+    with pytest.raises(ValueError, match="No event has the id 99"):
+        monitor.mark(99, "normal")
+    with pytest.raises(ValueError, match="'normal' or 'fault'"):
+        monitor.mark(event.id, "fine")
+
+
+@pytest.mark.parametrize("onset", [150, 500])
+def test_a_second_fault_during_a_lasting_alarm_is_an_escalation(process, monitor, onset):
+    rows = process(onset + 100)
+    rows[50:] += STEPS[0]
+    rows[onset:] += STEPS[3]
+    monitor.track(rows)
+    escalation, alarm = monitor.events_[-2:]
+    assert (alarm.kind, alarm.announced_at, alarm.variables[0]) == ("alarm", 50, "x0")
+    assert (escalation.kind, escalation.announced_at) == ("escalation", onset)
+    assert escalation.variables[0] == "x3"
+
+
+def test_what_moved_most_is_told_from_what_moved_first(process, monitor):
+    rows = process(100)
+    rows[50:] += STEPS[0] / 2
+    rows[70:] += 5 * STEPS[3]
+    monitor.track(rows)
+    assert (monitor.events_[-1].variables[0], monitor.events_[-1].peak_variables[0]) == ("x0", "x3")
+
+
+def test_a_new_false_alarm_rate_acts_as_if_it_had_been_fitted(process, monitor):
+    rows, other = process(600), KernelPCAMonitor(0.2, learn=False).fit(process(500, seed=9))
+    before = share_in_alarm(monitor, rows)
+    alarm = monitor.set_params(false_alarm_rate=0.2, learn=False).track(rows).alarm
+    assert monitor.limit_ == other.limit_
+    np.testing.assert_array_equal(alarm[100:], other.track(rows).alarm[100:])
+    assert alarm.mean() > before + 0.05
+
+
+def test_memory_is_bounded_however_many_states_are_accepted(process, rng):
+    monitor, sizes = KernelPCAMonitor().fit(process(200, 3)), []
+    for seed in range(60):
+        monitor.track(process(30, 3, seed) + rng.normal(size=3))
+        sizes.append(len(pickle.dumps(monitor.rebaseline()._watch.normal.anchors)))
+    assert sizes[-1] < 1.1 * sizes[35]
+    with pytest.raises(ValueError, match="too long ago"):
+        monitor.mark(monitor.events_[1].id, "fault")
