@@ -56,5 +56,5 @@ SAME_FAULT = 0.8  # the cosine between two events' profiles
 # Sensors and drift
 PATIENCE, LEAST_PATIENCE = 10, 50  # times the longest run in training; and rows
 DRIFT_ROWS = 200  # over which a sensor's offset is averaged
-DRIFT_DEVIATIONS = 3.0
+DRIFT_DEVIATIONS = 3.5
 DRIFT_HALF_LIFE = 10_000  # rows, of the memory that a sensor was told of, once it is back
