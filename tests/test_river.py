@@ -3,7 +3,7 @@ import random
 
 import numpy as np
 import pytest
-from river import anomaly, checks, linear_model, preprocessing
+from river import anomaly, checks, feature_extraction, linear_model, preprocessing
 
 from akpca import AdaptiveKernelPCA
 from akpca.datasets import turning_manifold
@@ -104,3 +104,25 @@ def test_a_filtered_detector_flags_the_anomalies():
             flagged.append(detector.classify(model.score_one(x)))
         model.learn_one(x)
     assert all(flagged[6:])
+
+
+def documents(n_documents, n_words):
+    words = [f"word{i}" for i in range(n_words)]
+    return [" ".join(random.choices(words, k=6)) for _ in range(n_documents)]
+
+
+def test_sparse_dicts_are_recognised_and_equal_their_dense_rows():
+    bags = [feature_extraction.BagOfWords().transform_one(text) for text in documents(61, 30)]
+    rows = np.array([[bag.get(f"word{i}", 0) for i in range(30)] for bag in bags], dtype=float)
+    model = KernelPCADetector(3, gamma=0.1)
+    with pytest.warns(UserWarning, match="look sparse"):
+        list(map(model.learn_one, bags[:-1]))
+    exact = AdaptiveKernelPCA(3, gamma=0.1).fit(rows[:-1]).reconstruction_error(rows[-1:])
+    assert model.score_one(bags[-1]) == pytest.approx(exact[0], rel=0.02)
+
+
+def test_new_keys_keep_counting_in_sparse_dicts():
+    model = KernelPCADetector(3, window=50, sparse=True)
+    for i in range(400):
+        model.learn_one({"usual": 1.0 + i % 2} | {f"{i} {k}": 0.01 for k in range(3)})
+    assert model.score_one({"usual": 1.0, "unheard of": 2.0}) > 5 * model.score_one({"usual": 1.0})

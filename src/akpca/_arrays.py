@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
+Flags = NDArray[np.bool_]
 # Rows of any numeric type: a large input is converted a piece at a time, never whole.
 Numbers = NDArray[Any]
 

@@ -2,10 +2,15 @@
 
 Keys may come in any order. A key that is absent, or None, takes its recent mean. The keys are
 those seen in the first 300 rows; a later one is ignored, with a warning.
+
+In a sparse dict, such as `BagOfWords` gives, an absent key is 0 and new keys keep coming. The first
+rows show whether the dicts are such; `sparse=True` or `False` settles it.
 """
 
 import math
 import warnings
+import zlib
+from collections import Counter
 from collections.abc import Hashable, Mapping
 from typing import Any
 
@@ -28,6 +33,10 @@ except ImportError as error:
 __all__ = ["KernelPCADetector", "KernelPCATransformer"]
 
 Sample = Mapping[Any, Any]
+Values = dict[Hashable, float]
+
+_OWN_SLOTS, _SHARED_SLOTS = 768, 256  # of a sparse row: for the first keys, and for all later ones
+_FEWEST_JUDGED, _FEWEST_JUDGED_BY_NEWS = 3, 20  # rows that show sparse dicts, in either way
 
 
 class _DictModel(base.Estimator):
@@ -42,6 +51,8 @@ class _DictModel(base.Estimator):
         coef0: float = 1,
         standardize: bool = False,
         tol: float = 1e-3,
+        *,
+        sparse: bool | None = None,
     ) -> None:
         self.n_components = n_components
         self.window = window
@@ -52,6 +63,9 @@ class _DictModel(base.Estimator):
         self.coef0 = coef0
         self.standardize = standardize
         self.tol = tol
+        self.sparse = sparse
+        if sparse is not None:
+            settings.check_switch("sparse", sparse)
         # River fixes no output width, but a downstream model needs keys that keep their meaning.
         settings.check_count("n_components", n_components, 1, MAX_COMPONENTS)
         self._model = AdaptiveKernelPCA()
@@ -59,15 +73,58 @@ class _DictModel(base.Estimator):
         self._means: dict[Hashable, float] = {}  # in the order of the model's columns
         self._counts: dict[Hashable, int] = {}
         self._first: list[dict[Hashable, float]] | None = []  # to learn again if a key is added
+        self._slots: dict[Hashable, int] | None = {} if sparse else None
+        self._has_gaps = False
 
     def learn_one(self, x: Sample) -> None:
         values = _numbers(x)
+        self._has_gaps |= len(values) < len(x)
+        if self._slots is None and self.sparse is None and self._first and not self._has_gaps:
+            self._turn_sparse_if([*self._first, values])
+        if self._slots is None:
+            self._learn_dense(values)
+            return
+        self._current().partial_fit(self._row(values))
+        self._slots = _with_slots(self._slots, values)
+
+    def _turn_sparse_if(self, samples: list[Values]) -> None:
+        if not _look_sparse(samples):
+            return
+        warnings.warn(
+            "These dicts look sparse, so an absent key counts as 0. Pass sparse=True to say so, "
+            "or sparse=False if an absent key is a missing value.",
+            stacklevel=3,
+        )
+        self._model, self._slots = AdaptiveKernelPCA(**self._current().get_params()), {}
+        for values in samples[:-1]:
+            self._model.partial_fit(self._row(values))
+            self._slots = _with_slots(self._slots, values)
+
+    def _row(self, values: Values) -> Floats:
+        if self._slots is None:
+            return _row(values, self._means)
+        row, slots = np.zeros((1, _OWN_SLOTS + _SHARED_SLOTS)), _with_slots(self._slots, values)
+        for key, value in values.items():
+            if key in slots:
+                row[0, slots[key]] = value
+            else:  # with a sign, so that keys which share a slot cancel on average
+                digest = zlib.crc32(repr(key).encode())
+                row[0, _OWN_SLOTS + digest // 2 % _SHARED_SLOTS] += value * (-1) ** (digest % 2)
+        return row
+
+    def _row_to_score(self, x: Sample) -> Floats | None:
+        """None until something is learned."""
+        values = _numbers(x)
+        return self._row(values) if self._model.__sklearn_is_fitted__() else None
+
+    def _learn_dense(self, values: Values) -> None:
         new_keys = values.keys() - self._means.keys()
         if new_keys and self._first is None:
             warnings.warn(
                 f"Ignoring keys that were not among the first {WARM_UP_ROWS} rows: "
-                f"{sorted(new_keys, key=repr)}. Start a new model to use them.",
-                stacklevel=2,
+                f"{sorted(new_keys, key=repr)}. Start a new model to use them, with sparse=True "
+                "if new keys keep coming.",
+                stacklevel=3,
             )
         if new_keys and self._first is not None:
             known = values | self._means
@@ -98,7 +155,7 @@ _SETTINGS = tuple(AdaptiveKernelPCA().get_params())
 class KernelPCATransformer(_DictModel, base.Transformer):
     """Turns a dict into its scores, "pc1", "pc2" and so on. They are 0 until it has learned.
 
-    The parameters are those of `akpca.AdaptiveKernelPCA`, with `n_components` a count.
+    The parameters are `sparse` and those of `akpca.AdaptiveKernelPCA`, with `n_components` a count.
 
     Examples
     --------
@@ -110,8 +167,8 @@ class KernelPCATransformer(_DictModel, base.Transformer):
     """
 
     def transform_one(self, x: Sample) -> dict[Any, float]:
-        row = _row(_numbers(x), self._means)
-        scores = project(self._current(), row).scores[0] if row.size else [0] * self.n_components
+        row = self._row_to_score(x)
+        scores = [0] * self.n_components if row is None else project(self._current(), row).scores[0]
         return {f"pc{i + 1}": float(score) for i, score in enumerate(scores)}
 
 
@@ -119,7 +176,7 @@ class KernelPCADetector(_DictModel, base.AnomalyDetector):
     """Scores a dict by its reconstruction error: higher is stranger, and 0 until it has learned.
 
     It learns whatever it is given. To keep anomalies out, wrap it in `anomaly.QuantileFilter`.
-    The parameters are those of `akpca.AdaptiveKernelPCA`, with `n_components` a count.
+    The parameters are `sparse` and those of `akpca.AdaptiveKernelPCA`, with `n_components` a count.
 
     Examples
     --------
@@ -131,8 +188,8 @@ class KernelPCADetector(_DictModel, base.AnomalyDetector):
     """
 
     def score_one(self, x: Sample) -> float:
-        row = _row(_numbers(x), self._means)
-        return float(self._current().reconstruction_error(row)[0]) if row.size else 0.0
+        row = self._row_to_score(x)
+        return 0.0 if row is None else float(self._current().reconstruction_error(row)[0])
 
 
 def _numbers(sample: Sample) -> dict[Hashable, float]:
@@ -154,3 +211,23 @@ def _numbers(sample: Sample) -> dict[Hashable, float]:
 
 def _row(values: Mapping[Hashable, float], means: Mapping[Hashable, float]) -> Floats:
     return np.array([[values.get(key, mean) for key, mean in means.items()]], dtype=np.float64)
+
+
+def _with_slots(slots: dict[Hashable, int], values: Values) -> dict[Hashable, int]:
+    new_keys = sorted(values.keys() - slots.keys(), key=repr)[: _OWN_SLOTS - len(slots)]
+    return slots | {key: i for i, key in enumerate(new_keys, len(slots))} if new_keys else slots
+
+
+def _look_sparse(samples: list[Values]) -> bool:
+    """Keys that come and go are never 0; and most are always 1, or most rows bring a new one."""
+    counts = Counter(key for values in samples for key in values)
+    rare = {key for key, count in counts.items() if count < len(samples)}
+    if len(samples) < _FEWEST_JUDGED or len(rare) < 2:
+        return False
+    cells = [(key, value) for values in samples for key, value in values.items() if key in rare]
+    if any(value == 0 for _, value in cells):
+        return False
+    n_graded = len({key for key, value in cells if value != 1})
+    n_with_news = sum(any(counts[key] == 1 for key in values) for values in samples)
+    is_ever_new = len(samples) >= _FEWEST_JUDGED_BY_NEWS and 2 * n_with_news > len(samples)
+    return 2 * n_graded < len(rare) or is_ever_new

@@ -79,6 +79,38 @@ def test_the_false_alarm_rate_can_change_on_resuming(akpca, plant):
     assert outcome.table["alarm"].mean() > 0.1
 
 
+@pytest.mark.parametrize("form", ["newest first", "long", "units", "files"])
+def test_another_form_of_the_table_gives_the_same_results(akpca, plant, form):
+    parts = {
+        "newest first": [plant[::-1]],
+        "long": [plant.melt("time")],
+        "units": [plant.assign(heat=plant["heat"].astype(str) + " °C")],
+        "files": [plant[500:], plant[:600]],
+    }[form]
+    for i, part in enumerate(parts):
+        part.to_csv(str(i), index=False)
+    outcome, clean = akpca("monitor", *range(len(parts))), akpca("monitor", "plant.csv")
+    assert outcome.out == clean.out
+    assert outcome.err.splitlines()[-1] == clean.err.splitlines()[-1]
+
+
+def test_a_value_that_is_stored_on_change_is_not_frozen(akpca, plant):
+    plant.loc[500:680, "heat"] = plant.loc[500, "heat"]
+    long = plant.melt("time")
+    long[long["value"].diff() != 0].to_csv("changes.csv", index=False)
+    long.to_csv("repeats.csv", index=False)
+    assert "heat is frozen" in akpca("monitor", "repeats.csv").err
+    assert "is frozen at" not in akpca("monitor", "changes.csv").err
+
+
+def test_a_named_angle_has_no_seam(akpca, plant):
+    turns = np.random.default_rng(0).normal(0, 20, len(plant))
+    plant.assign(vane=(turns % 360) - 180).to_csv("seam.csv", index=False)
+    plant.assign(vane=turns + 100).to_csv("none.csv", index=False)
+    index = akpca("monitor", "seam.csv", "--angles", "vane").table["index"]
+    assert_allclose(index, akpca("monitor", "none.csv").table["index"], rtol=1e-4)
+
+
 def test_flags_reach_the_monitor(akpca, plant):
     flags = "--false-alarm-rate 0.05 --no-learn --components 3 --window 300 --lags 1 --gamma 0.01"
     akpca("monitor", "plant.csv", *flags.split(), "--state", "s")

@@ -42,6 +42,24 @@ def test_rows_are_answered_at_once_and_a_signal_saves(spawn, plant, command, n_t
     assert load("s").n_samples_seen_ == 40
 
 
+def test_a_bad_cell_does_not_stop_a_live_pipe(spawn, plant):
+    plant.astype({"flow": object}).replace(plant["flow"][5], "Bad").to_csv("plant.csv", index=False)
+    process = spawn("track")
+    answers = converse(process, 0, 10)
+    process.stdin.close()
+    assert process.wait() == 0
+    assert [answer.endswith(",\n") for answer in answers] == [row == 5 for row in range(10)]
+    assert "line 7, column 3 ('flow'): 'Bad'" in process.stderr.read()
+
+
+@pytest.mark.parametrize("output", ["-", "/dev/stdout"])
+def test_a_model_can_go_to_standard_output(spawn, plant, output):
+    with Path("model").open("wb") as file:
+        assert spawn("fit", "plant.csv", "--landmarks", 20, "-o", output, stdout=file).wait() == 0
+    assert load("model").n_samples_seen_ == 900
+    assert not Path("-").exists()
+
+
 def test_an_idle_run_saves_and_a_kill_leaves_that_file(spawn, plant):
     process = spawn("track", "--state", "s")
     converse(process, 0, 30)

@@ -46,9 +46,40 @@ def test_a_bad_cell_is_located_and_nothing_is_lost(akpca, plant, has_state):
     )
     Path("out.csv").write_text("earlier results")
     before = {path: path.read_bytes() for path in Path().iterdir()}
-    outcome = akpca("track", "bad.csv", "--state", "s", "-o", "out.csv")
+    outcome = akpca("track", "bad.csv", "--state", "s", "-o", "out.csv", "--strict")
     outcome.assert_refused("line 602", "column 3", "'oops'")
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+def test_a_bad_cell_or_a_code_skips_its_row_alone(akpca, plant):
+    rough = plant.astype({"flow": object})
+    rough.loc[[3, 600], "flow"] = 9.99e37, "Bad"
+    rough.assign(spare=np.nan).to_csv("rough.csv", index=False)
+    plant.drop([3, 600]).to_csv("clean.csv", index=False)
+    outcome = akpca("track", "rough.csv")
+    assert_allclose(outcome.table["spe"].dropna(), akpca("track", "clean.csv").table["spe"])
+    assert outcome.err.count("Warning") == 1
+
+
+def test_an_angle_is_a_point_on_a_circle_and_stays_one(akpca, plant):
+    headings = np.random.default_rng(0).normal(0, 5, len(plant))
+    for name, middle in {"north": 0, "south": 180}.items():
+        plant.assign(heading=(middle + headings) % 360).to_csv(name, index=False)
+    north, south = (
+        akpca("track", name, "--state", f"{name}.npz").table for name in ("north", "south")
+    )
+    assert_allclose(north["spe"][20:], south["spe"][20:], rtol=1e-3)
+    again = akpca("transform", "north.npz", "north", "--angles", "none").table
+    assert again["spe"].mean() == pytest.approx(north["spe"][300:].mean(), rel=0.5)
+
+
+def test_a_model_keeps_its_units_and_the_columns_that_a_guess_would_drop(akpca, plant):
+    plant = plant.assign(RECORD=range(900))
+    plant.assign(flow=[f"{flow} kW" for flow in plant["flow"]]).to_csv("kw.csv", index=False)
+    plant.assign(flow=[f"{flow * 1000} W" for flow in plant["flow"]]).to_csv("w.csv", index=False)
+    akpca("fit", "kw.csv", "-o", "m", "--landmarks", 20, "--columns", "flow,heat,RECORD")
+    scores = [akpca("transform", "m", name).table["spe"] for name in ("kw.csv", "w.csv")]
+    assert_allclose(*scores, atol=1e-8)
 
 
 def test_gaps_are_an_error_unless_expected(akpca, plant):

@@ -1,37 +1,41 @@
-import io
-import sys
+import warnings
 from types import SimpleNamespace
 from unittest import mock
 
 import numpy as np
 import pytest
 
-from akpca._tables import ReadOptions, open_table
+from akpca._tables import Block, ReadOptions, TableError, TableWarning, open_table, source, stream
+from akpca._tables.times import all_written
 
 
-class Trickle(io.RawIOBase):
-    """A pipe that hands over a few bytes at a time."""
-
-    def __init__(self, data, step):
-        self.source, self.step = io.BytesIO(data), step
-
-    def read1(self, size):
-        return self.source.read(min(size, self.step))
+def trickle(data, step):
+    """A live pipe that hands over a few bytes at a time."""
+    for start in range(0, len(data), step):
+        yield from (data[start : start + step], b"")
 
 
 def read_all(source, gaps, options):
-    with open_table(source, ReadOptions(**options)) as table:
-        blocks = list(table.blocks(gaps=gaps))
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", TableWarning)
+        with open_table(source, ReadOptions(**options)) as table:
+            blocks = list(table.blocks(gaps=gaps))
     for block in blocks:
         assert block.values.dtype == np.float64
-        assert block.values.flags.c_contiguous
-        assert len(block.values) == len(block.labels) == len(block.lines) > 0
+        assert {len(field) for field in block} == {block.n_rows} != {0}
+    if not blocks:
+        raise TableError("no rows")
+    whole = Block.joined(blocks)
     return SimpleNamespace(
         table=table,
+        summary=" ".join(table.summaries),
+        warned=" ".join(str(warning.message) for warning in caught),
         columns=table.columns,
-        values=np.vstack([block.values for block in blocks]),
-        labels=[cells for block in blocks for cells in block.labels],
-        lines=[int(line) for block in blocks for line in block.lines],
+        values=whole.values,
+        is_held=whole.is_held,
+        times=all_written(whole.times, whole.offsets, table.time_kind),
+        labels=[tuple(cells) for cells in whole.labels],
+        lines=whole.lines.tolist(),
     )
 
 
@@ -47,7 +51,8 @@ def read(tmp_path_factory):
         if step is None:
             path.write_bytes(content)
             return read_all(path, gaps, options)
-        with mock.patch.object(sys, "stdin", SimpleNamespace(buffer=Trickle(content, step))):
+        pipe = stream.Pipe("standard input", trickle(content, step))
+        with mock.patch.object(source, "open_stream", return_value=pipe):
             return read_all("-", gaps, options)
 
     return read

@@ -1,9 +1,13 @@
+import gzip
 import io
 import sys
+from datetime import date
 
 import numpy as np
+import pandas as pd
+import polars as pl
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 
 from akpca._tables import TableError
 
@@ -32,25 +36,94 @@ def test_npy_with_named_fields(read):
 
 
 def test_parquet_keeps_names_labels_and_gaps(read):
-    pandas = pytest.importorskip("pandas")
-    pytest.importorskip("pyarrow")
-    frame = pandas.DataFrame(
-        {"a": pandas.array([1, None], "Int64"), "state": ["on", "off"], "b": [0.5, 2]},
-        index=pandas.to_datetime(["2024-01-31 10:00", "2024-01-31 10:01"]),
+    frame = pd.DataFrame(
+        {"a": pd.array([1, None], "Int64"), "state": ["on", "off"], "b": [0.5, 2]},
+        index=pd.to_datetime(["2024-01-31 10:00", "2024-01-31 10:01"]),
     )
     result = read(frame.to_parquet())
     assert result.columns == ["a", "b"]
     assert result.labels == [("2024-01-31 10:00:00",), ("2024-01-31 10:01:00",)]
-    assert result.table.summary.endswith("left out as text: 'state'")
+    assert result.summary.endswith("left out as text: 'state'")
     assert_array_equal(result.values, [[1, 0.5], [np.nan, 2]])
     with pytest.raises(TableError, match=r"row 2, column 1 \('a'\)"):
         read(frame.to_parquet(), gaps=False)
 
 
-def test_parquet_names_its_extra(read, monkeypatch):
-    monkeypatch.setitem(sys.modules, "pyarrow", None)
-    with pytest.raises(TableError, match=r"extra \[parquet\]"):
-        read(b"PAR1\x15\x04")
+@pytest.mark.parametrize("name", ["__null_dask_index__", "reading"])
+def test_a_stored_index_is_no_variable(read, rng, name):
+    frame = pd.DataFrame({"a": rng.normal(size=30)}, pd.Index(rng.permutation(30), name=name))
+    result = read(frame.to_parquet())
+    assert (result.columns, result.table.label_columns) == (["a"], [name])
+
+
+def test_parquet_of_every_type_needs_nothing_but_polars(read, monkeypatch):
+    times = pl.datetime_range(date(2024, 3, 30), date(2024, 4, 1), "1d", time_unit="ns", eager=True)
+    frame = pl.DataFrame(
+        {
+            "at": times.dt.replace_time_zone("Europe/Berlin"),
+            "on": [True, False, None],
+            "price": pl.Series([1, 2, 3]).cast(pl.Decimal(5, 2)),
+            "kind": pl.Series(["a", "b", "a"], dtype=pl.Categorical),
+            "parts": [[1], [2, 3], []],
+        }
+    )
+    frame.write_parquet(file := io.BytesIO())
+    for library in "pandas", "pyarrow", "tzdata":
+        monkeypatch.setitem(sys.modules, library, None)
+    result = read(file.getvalue())
+    assert result.times[::2] == ["2024-03-30T00:00:00+01:00", "2024-04-01T00:00:00+02:00"]
+    assert_array_equal(result.values, [[1, 1], [0, 2], [np.nan, 3]])
+
+
+def test_infinity_in_an_array_is_a_gap(read):
+    assert_array_equal(read(npy([1, np.inf])).values, [[1], [np.nan]])
+    with pytest.raises(TableError, match="row 2, column 1"):
+        read(npy([1, np.inf]), strict=True)
+
+
+@pytest.mark.parametrize("step", [None, 5])
+def test_gzip_is_read_as_what_it_holds(read, step):
+    assert read(
+        gzip.compress(b"a;b\n1,5;2\n") + gzip.compress(b"3;4"), step=step
+    ).values.tolist() == [
+        [1.5, 2],
+        [3, 4],
+    ]
+
+
+def test_a_workbook_is_read_exactly_from_its_fullest_sheet(read):
+    frame = pd.DataFrame({"when": pd.date_range("2024-01-31", periods=3, freq="h")})
+    frame = frame.assign(a=[1e-12, 1.234, 1 / 3], b=["1,5", "Bad", "1.360"])
+    with pd.ExcelWriter(file := io.BytesIO(), engine="xlsxwriter") as book:
+        pd.DataFrame({"note": ["see the data"], "n": [3]}).to_excel(
+            book, sheet_name="Notes", index=False
+        )
+        frame.to_excel(book, sheet_name="Data", startrow=2, startcol=1, index=False)
+    result = read(file.getvalue())
+    assert_allclose(result.values, [[1e-12, 1.5], [1.234, np.nan], [1 / 3, 1360]], rtol=1e-15)
+    assert result.times[1] == "2024-01-31T01:00:00"
+    assert "sheet 'Data' (see --sheet), header on row 3" in result.summary
+    assert read(file.getvalue(), sheet="notes").columns == ["n"]
+    with pytest.raises(TableError, match="It has 'Notes', 'Data'"):
+        read(file.getvalue(), sheet="3")
+
+
+@pytest.mark.parametrize("step", [None, 1])
+def test_json_lines_in_any_key_order_with_a_broken_line(read, step):
+    lines = [
+        '{"ts": 1706695200000, "pump": {"flow": 1.5}, "level": null}',
+        '{"level": "2", "pump": {"flow": "Bad"}, "ts": 1706695260000}',
+        '{"ts": 17066953',
+        '{"ts": 1706695380000, "level": NaN, "pump": {"flow": 3}}',
+    ]
+    result = read("\n".join(lines), step=step)
+    assert result.columns == ["pump.flow", "level"]
+    assert_array_equal(result.values, [[1.5, np.nan], [np.nan, 2], [np.nan] * 2, [3, np.nan]])
+    assert result.times[-1] == "2024-01-31T10:03:00+00:00"
+
+
+def test_a_key_that_comes_late_on_a_pipe_is_told_of(read):
+    assert "left out: 'b'" in read('{"a": 1}\n{"a": 2, "b": 3}\n', step=9).warned
 
 
 def test_a_sensor_named_par1_is_not_parquet(read):
@@ -64,12 +137,11 @@ REFUSED = {
     "no rows": npy(np.ones((0, 2))),
     "no numeric column": npy([1j]),
     "limit of 100,000 columns": npy(np.ones((1, 100_001), bool)),
-    "row 2, column 1.*infinite": npy([1, np.inf]),
     "Parquet": b"PAR1\x15 cut short",
-    "Save the sheet as CSV": b"PK\x03\x04\x14\x00",
-    "zcat": b"\x1f\x8b\x08",
+    "Unpack it": b"PK\x03\x04\x14\x00",
+    "cannot be read as gzip": b"\x1f\x8b\x08",
     "not text": bytes(range(128)),
-    "save the table as CSV": bytes(range(256)),
+    "Save the table as CSV": bytes(range(256)),
     "--encoding=utf-16-le": "a,b\n1,2\n".encode("utf-16-le"),
 }
 

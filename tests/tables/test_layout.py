@@ -31,6 +31,9 @@ UNTIDY = {
     "row names": '"a" "b"\n"1" 1.5 -2\n"2" 3 4.25\n"3" 5 6\n',
     "pandas index": ",a,b\n0,1.5,-2\n1,3,4.25\n2,5,6\n",
     "numeric id": "ID,a,b\n7,1.5,-2\n8,3,4.25\n9,5,6\n",
+    "bars": "a|b\n" + BODY.replace(",", "|"),
+    "commented units": "#a b\n#m s\n1.5 -2\n3 4.25\n5 6\n",
+    "totals": "time,a,b\n" + TIMED + "Mean,3.2,2.75\n",
     "notes": 'a,b,note\n1.5,-2,"two\nlines, ""quoted"""\n3,4.25,5" pipe\n5,6\n',
 }
 
@@ -101,10 +104,10 @@ def test_columns_are_named_and_chosen(read, text, options, columns, first_row):
     [
         ("", {}, "is empty"),
         ("a,b\n", {}, "no rows of numbers"),
-        ("a|b\n1|2\n", {}, "--separator"),
+        ("a~b\n1~2\n", {}, "--separator"),
         ("level\n1,5\n2,5\n", {}, "--decimal"),
         ("a,b\n1,5,2,5\n3,5,4,5\n", {}, "header has 2 of the 4 cells"),
-        ("a,b\n" + BODY, {"header": False}, "line 1, column 1.*'a' is not a number"),
+        ("a,b\n" + BODY, {"header": False, "ignore": ("a",)}, "no column 'a'"),
         ("a,b\n1,2\n", {"ignore": ("c",)}, "no column 'c'.*--ignore"),
         ("a,b\n1,2\n", {"columns": ("1-999999999",)}, "from 1 to 2"),
         ("ab,AB\n1,2\n", {"columns": ("Ab",)}, "Spell it exactly"),
@@ -120,11 +123,11 @@ def test_what_cannot_be_settled_is_named(read, text, options, message):
 
 
 def test_summary_is_one_safe_line(read):
-    summary = read('Title\nDate;"st\nate\x1b[2J";a\n31.01.2024;on;1,5\n').table.summary
+    summary = read('Title\nDate;"st\nate\x1b[2J";a\n31.01.2024;on;1,5\n').summary
     assert summary.endswith(
-        "plant.csv: semicolon-separated, decimal commas, header on line 2, "
-        "data from line 4 (titles and units skipped); 1 numeric column; "
-        r"rows labelled by 'Date'; left out as text: 'st\nate\x1b[2J'"
+        "plant.csv: semicolon-separated, header on line 2, "
+        "data from line 4 (titles and units skipped); decimal commas; 1 numeric column; "
+        r"rows labelled by 'Date'; time: day first; left out as text: 'st\nate\x1b[2J'"
     )
 
 
@@ -150,7 +153,7 @@ def test_air_quality_reads_as_published(read, data_folder):
 @pytest.mark.parametrize(
     ("file", "how"),
     [
-        ("skab/valve1/0.csv", {"delimiter": ";", "skiprows": 1, "usecols": range(1, 11)}),
+        ("skab/valve1/0.csv", {"delimiter": ";", "skiprows": 1, "usecols": range(1, 9)}),
         ("weather/NEweather_data.csv", {"delimiter": ","}),
         ("tennessee-eastman/d13_te.dat", {}),
         ("abalone/abalone.data", {"delimiter": ",", "usecols": range(1, 9)}),
@@ -159,3 +162,22 @@ def test_air_quality_reads_as_published(read, data_folder):
 )
 def test_public_files_read_as_published(read, data_folder, file, how):
     assert_array_equal(read(data_folder / file).values, np.loadtxt(data_folder / file, **how))
+
+
+@pytest.mark.parametrize(
+    "preamble",
+    [
+        "Mean,3.2,2.75\nSerial,77,78\n",
+        "Latitude,Longitude,Height\n52.1,13.4,30\n",
+        "".join(f"Setting {i},{i}\n" for i in range(300)),
+        "[Channels]\nName,Gain,Offset\na,1,0\nb,2,0\n[Data]\n",
+    ],
+)
+def test_a_preamble_of_any_shape(read, preamble):
+    rows = "".join(f"2024-01-31 {i // 60:02}:{i % 60:02},1.5,{i % 7}\n" for i in range(400))
+    result = read(f"{preamble}when,a,b\n,°C,bar\n{rows}")
+    assert [(each.name, each.unit) for each in result.table.variables] == [
+        ("a", "°C"),
+        ("b", "bar"),
+    ]
+    assert result.values.tolist() == [[1.5, i % 7] for i in range(400)]

@@ -1,7 +1,10 @@
 import csv
+import errno
 import os
+import stat
 import sys
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -91,3 +94,18 @@ def test_an_input_is_recognised_under_any_spelling(old, monkeypatch):
     with pytest.raises(TableError, match="same file as the output"):
         refuse_overwriting(["new.csv", old.with_name("new.csv")], [])
     refuse_overwriting(["new.csv", os.devnull, os.devnull], [old, os.devnull])
+
+
+def test_pipes_with_no_inode_are_not_one_file(monkeypatch):
+    """As on Windows."""
+    monkeypatch.setattr(os, "fstat", lambda _: os.stat_result([stat.S_IFIFO] + [0] * 9))
+    monkeypatch.setattr(sys, "stdin", sys.__stdin__)
+    assert refuse_overwriting(["-"], ["-"]) is None
+
+
+def test_an_invalid_argument_on_standard_output_is_a_closed_pipe(monkeypatch):
+    """As on Windows."""
+    monkeypatch.setattr(sys, "stdout", stdout := mock.Mock())
+    stdout.buffer.write.side_effect = OSError(errno.EINVAL, "Invalid argument")
+    with pytest.raises(BrokenPipeError), open_output(None, ["a"]):
+        pass

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 import akpca
-from akpca._cli import demo, fit, monitor, track, transform
+from akpca._cli import demo, fit, info, monitor, track, transform
 from akpca._cli.terminal import plain_messages
 
 app = typer.Typer(
@@ -15,7 +15,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for command in (demo.demo, track.track, monitor.monitor, fit.fit, transform.transform):
+for command in (demo.demo, info.info, track.track, monitor.monitor, fit.fit, transform.transform):
     app.command()(command)
 
 

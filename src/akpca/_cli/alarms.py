@@ -7,10 +7,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from akpca import KernelPCAMonitor
+from akpca._cli.models import recording
 from akpca._cli.terminal import say
 from akpca._monitor.events import MAX_EVENTS, Event
 from akpca._monitor.monitor import FROZEN_WARNING
-from akpca._tables import Block
+from akpca._tables import Block, Table
 from akpca.report import Report
 
 _LISTED_EVENTS, _LISTED_VARIABLES = 20, 3
@@ -24,22 +25,23 @@ class Alarms:
     """Rows go by their time stamps or, with none, by their number in the table from 1."""
 
     def __init__(
-        self, monitor: KernelPCAMonitor, n_skipped: int, has_labels: bool, report: Report | None
+        self, monitor: KernelPCAMonitor, table: Table, n_skipped: int, report: Report | None
     ) -> None:
-        self._monitor, self._report, self._has_labels = monitor, report, has_labels
+        self._monitor, self._table, self._report = monitor, table, report
+        self._has_labels = bool(table.label_columns)
         self._first = monitor.n_samples_seen_
         self._number_offset = n_skipped + 1 - self._first
         self._n_alarms = self._n_unscored = 0
         self._owes_frozen_notice = monitor.rebaseline_after is None and not monitor.frozen_
         self._times: dict[int, tuple[str, str]] = {}
-        numbering = [] if has_labels else ["row"]
+        numbering = [] if self._has_labels else ["row"]
         self.columns = [*numbering, "index", "alarm", "t2", "spe", "drift", "missing"]
 
     def answer(self, block: Block) -> list[np.ndarray]:
         start = self._monitor.n_samples_seen_
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", FROZEN_WARNING)  # said below, in the table's terms
-            result = self._monitor.track(block.values)
+            result = self._monitor.track(recording(block, self._table))
         numbers = start + self._number_offset + np.arange(len(block.values))
         self._n_alarms += int(result.alarm.sum())
         self._n_unscored += int((~result.scored).sum())

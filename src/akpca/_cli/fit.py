@@ -1,5 +1,6 @@
 """`akpca fit`"""
 
+import sys
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -8,13 +9,17 @@ from typer import Argument, Option
 from akpca._cli import options
 from akpca._cli.terminal import progress, say
 
+_AWAITED_ROWS = 1000  # of a pipe, to judge its columns by: no answer is due before its end
+
 
 @options.reads_tables
 def fit(
     sources: Annotated[
-        list[str], Argument(metavar="FILES...", help="Tables with the same columns, oldest first.")
+        list[str], Argument(metavar="FILES...", help="Tables with the same columns.")
     ],
-    output: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The model file.")],
+    output: Annotated[
+        Path, Option("--output", "-o", metavar="MODEL", help="The model file, or -.")
+    ],
     components: Annotated[
         float, Option(metavar="NUMBER", help="A count, or a share of the variance.")
     ] = 10,
@@ -32,12 +37,12 @@ def fit(
 ) -> None:
     """Kernel PCA of whole tables, in one pass and constant memory."""
     from akpca import IncrementalKernelPCA
-    from akpca._cli.gaps import Gaps
-    from akpca._cli.history import History, fit_here, fit_on_cluster
+    from akpca._cli.features import Features
+    from akpca._cli.history import fit_here, fit_on_cluster, rows_of
     from akpca._cli.models import save_with
     from akpca._estimators.model import check_settings
     from akpca._io.files import check_writable
-    from akpca._tables import refuse_overwriting
+    from akpca._tables import open_table, refuse_overwriting
 
     settings = options.given(
         n_components=options.count_or_share(components),
@@ -50,16 +55,23 @@ def fit(
     model = IncrementalKernelPCA(random_state=seed, standardize=True).set_params(**settings)
     check_settings(model)
     refuse_overwriting([output], sources)
-    check_writable(output)
-    gaps = Gaps(skip_gaps, reading)
-    history = History(sources, reading, gaps)
-    with progress("Fitting") as advance:
-        if scheduler:
-            fit_on_cluster(model, history.blocks(advance), scheduler)
-        else:
-            fit_here(model, history.blocks(advance))
-    gaps.report()
-    save_with(model, history.names, output)
+    if str(output) != "-":
+        check_writable(output)
+    elif sys.stdout.isatty():
+        raise ValueError("A model file is not text. Redirect it, or give -o the name of a file.")
+    with open_table(sources, reading, n_awaited=_AWAITED_ROWS) as table:
+        say(*table.summaries)
+        features = Features.of(table)
+        with progress("Fitting") as advance:
+            blocks = rows_of(
+                features, features.blocks(skip_gaps, reading, once=False), table, advance
+            )
+            if scheduler:
+                fit_on_cluster(model, blocks, scheduler)
+            else:
+                fit_here(model, blocks)
+    features.report()
+    save_with(model, features.naming, output)
     missed = model.missed_variance_
     say(
         f"Wrote {output}: {model.n_samples_seen_:,} rows, {model.n_components_} components with "

@@ -1,29 +1,51 @@
 """Model files and tables: matching their columns by name."""
 
-from collections.abc import Sequence
+import sys
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
+import numpy as np
+
+from akpca._arrays import as_floats
+from akpca._estimators.frames import Recording, Times
 from akpca._estimators.model import Model, columns_of, is_adjustable, renamed
-from akpca._io.model_file import load, save
-from akpca._tables import Table
+from akpca._io.model_file import as_bytes, load, save
+from akpca._tables import Block, Table
+from akpca._tables.times import NO_TIME, SECOND
 
 M = TypeVar("M", bound=Model)
 
 
-def names_in(table: Table) -> list[str] | None:
-    return table.columns if table.has_header else None
+class Naming(NamedTuple):
+    """What a model keeps of a table's columns, so that it can be matched to the next table."""
+
+    names: list[str] | None
+    units: list[str] | None
+
+    @classmethod
+    def of(cls, table: Table) -> "Naming":
+        units = table.cell_units
+        return cls(table.columns if table.has_header else None, units if any(units) else None)
+
+    @classmethod
+    def in_model(cls, model: Model) -> "Naming":
+        return cls(columns_of(model).labels, columns_of(model).units)
+
+    def align(self, table: Table, width: int, other: object) -> None:
+        """Give the table the columns of `other`: by name if both have names, else by position."""
+        if self.names and table.has_header:
+            table.select(self.names, self.units)
+        else:
+            table.select_by_position(width, other)
 
 
-def align(table: Table, names: Sequence[str] | None, width: int, other: object) -> None:
-    """Give the table the columns of `other`: by name where both have names, else by position."""
-    if names and table.has_header:
-        table.select(names)
-    elif len(table.columns) != width:
-        raise ValueError(
-            f"{table.name} has {len(table.columns)} numeric columns, but {other} has {width}. "
-            "Choose the same ones with --columns or --ignore, and check that neither is transposed."
-        )
+def recording(block: Block, table: Table) -> Recording:
+    times = None
+    if table.time_kind:
+        microseconds = np.where(block.times == NO_TIME, np.nan, block.times // 1000)
+        offsets = np.where(table.time_kind == "zoned", block.offsets / SECOND, np.nan)
+        times = Times(microseconds, offsets, table.time_kind == "elapsed")
+    return Recording(as_floats(block.values), times, block.is_held, table.is_angle)
 
 
 def load_as(path: Path, kind: type[M]) -> M:
@@ -36,10 +58,7 @@ def load_as(path: Path, kind: type[M]) -> M:
     return model
 
 
-def load_for(
-    table: Table, path: Path, kind: type[M], settings: dict[str, Any]
-) -> tuple[M, list[str] | None]:
-    """A saved model to resume with these settings, as `matched_to` the table."""
+def load_to_resume(path: Path, kind: type[M], settings: dict[str, Any]) -> M:
     model = load_as(path, kind)
     for name, value in settings.items():
         if is_adjustable(model, name):
@@ -49,15 +68,17 @@ def load_for(
                 f"{path} was made with {name}={getattr(model, name)}, not {value}. "
                 "Leave that flag out to resume, or name a new state file to start afresh."
             )
-    return matched_to(model, table, path)
+    return model
 
 
-def matched_to(model: M, table: Table, path: Path) -> tuple[M, list[str] | None]:
-    """A twin of the model that takes the table's blocks, and its columns' names."""
-    names = columns_of(model).labels
-    align(table, names, model.n_features_in_, path)
-    return renamed(model, None), names
+def for_arrays(model: M) -> M:
+    """A twin of the model that takes a table's blocks, which have no names."""
+    return renamed(model, None)
 
 
-def save_with(model: Model, names: list[str] | None, path: Path) -> None:
-    save(renamed(model, names), path)
+def save_with(model: Model, naming: Naming, path: Path) -> None:
+    if str(path) == "-":
+        sys.stdout.buffer.write(as_bytes(renamed(model, *naming)))
+        sys.stdout.buffer.flush()
+    else:
+        save(renamed(model, *naming), path)

@@ -11,7 +11,7 @@ from akpca._cli.terminal import say
 
 @options.reads_tables
 def monitor(
-    source: options.Source = "-",
+    sources: options.Sources = None,
     train: Annotated[
         int | None, Option(metavar="ROWS", min=1, help="The first ROWS rows are normal operation.")
     ] = None,
@@ -49,7 +49,7 @@ def monitor(
     from akpca import KernelPCAMonitor
     from akpca._cli import training
     from akpca._cli.alarms import Alarms
-    from akpca._cli.models import load_for, names_in
+    from akpca._cli.models import Naming, for_arrays, load_to_resume
     from akpca._cli.results import write_results
     from akpca._cli.run import Run
     from akpca._estimators.model import check_settings
@@ -71,26 +71,31 @@ def monitor(
     )
     model = KernelPCAMonitor(**settings)
     check_settings(model)
-    refuse_overwriting([output or "-", state, report], [source, train_file])
+    sources = sources or ["-"]
+    refuse_overwriting([output or "-", state, report], [*sources, train_file])
     check_writable(state, report)
-    with open_table(source, reading) as table:
-        say(table.summary)
+    is_resuming = bool(state and state.exists())
+    n_awaited = 1 if is_resuming or train_file else train or training.DEFAULT_ROWS
+    with open_table(sources, reading, n_awaited=n_awaited) as table:
+        say(*table.summaries)
         n_skipped = 0
-        if state and state.exists():
-            model, names = load_for(table, state, KernelPCAMonitor, settings)
+        if state and is_resuming:
+            saved = load_to_resume(state, KernelPCAMonitor, settings)
+            model, naming = for_arrays(saved), Naming.in_model(saved)
+            naming.align(table, model.n_features_in_, state)
             blocks = table.blocks(gaps=True)
             say(f"Resuming from {state}, after {model.n_samples_seen_:,} rows; no training needed.")
         else:
             if train_file:
-                rows, names = training.from_file(train_file, table, reading)
+                rows, naming = training.from_file(train_file, table, reading)
                 blocks = table.blocks(gaps=True)
             else:
                 rows, blocks = training.from_top(table, train)
-                names, n_skipped = names_in(table), len(rows)
-            model.fit(rows, variables=names or table.columns)
+                naming, n_skipped = Naming.of(table), len(rows.values)
+            model.fit(rows, variables=naming.names or table.columns)
         page = Report(model, title=Path(table.name).name) if report else None
-        alarms = Alarms(model, n_skipped, bool(table.label_columns), page)
-        run = Run(model, names, state)
+        alarms = Alarms(model, table, n_skipped, page)
+        run = Run(model, naming, state)
         write_results(run, table, blocks, alarms.answer, alarms.columns, output)
     if not run.is_pipe_closed:
         for line in alarms.summary():

@@ -11,8 +11,13 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-Source = Annotated[
-    str, Argument(metavar="FILE", help="A table: text, Parquet or .npy; - is standard input.")
+Sources = Annotated[
+    list[str] | None,
+    Argument(
+        metavar="[FILES]...",
+        help="Tables: text, Excel, JSON Lines, Parquet or .npy. None, or -, is standard input.",
+        show_default=False,
+    ),
 ]
 Output = Annotated[
     Path | None, Option("--output", "-o", metavar="FILE", help="Write the CSV to this file.")
@@ -22,7 +27,7 @@ StateFile = Annotated[
     Option("--state", metavar="FILE", help="Resume from this model file, and keep it up to date."),
 ]
 SkipGaps = Annotated[
-    bool, Option("--skip-gaps", help="Skip rows with a missing value. --missing implies it.")
+    bool, Option("--skip-gaps", help="Skip rows with an empty cell. --missing implies it.")
 ]
 HalfLife = Annotated[
     float | None, Option(metavar="ROWS", help="The age at which a row counts half.")
@@ -66,11 +71,52 @@ def _reading(
     header: Annotated[
         bool | None, Option("--header/--no-header", help="Whether a row of names comes first.")
     ] = None,
+    sheet: Annotated[
+        str | None, Option(metavar="NAME", help="Of a workbook. [default: the fullest]")
+    ] = None,
+    time: Annotated[
+        list[str] | None,
+        Option(metavar="COLUMN", help="The column or columns of the time, or none."),
+    ] = None,
+    time_format: Annotated[
+        str | None, Option(metavar="FORMAT", help="Such as '%d/%m/%Y %H:%M', or a unit such as ms.")
+    ] = None,
+    timezone: Annotated[
+        str | None, Option(metavar="ZONE", help="Of the stamps, such as Europe/Berlin.")
+    ] = None,
+    long: Annotated[
+        list[str] | None, Option(metavar="TAG,VALUE", help="The columns of a table in long form.")
+    ] = None,
+    every: Annotated[
+        str | None, Option(metavar="TIME", help="One row of means for each such time, as 1min.")
+    ] = None,
+    angles: Annotated[
+        list[str] | None, Option(metavar="LIST", help="The directions in degrees, or none.")
+    ] = None,
+    strict: Annotated[
+        bool, Option("--strict", help="A bad cell or row is an error, and no gap.")
+    ] = False,
 ) -> Any:
     from akpca._tables import ReadOptions
+    from akpca._tables.times import parse_duration
 
-    lists = _items(columns), _items(ignore), tuple(missing or ())
-    return ReadOptions(*lists, separator, decimal, encoding, header)
+    return ReadOptions(
+        _items(columns),
+        _items(ignore),
+        tuple(missing or ()),
+        separator,
+        decimal,
+        encoding,
+        header,
+        _items(time),
+        time_format,
+        timezone,
+        _items(long),
+        None if every is None else parse_duration(every, "--every"),
+        sheet,
+        _items(angles),
+        strict,
+    )
 
 
 def _items(lists: list[str] | None) -> tuple[str, ...]:

@@ -5,9 +5,12 @@ from pathlib import Path
 
 import numpy as np
 
+from akpca._arrays import spans
 from akpca._cli.run import Run
 from akpca._cli.terminal import progress
 from akpca._tables import Block, Table, open_output
+
+_STEP_ROWS = 2000  # a signal waits for the end of a step
 
 
 def projection_columns(n_components: int) -> list[str]:
@@ -31,6 +34,7 @@ def write_results(
         run.stoppable(),
     ):
         for block in blocks:
-            with run.step():
-                writer.write(block.labels, answer(block))
-            advance(len(block.values), table.fraction_read)
+            for step in map(block.at, spans(block.n_rows, _STEP_ROWS)):
+                with run.step():
+                    writer.write(step.labels, answer(step))
+                advance(step.n_rows, table.fraction_read)

@@ -10,7 +10,7 @@ from types import FrameType
 
 import typer
 
-from akpca._cli.models import save_with
+from akpca._cli.models import Naming, save_with
 from akpca._cli.terminal import discard_output, say
 from akpca._estimators.model import Model
 from akpca._io.files import replacing
@@ -26,8 +26,8 @@ class _Stopped(BaseException):
 class Run:
     """Ctrl-C, SIGTERM and a closed pipe end it between two steps, as the end of input would."""
 
-    def __init__(self, model: Model, names: list[str] | None, state: Path | None) -> None:
-        self._model, self._names, self._state = model, names, state
+    def __init__(self, model: Model, naming: Naming, state: Path | None) -> None:
+        self._model, self._naming, self._state = model, naming, state
         self._lock = threading.Lock()
         self._is_busy = self._is_unsaved = False
         self._signal: int | None = None
@@ -109,7 +109,7 @@ class Run:
 
     def _save(self) -> None:
         if self._state and self._model.__sklearn_is_fitted__():
-            save_with(self._model, self._names, self._state)
+            save_with(self._model, self._naming, self._state)
             self._is_unsaved = False
 
     def _save_periodically(self, finished: threading.Event) -> None:

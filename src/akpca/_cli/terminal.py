@@ -10,11 +10,12 @@ from contextlib import contextmanager
 Advance = Callable[[int, float | None], None]  # more rows done, and the share of all so far
 
 
-def say(message: object) -> None:
-    """Print one line, in which nothing is markup or a control character."""
+def say(*messages: object) -> None:
+    """Print a line for each, in which nothing is markup or a control character."""
     from akpca._tables import printable
 
-    print(printable(str(message)), file=sys.stderr, flush=True)
+    for message in messages:
+        print(printable(str(message)), file=sys.stderr, flush=True)
 
 
 class _Notices(logging.Handler):
@@ -27,8 +28,13 @@ def plain_messages() -> Iterator[None]:
     """Show warnings and bad input as one line each, with no traceback."""
     logger, handler, seen = logging.getLogger("akpca"), _Notices(), set()
 
-    def warn_once(message: Warning | str, *_: object, **__: object) -> None:
-        kind = str(message)[:30]  # a long run would repeat itself with other numbers
+    def warn_once(
+        message: Warning | str, category: type[Warning], *_: object, **__: object
+    ) -> None:
+        from akpca._tables import TableWarning
+
+        text = str(message)  # a model would repeat itself with other numbers in a long run
+        kind = text if category is TableWarning else text[:30]
         if kind not in seen:
             seen.add(kind)
             say(f"Warning: {message}")

@@ -1,5 +1,6 @@
 """`akpca track`"""
 
+from functools import partial
 from typing import Annotated, Any
 
 from typer import Option
@@ -10,7 +11,7 @@ from akpca._cli.terminal import say
 
 @options.reads_tables
 def track(
-    source: options.Source = "-",
+    sources: options.Sources = None,
     output: options.Output = None,
     components: Annotated[int | None, Option(metavar="COUNT", help="[default: 10]")] = None,
     window: Annotated[
@@ -26,8 +27,8 @@ def track(
 ) -> None:
     """Score each row, then learn it, in a sliding window."""
     from akpca import AdaptiveKernelPCA
-    from akpca._cli.gaps import Gaps, scored
-    from akpca._cli.models import load_for, names_in
+    from akpca._cli.features import Features
+    from akpca._cli.models import for_arrays, load_to_resume
     from akpca._cli.results import projection_columns, write_results
     from akpca._cli.run import Run
     from akpca._estimators.model import check_settings
@@ -44,18 +45,21 @@ def track(
     )
     model = AdaptiveKernelPCA(standardize=True).set_params(**settings)
     check_settings(model)
-    refuse_overwriting([output or "-", state], [source])
+    sources = sources or ["-"]
+    refuse_overwriting([output or "-", state], sources)
     check_writable(state)
-    with open_table(source, reading) as table:
-        say(table.summary)
-        names, width = names_in(table), int(model.n_components)
+    with open_table(sources, reading) as table:
+        say(*table.summaries)
         if state and state.exists():
-            model, names = load_for(table, state, AdaptiveKernelPCA, settings)
+            saved = load_to_resume(state, AdaptiveKernelPCA, settings)
+            model, features = for_arrays(saved), Features.for_model(table, saved, state)
             width = model.n_components_
             say(f"Resuming from {state}, after {model.n_samples_seen_:,} rows.")
-        run, gaps = Run(model, names, state), Gaps(skip_gaps, reading)
-        blocks, columns = gaps.blocks(table), projection_columns(width)
-        write_results(run, table, blocks, lambda block: scored(block, model.track), columns, output)
+        else:
+            features, width = Features.of(table), int(model.n_components)
+        run, blocks = Run(model, features.naming, state), features.blocks(skip_gaps, reading)
+        answer = partial(features.scored, score=model.track)
+        write_results(run, table, blocks, answer, projection_columns(width), output)
     if not run.is_pipe_closed:
-        gaps.report()
+        features.report()
     run.finish()

@@ -6,44 +6,45 @@ from pathlib import Path
 
 import numpy as np
 
-from akpca._arrays import Floats
-from akpca._cli.models import align, names_in
+from akpca._cli.models import Naming, recording
 from akpca._cli.terminal import say
+from akpca._estimators.frames import Recording
 from akpca._limits import MAX_TRAINING_CELLS
 from akpca._tables import Block, ReadOptions, Table, open_table
 
 DEFAULT_ROWS = 500
 
 
-def from_file(path: Path, table: Table, reading: ReadOptions) -> tuple[Floats, list[str] | None]:
-    """The file's rows, and its columns' names. `table` is given the same columns."""
-    with open_table(path, reading) as training:
-        say(training.summary)
-        align(table, names_in(training), len(training.columns), training.name)
-        rows = _joined(_gather(training.blocks(gaps=True), np.inf), training).values
-        say(f"Training on the {len(rows):,} rows of {training.name}.")
-        return rows, names_in(training) or names_in(table)
+def from_file(path: Path, table: Table, reading: ReadOptions) -> tuple[Recording, Naming]:
+    """The file's rows, and how it names its columns. `table` is given the same columns."""
+    with open_table(path, reading, n_awaited=DEFAULT_ROWS) as training:
+        say(*training.summaries)
+        naming = Naming.of(training)
+        naming.align(table, len(training.columns), training.name)
+        rows = _joined(_gather(training.blocks(gaps=True), np.inf), training)
+        say(f"Training on the {rows.n_rows:,} rows of {training.name}.")
+        return recording(rows, training), naming if naming.names else Naming.of(table)
 
 
-def from_top(table: Table, n_rows: int | None) -> tuple[Floats, Iterator[Block]]:
+def from_top(table: Table, n_rows: int | None) -> tuple[Recording, Iterator[Block]]:
     """The first rows, and the blocks that follow them."""
     blocks = table.blocks(gaps=True)
     top = _joined(_gather(blocks, n_rows or DEFAULT_ROWS + 1), table)
     if n_rows is None:
-        n_rows = DEFAULT_ROWS if len(top.values) > DEFAULT_ROWS else len(top.values) // 2
+        n_rows = DEFAULT_ROWS if top.n_rows > DEFAULT_ROWS else top.n_rows // 2
         say(
             f"Training on the first {n_rows:,} rows, taken to be normal. "
             "Choose others with --train ROWS or --train-file FILE."
         )
-    elif len(top.values) < n_rows:
+    elif top.n_rows < n_rows:
         raise ValueError(
-            f"--train asks for {n_rows:,} rows, but {table.name} has only {len(top.values):,}. "
+            f"--train asks for {n_rows:,} rows, but {table.name} has only {top.n_rows:,}. "
             "Give a smaller number."
         )
     else:
         say(f"Training on the first {n_rows:,} rows.")
-    rest = Block(top.values[n_rows:], top.labels[n_rows:], top.lines[n_rows:])
-    return top.values[:n_rows], chain([rest] if len(rest.values) else [], blocks)
+    rest = top.at(slice(n_rows, None))
+    return recording(top.at(slice(n_rows)), table), chain([rest] if rest.n_rows else [], blocks)
 
 
 def _gather(blocks: Iterator[Block], n_rows: float) -> list[Block]:
@@ -64,8 +65,4 @@ def _gather(blocks: Iterator[Block], n_rows: float) -> list[Block]:
 def _joined(blocks: list[Block], table: Table) -> Block:
     if not blocks:
         raise ValueError(f"{table.name} has no rows to train on.")
-    return Block(
-        np.vstack([block.values for block in blocks]),
-        [label for block in blocks for label in block.labels],
-        np.concatenate([block.lines for block in blocks]),
-    )
+    return Block.joined(blocks)

@@ -13,28 +13,29 @@ from akpca._cli.terminal import say
 @options.reads_tables
 def transform(
     model_file: Annotated[Path, Argument(metavar="MODEL", help="From `fit`, or a `track` state.")],
-    source: options.Source = "-",
+    sources: options.Sources = None,
     output: options.Output = None,
     skip_gaps: options.SkipGaps = False,
     reading: Any = None,
 ) -> None:
     """Score each row with a saved model, which learns nothing."""
-    from akpca._cli.gaps import Gaps, scored
-    from akpca._cli.models import load_as, matched_to
+    from akpca._cli.features import Features
+    from akpca._cli.models import for_arrays, load_as
     from akpca._cli.results import projection_columns, write_results
     from akpca._cli.run import Run
     from akpca._estimators.reading import SubspaceMixin, project
     from akpca._tables import open_table, refuse_overwriting
 
-    refuse_overwriting([output or "-"], [source, model_file])
+    sources = sources or ["-"]
+    refuse_overwriting([output or "-"], [*sources, model_file])
     saved = load_as(model_file, SubspaceMixin)  # first, in case the arguments were swapped
-    with open_table(source, reading) as table:
-        say(table.summary)
-        model, names = matched_to(saved, table, model_file)
-        answer = partial(project, model)
-        run, gaps = Run(model, names, state=None), Gaps(skip_gaps, reading)
-        blocks, columns = gaps.blocks(table), projection_columns(model.n_components_)
-        write_results(run, table, blocks, lambda b: scored(b, answer), columns, output)
+    with open_table(sources, reading) as table:
+        say(*table.summaries)
+        model, features = for_arrays(saved), Features.for_model(table, saved, model_file)
+        run = Run(model, features.naming, state=None)
+        blocks = features.blocks(skip_gaps, reading, once=False)
+        answer = partial(features.scored, score=partial(project, model))
+        write_results(run, table, blocks, answer, projection_columns(model.n_components_), output)
     if not run.is_pipe_closed:
-        gaps.report()
+        features.report()
     run.finish()

@@ -3,12 +3,12 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import narwhals.stable.v2 as nw
 import numpy as np
 from scipy.sparse import issparse
 from sklearn.utils import check_array
 
 from akpca._arrays import Numbers, as_floats, spans, tile_rows
+from akpca._estimators.frames import Recording, frame_of, numbers_in, without_time
 from akpca._limits import MAX_FEATURES, MAX_VALUE
 
 _ACCEPTED = "Pass a 2-D array, a list of rows or a data frame, of shape (n_rows, n_features)."
@@ -18,6 +18,10 @@ def as_rows(X: Any, *, min_rows: int = 0) -> Numbers:
     """A 2-D numeric array. One that is so already, a memory map too, is not copied."""
     if isinstance(X, Mapping) and not issparse(X):
         raise TypeError(f"A dict is not accepted, except by akpca.river. {_ACCEPTED}")
+    if isinstance(X, Recording):
+        X = X.values
+    if (frame := frame_of(without_time(X))) is not None:
+        X = numbers_in(frame)
     if isinstance(X, np.ma.MaskedArray):
         X = np.ma.filled(X.astype(np.float64), np.nan)
     numeric = isinstance(X, np.ndarray) and X.dtype.kind in "fiub"
@@ -37,18 +41,9 @@ def as_rows(X: Any, *, min_rows: int = 0) -> Numbers:
 
 
 def column_labels(X: Any) -> list[str] | None:
-    columns = getattr(X, "columns", None)
+    frame = frame_of(without_time(X))
+    columns = getattr(X if frame is None else frame, "columns", None)
     return None if columns is None else [str(label) for label in columns]
-
-
-def like(X: Any, values: Numbers) -> Any:
-    """The values as a frame with the columns and index of `X`, if that is a frame."""
-    frame = nw.from_native(X, eager_only=True, pass_through=True)
-    if not isinstance(frame, nw.DataFrame):
-        return values
-    columns = zip(frame.columns, values.T, strict=True)
-    series = [nw.new_series(name, column, backend=frame.implementation) for name, column in columns]
-    return frame.with_columns(series).to_native()
 
 
 def check_values(rows: Numbers, labels: Sequence[str] | None = None, *, gaps: bool = False) -> None:

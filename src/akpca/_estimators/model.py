@@ -18,6 +18,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from akpca._arrays import Numbers
+from akpca._estimators.frames import without_time
 from akpca._estimators.inputs import as_rows, check_values, column_labels
 from akpca._limits import MAX_FEATURES, MAX_VALUE
 from akpca._schema import Within, require
@@ -31,12 +32,15 @@ class Columns:
     n_features: Annotated[int, Within(1, MAX_FEATURES)]
     labels: list[str] | None
     are_names: bool  # in scikit-learn's sense: the labels were strings
+    units: list[str] | None = (
+        None  # that a table's cells carried, to which later ones are converted
+    )
 
     @classmethod
     def of(cls, X: Any, n_features: int) -> "Columns":
         labels, blank = column_labels(X), BaseEstimator()
         if labels:
-            validate_data(blank, X, skip_check_array=True)
+            validate_data(blank, without_time(X), skip_check_array=True)
         return cls(n_features, labels, hasattr(blank, "feature_names_in_"))
 
     def check(self) -> None:
@@ -85,7 +89,7 @@ class Model(BaseEstimator):
         if fits and np.vdot(X, X) <= MAX_VALUE**2:
             return X
         rows, labels = as_rows(X), column_labels(X)
-        validate_data(self, X if labels else rows, reset=False, skip_check_array=True)
+        validate_data(self, without_time(X) if labels else rows, reset=False, skip_check_array=True)
         if labels and known and labels != known:  # scikit-learn compares only strings
             raise ValueError(
                 f"X has the columns {labels}, but the model was fitted on {known}. "
@@ -153,10 +157,10 @@ def is_adjustable(model: Model, setting: str) -> bool:
     return setting in model._adjustable
 
 
-def renamed(model: M, names: list[str] | None) -> M:
+def renamed(model: M, names: list[str] | None, units: list[str] | None = None) -> M:
     """A twin with other column names, which shares what this model has learned."""
     twin = copy.copy(model)
-    adopt(twin, Columns(model.n_features_in_, names, bool(names)), learned_by(model))
+    adopt(twin, Columns(model.n_features_in_, names, bool(names), units), learned_by(model))
     return twin
 
 

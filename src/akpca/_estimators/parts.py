@@ -123,7 +123,11 @@ class Job:
         if tracker.caveat:
             warnings.warn(tracker.caveat, stacklevel=3)
         stream = Stream.begun(tracker, summary.span.landmarks, recipe)
-        adopt(estimator, Columns.of(self.template, self.template.shape[1]), stream)
+        adopt(estimator, Columns.of(self.template, self._width), stream)
+
+    @property
+    def _width(self) -> int:
+        return as_rows(self.template).shape[1]
 
     def _plan(self, number: int) -> Plan:
         """Parts draw differently, or all would sample the same places."""
@@ -133,10 +137,10 @@ class Job:
         try:
             rows = as_rows(part)
             labels, expected = column_labels(part), column_labels(self.template)
-            if rows.shape[1] != self.template.shape[1] or labels not in (None, expected):
+            if rows.shape[1] != self._width or labels not in (None, expected):
                 raise ValueError(
                     f"Its columns are {labels or rows.shape[1]}, where "
-                    f"{expected or self.template.shape[1]} were expected, in that order."
+                    f"{expected or self._width} were expected, in that order."
                 )
             check_values(rows, labels)
             if kernel is not None:

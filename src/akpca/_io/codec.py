@@ -8,6 +8,7 @@ it is `saved_as`, gives one as `saved`, and is made from one.
 import dataclasses
 import math
 from collections.abc import Callable
+from datetime import datetime, timedelta
 from functools import cache
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
@@ -31,6 +32,10 @@ def encode(value: Any) -> Any:
         return value
     if isinstance(value, np.generic):
         return value.item()
+    if isinstance(value, datetime):
+        return value.isoformat()
+    if isinstance(value, timedelta):
+        return value.total_seconds()
     if hasattr(value, "saved_as"):
         return encode(value.saved)
     if isinstance(value, list) and value and isinstance(value[0], np.ndarray):
@@ -70,6 +75,11 @@ def _decode(tree: Any, hint: Any, marks: Marks, path: str, sizes: Sizes) -> Any:
         return tree
     if hint in (int, float):
         return _number(tree, hint, marks, path, sizes)
+    if hint is datetime:
+        require(isinstance(tree, str), f"{path} should be a time in ISO 8601")
+        return datetime.fromisoformat(tree)
+    if hint is timedelta:
+        return timedelta(seconds=_number(tree, float, marks, path, sizes))
     if hasattr(hint, "saved_as"):
         return hint(_record(tree, hint.saved_as, path, sizes))
     return _record(tree, hint, path, sizes)

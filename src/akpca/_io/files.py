@@ -12,10 +12,15 @@ from typing import BinaryIO
 _DESCRIPTOR_FOLDERS = (Path("/dev"), Path("/dev/fd"), Path("/proc/self/fd"))
 
 
+def is_stream(path: Path) -> bool:
+    """Whether it is a pipe, a device or an open descriptor, which can only be added to."""
+    return path.parent in _DESCRIPTOR_FOLDERS or (path.exists() and not path.is_file())
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """A new file beside `path`, which takes its place if the block ends without an error."""
-    is_special = path.parent in _DESCRIPTOR_FOLDERS or (path.exists() and not path.is_file())
+    is_special = is_stream(path)
     target = path.resolve()
     draft = target.with_name(f"{target.name[:50]}.{secrets.token_hex(4)}.part")
     if target.exists() and not os.access(target, os.W_OK):
@@ -64,6 +69,8 @@ def _sync_folder(folder: Path) -> None:
 def check_writable(*paths: Path | None) -> None:
     """Refuse now a file that could only fail to be written after a long run."""
     for path in filter(None, paths):
+        if str(path) == "-":
+            raise ValueError("This cannot go to standard output. Give the name of a file, not -.")
         if path.is_dir():
             raise ValueError(f"{path} is a folder. Give the name of a file.")
         if not path.exists() and not os.access(path.resolve().parent, os.W_OK):

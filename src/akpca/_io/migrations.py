@@ -20,7 +20,8 @@ def from_format_1(kind: str, state: Tree) -> Tree:
     }.get(kind, _baseline)
     return {
         "settings": state["settings"],
-        "columns": _picked(state, "n_features", "labels", are_names="labels_are_names"),
+        "columns": _picked(state, "n_features", "labels", are_names="labels_are_names")
+        | {"units": None},
         "output": state["output"],
         "learned": convert(state["learned"], state["settings"]),
     }
@@ -121,18 +122,18 @@ def _monitor(learned: Tree, settings: Tree) -> Tree:
 
 def _log(old: Tree, names: list[str]) -> Tree:
     """Every alarm was a call then. What the sensors read was not kept."""
-    events = []
+    events, timeless = [], {"start_time": None, "end_time": None}
     for number, event in enumerate(old["closed"]):
         unknown = [None] * len(event["variables"])
         announced_at = event["start"] if event["kind"] == "alarm" else None
         added = {"id": number, "announced_at": announced_at, "actual": unknown, "expected": unknown}
-        events.append(event | added | {"peak_variables": []})
+        events.append(event | added | timeless | {"peak_variables": []})
     lists = "variables", "contributions", "actual", "expected", "peak_variables"
     unnamed: Tree = {name: [] for name in lists}
     flags = {"kind": "alarm", "ongoing": False, "by_deviation": False, "id": len(events)}
     event = _picked(old, "start", "end", "peak", "peak_row", announced_at="start") | flags | unnamed
     alarm = {
-        "event": event,
+        "event": event | timeless,
         "onset": old["onset"],
         "n_onset": min(old["n_alarms"], 10),
         "strongest": 0.0,

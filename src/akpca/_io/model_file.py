@@ -1,6 +1,7 @@
 """Model files: an `.npz` of float arrays with a JSON header. See docs/model-files.md."""
 
 import hashlib
+import io
 import json
 import math
 import os
@@ -14,7 +15,7 @@ import numpy as np
 from akpca._arrays import Floats
 from akpca._estimators.model import Columns, Model, adopt, columns_of, learned_by, learned_type
 from akpca._io.codec import decode, encode
-from akpca._io.files import replacing
+from akpca._io.files import is_stream, replacing
 from akpca._io.migrations import MIGRATIONS, Tree
 from akpca._limits import MAX_MODEL_BYTES
 
@@ -31,6 +32,22 @@ def save(model: Model, path: str | os.PathLike[str]) -> None:
 
     The file is replaced in one step, so a crash leaves the old one whole.
     """
+    members = _members(model)
+    with replacing(Path(path)) as file:
+        if is_stream(Path(path)):
+            file.write(as_bytes(model))
+        else:
+            np.savez(file, **members)
+
+
+def as_bytes(model: Model) -> bytes:
+    """For a stream, in which an archive cannot go back to fill in its sizes."""
+    buffer = io.BytesIO()
+    np.savez(buffer, **_members(model))
+    return buffer.getvalue()
+
+
+def _members(model: Model) -> dict[str, Any]:
     kind = type(model).__name__
     if _model_class(kind) is not type(model):
         raise TypeError(
@@ -43,9 +60,7 @@ def save(model: Model, path: str | os.PathLike[str]) -> None:
         raise ValueError(f"The model is past the limit of {MAX_MODEL_BYTES:,} bytes for a file.")
     header = {"format": FORMAT, "sha256": _digest(body, arrays), **body}
     text = np.frombuffer(json.dumps(header).encode(), np.uint8)
-    members: dict[str, Any] = {"header": text, **arrays}
-    with replacing(Path(path)) as file:
-        np.savez(file, **members)
+    return {"header": text, **arrays}
 
 
 def load(path: str | os.PathLike[str]) -> Any:

@@ -17,7 +17,7 @@ _NOT_YET = 2.0**62
 
 @dataclass(frozen=True, eq=False)
 class Angles:
-    """A column is an angle from the row on at which it is first seen to cross north smoothly."""
+    """Unless it is given as one, a column is an angle once it is seen to cross north smoothly."""
 
     longest_step: Annotated[Floats, "variables", NOT_NEGATIVE]  # 0 where it cannot be one
     middle: Annotated[Floats, "variables"]
@@ -25,18 +25,18 @@ class Angles:
     n_rows: Count = 0
 
     @classmethod
-    def for_training(cls, rows: Floats) -> Self:
+    def for_training(cls, rows: Floats, is_given: NDArray[np.bool_]) -> Self:
         is_in_range = ~((rows < 0) | (rows > _TURN)).any(axis=0)
         steps = np.diff(rows, axis=0)
         is_jump = np.abs(steps) > _TURN / 2
         longest = np.where(is_jump | np.isnan(steps), 0.0, np.abs(steps)).max(axis=0) * is_in_range
-        radians = np.radians(np.where(is_in_range, rows, 0.0))
+        radians = np.radians(np.where(is_in_range | is_given, rows, 0.0))
         middle = np.degrees(np.angle(np.nansum(np.exp(1j * radians), axis=0))) % _TURN
         angles = cls(_LONG_STEP * longest, middle, np.full(rows.shape[1], _NOT_YET))
         # A drop to 0 from near 360 may be chance, but not most of a column's jumps.
         n_crossings = angles.crossings(rows).sum(axis=0)
         is_angle = (n_crossings > 0) & (3 * n_crossings >= is_jump.sum(axis=0))
-        return replace(angles, since=np.where(is_angle, -1.0, _NOT_YET))
+        return replace(angles, since=np.where(is_angle | is_given, -1.0, _NOT_YET))
 
     @classmethod
     def none(cls, n_variables: int) -> Self:
@@ -61,7 +61,7 @@ class Angles:
         values = rows.reshape(len(rows), -1, len(self.middle))
         now = _near(values[:, :1], self.middle)
         unwound = _near(values, np.where(np.isnan(now), self.middle, now))
-        is_wound = np.atleast_2d(is_angle)[:, None] & (values >= 0) & (values <= _TURN)
+        is_wound = np.atleast_2d(is_angle)[:, None] & (values >= -_TURN / 2) & (values <= _TURN)
         return np.where(is_wound, unwound, values).reshape(rows.shape)
 
     def wound(self, rows: Floats, at_row: float = np.inf) -> Floats:

@@ -1,6 +1,7 @@
 """Events, and the log of those that have ended and those that go on."""
 
 from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
 from typing import Annotated, Literal, NamedTuple, Self
 
 import numpy as np
@@ -47,6 +48,8 @@ class Event:
         What the variables read, and should have read, in their own units. A dead one reads NaN.
     peak_variables : tuple of str
         What had moved most at the peak.
+    start_time, end_time : datetime, timedelta or None
+        Of the first and last row, if the rows came with their times.
     """
 
     kind: Kind
@@ -63,6 +66,8 @@ class Event:
     actual: Readings = ()
     expected: Readings = ()
     peak_variables: tuple[str, ...] = ()
+    start_time: datetime | timedelta | None = None
+    end_time: datetime | timedelta | None = None
 
 
 class Reading(NamedTuple):

@@ -6,7 +6,7 @@ from typing import Annotated, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from akpca._arrays import Floats, Indices
+from akpca._arrays import Flags, Floats, Indices
 from akpca._monitor import tuning
 from akpca._schema import POSITIVE, Count, Mark, Within, require
 
@@ -53,15 +53,18 @@ class Health:
             blank, patience=np.where(is_constant, _NEVER, repeats), gap_patience=1.0 * gaps
         )
 
-    def runs(self, rows: Floats) -> tuple[Indices, Indices]:
-        """How often each value has come in a row, gaps aside; and how long each gap has been."""
+    def runs(self, rows: Floats, is_held: Flags | np.bool_ = np.False_) -> tuple[Indices, Indices]:
+        """How often each value has come in a row, gaps aside; and how long each gap has been.
+
+        A value that is only held until the next reading has not come again.
+        """
         is_present = ~np.isnan(rows)
         is_new = is_present & (rows != self.carried(rows)[:-1])
-        repeats = _counted_since(is_new, is_present, self.n_repeats)
+        repeats = _counted_since(is_new, is_present & ~is_held, self.n_repeats)
         return repeats, _counted_since(is_present, ~is_present, self.n_missing)
 
-    def after(self, rows: Floats) -> tuple[Self, Verdicts]:
-        repeats, missing = self.runs(rows)
+    def after(self, rows: Floats, is_held: Flags) -> tuple[Self, Verdicts]:
+        repeats, missing = self.runs(rows, is_held)
         most_repeats, most_missing = self.limits
         is_failed = (repeats >= most_repeats) | (missing >= most_missing)
         last = self.carried(rows)[-1]

@@ -6,7 +6,7 @@ from typing import Annotated, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from akpca._arrays import Floats, Indices
+from akpca._arrays import Flags, Floats, Indices
 from akpca._monitor.angles import Angles
 from akpca._monitor.health import Health
 from akpca._monitor.rows import lagged
@@ -33,8 +33,8 @@ class Intake:
     health: Health
     angles: Angles
 
-    def after(self, values: Floats) -> tuple[Self, Intaken]:
-        health, verdicts = self.health.after(values)
+    def after(self, values: Floats, is_held: Flags) -> tuple[Self, Intaken]:
+        health, verdicts = self.health.after(values, is_held)
         angles, is_angle = self.angles.after(self.health.carried(values))
         lags = len(self.last_rows)
         stream = np.vstack([self.last_rows, np.where(verdicts.is_failed, np.nan, values)])

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from akpca._arrays import Floats, Indices, spans, tile_rows
 from akpca._core.kernels import KernelFunction
 from akpca._estimators import settings
-from akpca._estimators.inputs import like
+from akpca._estimators.frames import Recording, like, outline_of, times_of
 from akpca._estimators.model import Model, adopt
 from akpca._limits import MAX_LAGS, check_lagged_width
 from akpca._monitor import tuning
@@ -27,7 +27,7 @@ from akpca._monitor.learner import Learner
 from akpca._monitor.marks import mark_fault, mark_normal
 from akpca._monitor.normal import Normal
 from akpca._monitor.recipe import Recipe
-from akpca._monitor.result import MonitorResult
+from akpca._monitor.result import FrameResult, MonitorResult
 from akpca._monitor.rows import DEFAULT_LAGS, Scales, choose_lags
 from akpca._monitor.screening import obviously_dirty
 from akpca._monitor.upgrade import PlaceOnly
@@ -173,7 +173,8 @@ class KernelPCAMonitor(Model):
         first, rows = max(len(rows) - n_used, 0), rows[-n_used:]
         columns = Columns.for_training(rows, list(names))
         values = columns.of(rows)
-        angles = Angles.for_training(values)
+        is_angle = X.is_angle if isinstance(X, Recording) else np.zeros(len(names), bool)
+        angles = Angles.for_training(values, is_angle[columns.kept])
         is_dirty, is_wild = obviously_dirty(angles.unwound(values, angles.known))
         values[is_wild], values[is_dirty] = np.nan, np.nan
         lags = choose_lags(values) if self.lags is None else int(self.lags)
@@ -205,6 +206,7 @@ class KernelPCAMonitor(Model):
         Parameters
         ----------
         X : array-like of shape (n_rows, n_features)
+            A frame's datetime column or time index gives the events their times.
 
         Returns
         -------
@@ -216,12 +218,17 @@ class KernelPCAMonitor(Model):
         result, was_frozen = MonitorResult.blank(len(rows), self.n_components_), self.frozen_
         watch = self._watch.copy()
         chosen = Settings(bool(self.learn), self.rebaseline_after or math.inf, self.limit_)
+        columns = self._learned.columns
+        is_held = X.is_held if isinstance(X, Recording) else np.broadcast_to(False, rows.shape)
         for span in spans(len(rows), tile_rows(rows.shape[1])):
-            watch.track(self._learned.columns.of(rows[span]), result, span.start, chosen)
-        self._learned = replace(self._learned, watch=watch)
+            held = is_held[span].take(columns.kept, axis=1)
+            watch.track(columns.of(rows[span]), held, result, span.start, chosen)
+        watch.timeline = watch.timeline.after(times_of(X), len(rows))
+        self._adopt(watch)
         if self.rebaseline_after is None and result.frozen.any():
             self._warn_if_newly_frozen(result.frozen, was_frozen)
-        return result
+        outline = outline_of(X)
+        return result if outline is None else FrameResult(**vars(result), _outline=outline)
 
     def contributions(self, X: ArrayLike) -> Floats:
         """How far each row's unsmoothed index drops when one variable is put right.
@@ -300,7 +307,7 @@ class KernelPCAMonitor(Model):
             mark_normal(watch, event, self.limit_)
         else:
             mark_fault(watch, event)
-        self._learned = replace(self._learned, watch=watch)
+        self._adopt(watch)
         return self
 
     def rebaseline(self) -> Self:
@@ -308,7 +315,7 @@ class KernelPCAMonitor(Model):
         self._check_ready()
         watch = self._watch.copy()
         watch.rebaseline("person", self.limit_)
-        self._learned = replace(self._learned, watch=watch)
+        self._adopt(watch)
         return self
 
     @property
@@ -364,6 +371,11 @@ class KernelPCAMonitor(Model):
     @property
     def _watch(self) -> Watch:
         return self._fitted.watch
+
+    def _adopt(self, watch: Watch) -> None:
+        watch.timeline.stamp(watch.log, self._watch.log, watch.n_rows)
+        watch.timeline = watch.timeline.shortened()
+        self._learned = replace(self._learned, watch=watch)
 
     def _recipe(self, lags: int, window: int) -> Recipe:
         return Recipe(

@@ -1,12 +1,15 @@
 """What the monitor says about each row."""
 
-from dataclasses import dataclass
-from typing import Self
+from dataclasses import dataclass, field, fields
+from importlib.util import find_spec
+from typing import Any, Self
 
+import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import NDArray
 
 from akpca._arrays import Floats, Indices
+from akpca._estimators.frames import filled_outline
 
 N_SCORES = 3
 
@@ -55,3 +58,27 @@ class MonitorResult:
         missing = np.zeros(n_rows, dtype=np.intp)
         scores = np.empty((n_rows, min(N_SCORES, n_components)))
         return cls(index, alarm, t2, spe, drift, learned, missing, scored, frozen, scores)
+
+    def to_frame(self) -> Any:
+        """A column for each field, and `pc1`, `pc2`, ... for the scores.
+
+        For a frame's rows it is a frame of that library, with their index or their datetime column.
+        For an array's it is one of pandas, if that is installed, and else of Polars.
+        """
+        backend: Any = "pandas" if find_spec("pandas") else "polars"
+        return nw.from_dict(self._columns(), backend=backend).to_native()
+
+    def _columns(self) -> dict[str, Any]:
+        columns = {each.name: getattr(self, each.name) for each in fields(MonitorResult)}
+        scores = columns.pop("scores")
+        return columns | {f"pc{i}": column for i, column in enumerate(scores.T, 1)}
+
+
+@dataclass(frozen=True, eq=False)
+class FrameResult(MonitorResult):
+    """Of a frame's rows."""
+
+    _outline: Any = field(repr=False)
+
+    def to_frame(self) -> Any:
+        return filled_outline(self._outline, self._columns())

@@ -1,14 +1,11 @@
 """Finding training rows that are not normal operation, which would blind the monitor."""
 
 import numpy as np
-from numpy.typing import NDArray
 
-from akpca._arrays import Floats
+from akpca._arrays import Flags, Floats
 from akpca._monitor import tuning
 from akpca._monitor.limits import moving_average
 from akpca._monitor.rows import gross_outliers, survey
-
-Flags = NDArray[np.bool_]
 
 
 def obviously_dirty(rows: Floats) -> tuple[Flags, Flags]:

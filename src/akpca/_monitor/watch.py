@@ -12,7 +12,7 @@ from typing import Annotated, NamedTuple, Self
 
 import numpy as np
 
-from akpca._arrays import Floats
+from akpca._arrays import Flags, Floats
 from akpca._monitor import failures, tuning
 from akpca._monitor.anchors import Origin, Settled, profile_of
 from akpca._monitor.blame import Blame, blame, expected, forecast_shares
@@ -27,6 +27,7 @@ from akpca._monitor.recall import Recall
 from akpca._monitor.result import MonitorResult
 from akpca._monitor.rows import gross_outliers, is_mostly_present
 from akpca._monitor.strays import Strays
+from akpca._monitor.timeline import Timeline
 from akpca._monitor.twin import Twin
 from akpca._schema import NOT_NEGATIVE, Count, require
 
@@ -74,6 +75,7 @@ class Watch:
     policy: Policy = field(default_factory=Policy)
     guard: Guard = field(default_factory=Guard)
     recall: Recall = field(default_factory=Recall)
+    timeline: Timeline = field(default_factory=Timeline)
     recent: GappyRows = field(default_factory=list)  # scored rows only
     recent_numbers: list[Count] = field(default_factory=list)
     n_rows: Count = 0
@@ -103,9 +105,11 @@ class Watch:
             recent_numbers=list(self.recent_numbers),
         )
 
-    def track(self, values: Floats, result: MonitorResult, start: int, settings: Settings) -> None:
+    def track(
+        self, values: Floats, is_held: Flags, result: MonitorResult, start: int, settings: Settings
+    ) -> None:
         """Write the verdicts on `values` into `result`, from its row `start` on."""
-        self.intake, intaken = self.intake.after(values)
+        self.intake, intaken = self.intake.after(values, is_held)
         done = 0
         while done < len(values):
             span = slice(done, min(done + _TILE - self.n_rows % _TILE, len(values)))

@@ -1,12 +1,20 @@
-"""The options, limits and error that every part of the reader shares."""
+"""The limits, error and wording that every part of the reader shares."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+import numpy as np
+from numpy.typing import ArrayLike
+from polars.exceptions import PanicException
+
+from akpca._arrays import Flags
 
 MAX_COLUMNS = 100_000
 MAX_LINE_LENGTH = 4_000_000
-SEPARATOR_NAMES = {"\t": "tab", ";": "semicolon", ",": "comma", " ": "space"}
+SEPARATOR_NAMES = {"\t": "tab", ";": "semicolon", ",": "comma", "|": "bar", " ": "space"}
+PIECE_CELLS = 2_000_000  # that are worked on at once
 
 # Control characters, line breaks, overrides of the writing direction, and lone surrogates.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -26,6 +34,10 @@ def shown(text: str) -> str:
     return f"'{text}'" if len(text) <= 60 else f"'{text[:57]}...'"
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def listed(names: Sequence[str], most: int = 8) -> str:
     """Join the first few names for a message."""
     more = f" and {len(names) - most:,} more" if len(names) > most else ""
@@ -39,6 +51,14 @@ class TableError(ValueError):
         super().__init__(printable(message))
 
 
+class TableWarning(UserWarning):
+    pass
+
+
+def warn(message: str) -> None:
+    warnings.warn(printable(message), TableWarning, stacklevel=2)
+
+
 def check_width(n_columns: int, place: str) -> None:
     """Refuse a table that is wider than the stated limit."""
     if n_columns > MAX_COLUMNS:
@@ -48,56 +68,24 @@ def check_width(n_columns: int, place: str) -> None:
         )
 
 
-@dataclass(frozen=True)
-class ReadOptions:
-    """What the user says about a table; whatever is left unsaid is worked out from the file.
-
-    Parameters
-    ----------
-    columns, ignore : tuple of str
-        The variables to use, and the columns to leave out: names, positions in the file
-        (from 1), or ranges such as ``"3-7"``.
-    missing : tuple of str
-        Further markers of a missing value. A number matches in any spelling.
-    separator : str, optional
-        One character, or "comma", "semicolon", "tab" or "space".
-    decimal : {".", ","}, optional
-        The decimal mark. Giving it also allows marks between thousands.
-    encoding : str, optional
-        Any text encoding that Python knows.
-    header : bool, optional
-        Whether a row of names stands above the data.
-    """
-
-    columns: tuple[str | int, ...] = ()
-    ignore: tuple[str | int, ...] = ()
-    missing: tuple[str, ...] = ()
-    separator: str | None = None
-    decimal: str | None = None
-    encoding: str | None = None
-    header: bool | None = None
-
-    def __post_init__(self) -> None:
-        if self.separator is not None:
-            spellings = {name: mark for mark, name in SEPARATOR_NAMES.items()} | {r"\t": "\t"}
-            mark = spellings.get(self.separator.lower().removesuffix("s"), self.separator)
-            if not is_separator(mark):
-                raise TableError(
-                    f"--separator cannot be {shown(mark)}. Give comma, semicolon, tab, space, "
-                    "or one character such as |."
-                )
-            object.__setattr__(self, "separator", mark)
-        if self.decimal not in (None, ".", ","):
-            raise TableError(f"--decimal must be '.' or ',', not {self.decimal!r}.")
-        if self.encoding is not None:
-            try:
-                "".encode(self.encoding)
-            except (LookupError, ValueError):
-                raise TableError(
-                    f"--encoding {shown(self.encoding)} is unknown. Try utf-8, utf-16 or cp1252."
-                ) from None
+@contextmanager
+def decoding(name: str, format_name: str) -> Iterator[None]:
+    """Report a damaged file; the decoders raise many types of exception for one."""
+    try:
+        yield
+    except (TableError, MemoryError):
+        raise
+    except (Exception, PanicException) as error:
+        cause = str(error).partition("\n")[0]
+        raise TableError(
+            f"{name} cannot be read as {format_name} ({cause}). Save or copy it again."
+        ) from error
 
 
-def is_separator(mark: str) -> bool:
-    """Whether `mark` is one character that cannot be part of a number or a quote."""
-    return len(mark) == 1 and not mark.isalnum() and mark not in '"+-._\r\n'
+def true_at(flags: ArrayLike) -> list[int]:
+    return np.flatnonzero(flags).tolist()
+
+
+def any_by(flags: Flags, axis: int) -> Flags:
+    """`any`, typed as the array that it gives."""
+    return np.asarray(flags.any(axis=axis))

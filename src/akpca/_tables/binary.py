@@ -1,137 +1,137 @@
 """Tables that state their own types: NumPy's .npy and Parquet."""
 
+import json
 from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import IO, Any
+from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
+import polars as pl
+import polars.selectors as cs
 
-from akpca._tables.base import ReadOptions, TableError, check_width
-from akpca._tables.cells import Kind
-from akpca._tables.columns import sort_columns
-from akpca._tables.table import Block, Table, label_rows
+from akpca._arrays import Indices, Numbers, spans
+from akpca._tables.base import TableError, check_width, counted, decoding
+from akpca._tables.grid import Grid
+from akpca._tables.sheet import Heading, Plain, as_matrix
+from akpca._tables.stream import File
 
-_CELLS_PER_BLOCK = 100_000
-
-
-@contextmanager
-def _decoding(name: str, format_name: str) -> Iterator[None]:
-    """Report a damaged file; the decoders raise many types of exception for one."""
-    try:
-        yield
-    except Exception as error:
-        raise TableError(
-            f"{name} cannot be read as {format_name} ({error}). "
-            "Save it again, with plain numbers in its columns."
-        ) from error
+_PIECE_CELLS = 250_000
 
 
-class _TypedTable(Table):
-    """A table whose length is known and whose columns need no parsing."""
+class _Typed:
+    def __init__(self, file: File, n_rows: int, width: int) -> None:
+        if n_rows <= 0 or width <= 0:
+            raise TableError(f"{file.name} has no rows.")
+        check_width(width, file.name)
+        self._file, self._n_rows = file, n_rows
+        self._piece_rows = max(_PIECE_CELLS // width, 1)
 
-    def __init__(
-        self,
-        name: str,
-        header: list[str] | None,
-        kinds: list[Kind],
-        n_rows: int,
-        options: ReadOptions,
-    ) -> None:
-        if n_rows <= 0:
-            raise TableError(f"{name} has no rows.")
-        super().__init__(name, sort_columns(header, kinds, options, name), bool(header), options)
-        self._n_rows, self._n_read = n_rows, 0
-        self._block_rows = max(1, _CELLS_PER_BLOCK // len(kinds))
-        for i in self._variables:
-            if kinds[i] is not Kind.NUMBER:
-                raise TableError(
-                    f"{self._place(1, i)}: it is not stored as numbers. Take it out of --columns."
-                )
-
-    @property
-    def fraction_read(self) -> float:
-        return self._n_read / self._n_rows
-
-    def _next_block(self, values: np.ndarray, label_columns: list[list[str]]) -> Block:
-        first, self._n_read = self._n_read + 1, self._n_read + len(values)
-        labels = label_rows(label_columns, len(values))
-        return Block(values.astype(np.float64), labels, np.arange(first, self._n_read + 1))
+    def _lines(self, start: int, count: int) -> Indices:
+        self._file.fraction_read = (start + count) / self._n_rows
+        return np.arange(start + 1, start + count + 1)
 
 
-class NpyTable(_TypedTable):
+class Npy(_Typed):
     """A memory-mapped array: a matrix, one column, or records with named fields."""
 
-    def __init__(self, name: str, path: str, options: ReadOptions) -> None:
-        with _decoding(name, ".npy"):
+    def __init__(self, file: File, path: Path) -> None:
+        with decoding(file.name, ".npy"):
             array = np.load(path, mmap_mode="r", allow_pickle=False)
         fields = list(array.dtype.names or ())
         if array.ndim not in ((1,) if fields else (1, 2)):
             raise TableError(
-                f"{name} holds an array of shape {array.shape}. Reshape it to (rows, columns)."
+                f"{file.name} holds an array of shape {array.shape}. Reshape it to (rows, columns)."
             )
+        if not fields and array.dtype.kind not in "biuf":
+            raise TableError(f"{file.name} has no numeric column: it holds {array.dtype}.")
         self._array = array[:, None] if array.ndim == 1 and not fields else array
-        self._fields = fields
         width = len(fields) or self._array.shape[1]
-        check_width(width, name)
-        types = [array.dtype[field] for field in fields] or [array.dtype] * width
-        known = dict.fromkeys("biuf", Kind.NUMBER) | dict.fromkeys("Mm", Kind.TIME)
-        kinds = [known.get(dtype.kind, Kind.WORD) for dtype in types]
-        super().__init__(name, fields or None, kinds, len(array), options)
+        super().__init__(file, len(array), width)
+        description = f"NumPy array, {counted(len(array), 'row')}"
+        self.heading = Heading(fields or None, width, description, decimal=".")
 
-    def _describe(self) -> str:
-        return f"NumPy array, {self._n_rows:,} rows"
-
-    def _read(self) -> Iterator[Block]:
-        for start in range(0, self._n_rows, self._block_rows):
-            rows = self._array[start : start + self._block_rows]
-            if self._fields:
-                columns = [rows[field] for field in self._fields]
-                values = np.column_stack([columns[i] for i in self._variables])
-                labels = [list(map(str, columns[i])) for i in self._columns.labels]
+    def pieces(self, *, is_last_pass: bool = False) -> Iterator["_Matrix | _Frame"]:
+        for span in spans(self._n_rows, self._piece_rows):
+            rows = np.asarray(self._array[span])
+            lines = self._lines(span.start, len(rows))
+            if names := self.heading.names:
+                yield _Frame(pl.DataFrame({name: _field(rows[name]) for name in names}), lines)
             else:
-                values, labels = np.asarray(rows[:, self._variables]), []
-            yield self._next_block(values, labels)
+                yield _Matrix(rows, lines)
 
 
-class ParquetTable(_TypedTable):
-    """A Parquet file, read by batches."""
-
-    def __init__(self, name: str, stream: IO[bytes], options: ReadOptions) -> None:
-        try:
-            from pyarrow import parquet
-        except ImportError:
-            raise TableError(
-                f"{name} is a Parquet file, which needs pyarrow. Install akpca with the extra "
-                "[parquet]."
-            ) from None
-        with _decoding(name, "Parquet"):
-            self._file = parquet.ParquetFile(stream, buffer_size=1 << 16, pre_buffer=False)
-            schema = self._file.schema_arrow
-            header = schema.names
-        check_width(len(header), name)
-        kinds = [_arrow_kind(field.type) for field in schema]
-        super().__init__(name, header, kinds, self._file.metadata.num_rows, options)
-
-    def _describe(self) -> str:
-        return f"Parquet, {self._n_rows:,} rows"
-
-    def _read(self) -> Iterator[Block]:
-        with _decoding(self.name, "Parquet"):
-            for batch in self._file.iter_batches(self._block_rows, use_threads=False):
-                numbers = [batch.column(i).cast("float64", safe=False) for i in self._variables]
-                values = np.column_stack([n.to_numpy(zero_copy_only=False) for n in numbers])
-                labels = [_arrow_texts(batch.column(i)) for i in self._columns.labels]
-                yield self._next_block(values, labels)
+def _field(values: np.ndarray) -> Numbers | list[str]:
+    if values.ndim == 1 and values.dtype.kind in "biuf":
+        return values.astype(np.float64 if values.dtype.kind == "f" else np.int64)
+    return list(map(str, values))
 
 
-def _arrow_kind(arrow_type: Any) -> Kind:
-    from pyarrow import types
+class Parquet(_Typed):
+    def __init__(self, file: File, path: Path) -> None:
+        with decoding(file.name, "Parquet"):
+            path = path.resolve()
+            self._scan = pl.scan_parquet(path, glob=False, hive_partitioning=False)
+            names = self._scan.collect_schema().names()
+            n_rows = self._scan.select(pl.len()).collect().item()
+            stored = json.loads(pl.read_parquet_metadata(path).get("pandas", "{}"))
+            index = [i for i, name in enumerate(names) if name in stored.get("index_columns", ())]
+        super().__init__(file, n_rows, len(names))
+        description = f"Parquet, {counted(n_rows, 'row')}"
+        self.heading = Heading(names, len(names), description, decimal=".", index=index)
 
-    numeric = (types.is_integer, types.is_floating, types.is_decimal, types.is_boolean)
-    if any(test(arrow_type) for test in numeric):
-        return Kind.NUMBER
-    return Kind.TIME if types.is_temporal(arrow_type) else Kind.WORD
+    def pieces(self, *, is_last_pass: bool = False) -> Iterator["_Frame"]:
+        with decoding(self._file.name, "Parquet"):
+            done = 0
+            for frame in self._scan.collect_batches(chunk_size=self._piece_rows):
+                yield _Frame(_as_numbers_and_text(frame), self._lines(done, len(frame)))
+                done += len(frame)
 
 
-def _arrow_texts(column: Any) -> list[str]:
-    return ["" if value is None else str(value) for value in column.to_pylist()]
+def _as_numbers_and_text(frame: pl.DataFrame) -> pl.DataFrame:
+    is_simple = cs.numeric() | cs.boolean() | cs.temporal() | cs.string(include_categorical=True)
+    return frame.with_columns(
+        cs.boolean().cast(pl.Int8),
+        (cs.float() | cs.decimal()).cast(pl.Float64),
+        cs.datetime(time_zone=None).dt.to_string("%Y-%m-%d %H:%M:%S%.f"),
+        cs.datetime(time_zone="*").dt.to_string("%Y-%m-%d %H:%M:%S%.f%:z"),
+        (cs.date() | cs.categorical() | cs.enum()).cast(pl.String),
+        cs.time().dt.to_string("%H:%M:%S%.f"),
+        cs.duration().map_batches(_spelled, pl.String),
+        (~is_simple & ~cs.enum()).map_batches(_spelled, pl.String),
+    )
+
+
+def _spelled(values: pl.Series) -> pl.Series:
+    return pl.Series([value if value is None else str(value) for value in values], dtype=pl.String)
+
+
+@dataclass(frozen=True, eq=False)
+class _Matrix:
+    rows: Numbers
+    lines: Indices
+
+    def plain(self, numeric: list[int], textual: list[int], decimal: str) -> Plain:
+        texts = {i: pl.Series(self.rows[:, i].astype(np.float64)).cast(pl.String) for i in textual}
+        return Plain(self.rows[:, numeric].astype(np.float64), texts)
+
+    def grid(self, rows: Indices) -> Grid:
+        cells = pl.Series(self.rows[rows].astype(np.float64).ravel())
+        return Grid.of(cells, self.rows.shape[1], self.lines[rows])
+
+
+@dataclass(frozen=True, eq=False)
+class _Frame:
+    frame: pl.DataFrame
+    lines: Indices
+
+    def plain(self, numeric: list[int], textual: list[int], decimal: str) -> Plain:
+        texts = {
+            i: self.frame[:, i].cast(pl.String).fill_null("").str.strip_chars() for i in textual
+        }
+        return Plain(as_matrix(self.frame, numeric), texts)
+
+    def grid(self, rows: Indices) -> Grid:
+        width = self.frame.width
+        by_column = pl.concat(self.frame[rows].cast(pl.String).get_columns())
+        places = np.arange(len(rows))[:, None] + len(rows) * np.arange(width)
+        return Grid.of(by_column.gather(places.ravel()), width, self.lines[rows])

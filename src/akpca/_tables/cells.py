@@ -1,89 +1,88 @@
-"""How a record splits into cells, and what kind of thing a cell holds."""
+"""What one cell holds, and the number in it however it is dressed."""
 
-import csv
 import re
 from enum import Enum, auto
-from itertools import islice
+from functools import lru_cache
+from typing import NamedTuple
+from unicodedata import normalize
 
-from akpca._tables.base import MAX_COLUMNS
+from akpca._tables.stamps import STAMP
 
-_MISSING = {"", "na", "n/a", "#n/a", "#na", "<na>", "nan", "-nan", "+nan", "nat", "null", "none"}
-_MISSING |= {"-", "--", "?", ".", r"\n"}
-# What historians and spreadsheets write in place of a number. These are not taken as missing
-# unasked, but neither do they show that a column holds text.
-_FAULT = re.compile(
-    r"bad(?: \w+)?|i/o timeout|(?:comm|calc) fail\w*|no (?:data|sample|result)|shutdown|scan off"
-    r"|pt created|not connect\w*|intf shut|(?:over|under) ?range|out of serv\w*|configure"
-    r"|error|#[a-z/0]+[!?]|##+",
+# What programs, historians and spreadsheets write in place of a number. Any other word is a gap
+# too, but only these do not suggest that their column holds text.
+_NO_NUMBER = re.compile(
+    r"n/?a|<na>|[-+]?nan|nat|null|none|nil|-+|[?.]|\*+|\\n|(?-i:MM)|[-+]?(?:inf|infinity|∞)"
+    r"|bad(?: \w+)?|i/o timeout|(?:comm|calc) fail\w*|no (?:data|sample|result|value)|shutdown"
+    r"|scan off|pt created|not connect\w*|intf shut|(?:over|under) ?range|out of serv\w*|configure"
+    r"|unavailable|unknown|undefined|missing|invalid|offline|timeout|err(?:or)?"
+    r"|#[^\W\d][\w/]{1,9}[!?]|(?-i:#[A-Z/]{2,5})|#n/?a|##+",
     re.IGNORECASE,
 )
-
 NUMBER = re.compile(r"[-+]?(?:\d++(?:[.,]\d*+)?|[.,]\d++)(?:[eEdD][-+]?\d++)?")
-GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}(?P<mark>[,.' \xa0\u202f])\d{3}(?:(?P=mark)\d{3})*+")
-INFINITY = re.compile(r"[-+]?(?:inf|infinity|∞)", re.IGNORECASE)
-# Numbers dressed for display, such as (1,234.5), 12% or <0.1.
-DRESSED = re.compile(
-    rf"[(<>$€£]? ?(?:{GROUPED.pattern}|[-+]?\d++)(?:(?!(?P=mark))[.,]\d++)?\s?[-)%$€£]?"
+# Either a fraction or thousands. It serves Polars too.
+TWO_FACED = r"[1-9]\d{0,2}[.,]\d{3}"
+_DRESSED = re.compile(
+    r"(?P<open>\()?(?P<sign>[-+])?[$€£]? ?(?P<late_sign>-)?"
+    r"(?:(?P<whole>[1-9]\d{0,2}(?P<group>[,.' ])(?:\d\d,|\d{3}(?P=group))*\d{3})"
+    r"(?:(?!(?P=group))[.,](?P<fraction>\d++))?(?![\d.,]|[eEdD][-+]?\d)"
+    r"|(?P<plain>(?:\d++(?:[.,]\d*+)?|[.,]\d++)(?:[eEdD][-+]?\d++)?))"
+    r"(?P<minus>-)?"
+    r"(?:(?<![.,]) ?(?P<unit>(?:[^\W\d_]|[%‰°$€£/])(?:[^\W\d_]|[%°/·^ .]|[23](?!\d)){0,11}))?"
+    r"(?(open)\))"
 )
-
-_MONTH = r"(?:jan|feb|m[aä]r|apr|ma[yi]|jun|jul|aug|sep|o[ck]t|nov|de[cz])[a-z]{0,6}\.?"
-_DATE = (
-    r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6},? )?"
-    r"(?:\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d\d(?:\d\d)?|\d{4}-(?:\d\d|Q\d|W\d\d)"
-    rf"|\d\d?[-/]?{_MONTH}[-/]?\d\d(?:\d\d)?|\d\d?\.? {_MONTH} \d{{4}}|{_MONTH} \d\d?,? \d{{4}})"
-)
-_CLOCK = (
-    r"(?:\d{1,4}:\d\d(?::\d\d)?|\d\d?\.\d\d\.\d\d)(?:[.,]\d{1,9})?(?: ?[ap]m)?"
-    r"(?:Z| UTC| GMT| ?[-+]\d\d:\d\d|[-+]\d\d(?:\d\d)?)?"
-)
-_STAMP = (
-    rf"{_DATE}(?:(?:,? {{1,2}}|[T_:]){_CLOCK})?|(?:\d{{1,5}} days? )?{_CLOCK}|\d{{8}}T\d{{6}}Z?"
-)
-_TIME = re.compile(rf"(?:{_STAMP})(?: [-+]\d{{4}}| (?-i:[A-Z]{{3,4}}))?", re.IGNORECASE)
-# A fraction would match \S+ too; trying it first saves most cells the long way round.
-_SPACED_CELL = re.compile(
-    rf'(?=\S)(?:"((?:[^"]++|"")*+)"|(-?\d++\.\d++|{_STAMP}|\S+))(?!\S)', re.IGNORECASE
-)
-_MAY_JOIN_WORDS = re.compile(r'["a-df-zA-DF-Z:]|\.\d\d\.')
+_TO_PYTHON = str.maketrans(",dD", ".ee")
 
 
 class Kind(Enum):
-    """What a cell holds."""
-
     EMPTY = auto()
     MISSING = auto()  # a marker or a fault word: it could stand in any column
     NUMBER = auto()
+    QUANTITY = auto()  # a number with a unit
     TIME = auto()
     WORD = auto()
 
 
-def split(text: str, separator: str) -> list[str]:
-    """Split a record into cells, stopping just past the limit on columns.
-
-    >>> split('2024-01-31 10:00:00  "pump 1"  2.5', " ")
-    ['2024-01-31 10:00:00', 'pump 1', '2.5']
-    """
-    if separator == " ":
-        if not _MAY_JOIN_WORDS.search(text):
-            return text.split(None, MAX_COLUMNS)
-        cells = islice(_SPACED_CELL.finditer(text), MAX_COLUMNS + 1)
-        return [cell[2] or cell[1].replace('""', '"') for cell in cells]
-    if '"' not in text:
-        return text.split(separator, MAX_COLUMNS)
-    try:
-        return next(csv.reader([text], delimiter=separator, skipinitialspace=True))
-    except csv.Error:
-        return [text]  # reported later as a row with too few cells
+class Quantity(NamedTuple):
+    number: float
+    unit: str = ""
+    mark: str = ""  # the decimal mark, if the cell shows which it is
+    # For a cell such as 1,360: its mark, which may instead stand between thousands.
+    doubtful_mark: str = ""
 
 
 def tidy(cell: str) -> str:
-    """Drop the space around a number, and make a typographic minus sign plain."""
-    return cell.strip().replace("−", "-")
+    """With plain digits, spaces, apostrophes and minus signs."""
+    if not cell.isascii():
+        cell = normalize("NFKC", cell).translate({0x2212: "-", 0x2013: "-", 0x2019: "'"})
+    return cell.strip()
 
 
-def missing_markers(extra: tuple[str, ...]) -> frozenset[str]:
-    """Return the usual spellings of a missing value and the user's own, in lower case."""
-    return frozenset(_MISSING).union(tidy(marker).lower() for marker in extra)
+@lru_cache(1 << 16)
+def quantity_in(cell: str) -> Quantity | None:
+    """
+    >>> [quantity_in(cell)[:2] for cell in ("(1,234.5)", "12-", "21,5 °C")]
+    [(-1234.5, ''), (-12.0, ''), (21.5, '°C')]
+    """
+    match = _DRESSED.fullmatch(tidy(cell))
+    if match is None:
+        return None
+    is_negative = match["open"] or match["late_sign"] or match["minus"] or match["sign"] == "-"
+    sign, unit = -1 if is_negative else 1, match["unit"] or ""
+    if digits := match["plain"]:
+        mark = "," if "," in digits else "." if "." in digits else ""
+        return Quantity(sign * float(digits.translate(_TO_PYTHON)), unit, mark)
+    whole, group = match["whole"], match["group"]
+    if not match["fraction"] and re.fullmatch(TWO_FACED, whole):
+        return Quantity(sign * float(whole.replace(group, ".")), unit, doubtful_mark=group)
+    if re.search(r"[^\d]\d\d,", whole) and group != ",":
+        return None
+    number = float(f"{whole.replace(group, '')}.{match['fraction'] or 0}")
+    mark = match[0][match.start("fraction") - 1] if match["fraction"] else ""
+    return Quantity(sign * number, unit, mark or {",": ".", ".": ","}.get(group, ""))
+
+
+def declared_markers(missing: tuple[str, ...]) -> frozenset[str]:
+    return frozenset(tidy(marker).lower() for marker in missing)
 
 
 def kind_of(cell: str, markers: frozenset[str]) -> Kind:
@@ -93,8 +92,10 @@ def kind_of(cell: str, markers: frozenset[str]) -> Kind:
         return Kind.EMPTY
     if NUMBER.fullmatch(cell):
         return Kind.NUMBER
-    if cell.lower() in markers or _FAULT.fullmatch(cell):
+    if cell.lower() in markers or _NO_NUMBER.fullmatch(cell):
         return Kind.MISSING
-    if INFINITY.fullmatch(cell) or DRESSED.fullmatch(cell):
-        return Kind.NUMBER
-    return Kind.TIME if _TIME.fullmatch(cell) else Kind.WORD
+    if STAMP.fullmatch(cell):
+        return Kind.TIME
+    if quantity := quantity_in(cell.lstrip("<>")):
+        return Kind.QUANTITY if quantity.unit else Kind.NUMBER
+    return Kind.WORD

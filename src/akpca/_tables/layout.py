@@ -1,20 +1,16 @@
-"""Working out a text table's separator, header and columns from its first records."""
+"""Working out a text table's separator, header and units from its first records."""
 
 import re
 from collections import Counter
 from dataclasses import dataclass, field
+from itertools import chain, takewhile
 from typing import NamedTuple
 
-from akpca._tables.base import (
-    SEPARATOR_NAMES,
-    ReadOptions,
-    TableError,
-    check_width,
-    is_separator,
-    shown,
-)
-from akpca._tables.cells import NUMBER, Kind, kind_of, missing_markers, split, tidy
-from akpca._tables.columns import Columns, is_label_name, sort_columns
+from akpca._tables.base import SEPARATOR_NAMES, TableError, check_width, shown
+from akpca._tables.cells import NUMBER, Kind, declared_markers, kind_of, tidy
+from akpca._tables.grid import split
+from akpca._tables.names import is_label_name
+from akpca._tables.options import ReadOptions, is_separator
 from akpca._tables.records import COMMENT
 
 Sample = list[tuple[int, str]]  # line numbers and records
@@ -22,6 +18,8 @@ Sample = list[tuple[int, str]]  # line numbers and records
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\t ]*', re.IGNORECASE)
 # Numbers that a wrong separator has left stuck together.
 _LUMP = re.compile(r"[-+\d.:/eE]++(?:[,;\t ]++[-+\d.:/eE]*+)++")
+_SCORED_ROWS = 50  # of the latter half, which a preamble seldom reaches
+_HEADER_REACH = 5  # rows: numbers that a header follows so closely were no data yet
 
 
 @dataclass(frozen=True)
@@ -30,11 +28,17 @@ class Layout:
 
     separator: str
     first_line: int  # of the data
-    columns: Columns
     header_line: int | None
-    kinds: list[Kind] = field(compare=False)  # of each column
-    skipped: int = field(compare=False)  # rows of titles and units
-    convincing: bool = field(compare=False)  # enough to start on, if more has yet to arrive
+    names: list[str] | None = field(compare=False)
+    width: int
+    units: list[str] = field(compare=False)
+    preamble: list[list[str]] = field(compare=False)  # the rows of titles and units
+    is_convincing: bool = field(compare=False)  # enough to start on, if more has yet to arrive
+
+    def described(self, row_word: str) -> str:
+        header = f"header on {row_word} {self.header_line}" if self.header_line else "no header"
+        skipped = f", data from {row_word} {self.first_line} (titles and units skipped)"
+        return header + skipped * bool(self.preamble)
 
 
 class _Row(NamedTuple):
@@ -53,7 +57,7 @@ class _Row(NamedTuple):
 
 def find_layout(sample: Sample, options: ReadOptions, name: str) -> Layout:
     """Find the data first, then read the rows above it as title, header and units."""
-    markers = missing_markers(options.missing)
+    markers = declared_markers(options.missing)
     separator = options.separator
     if sample and (stated := _SEPARATOR_LINE.fullmatch(sample[0][1])) and is_separator(stated[1]):
         separator, sample = separator or stated[1], sample[1:]
@@ -66,6 +70,7 @@ def find_layout(sample: Sample, options: ReadOptions, name: str) -> Layout:
         return _Row(line, cells, [kind_of(cell, markers) for cell in cells])
 
     rows = [row for record in records if (row := parse(*record)).filled_width]
+    _settle_quantities(rows)
     body = _data_rows(rows)
     if not body:
         start = f" (line {records[0][0]} is {shown(records[0][1])})" if records else ""
@@ -74,34 +79,54 @@ def find_layout(sample: Sample, options: ReadOptions, name: str) -> Layout:
             "If it has some, name what separates them with --separator."
         )
     header, rows_below = _find_header(rows, body, options.header)
-    if header is None and options.header is not False:  # numpy.savetxt writes it as a comment
-        above = [record for record in sample if record[0] < rows_below[0].line]
-        if above and COMMENT.match(above[-1][1]):
-            comment = parse(above[-1][0], above[-1][1].lstrip("# "))
-            if len(comment.cells) == len(body[0].cells) and not comment.n_values:
-                header = comment
+    is_headless = header is None and options.header is not False
+    comments = [parse(line, text.lstrip("# ")) for line, text in _last_comments(sample, rows_below)]
+    if is_headless:  # numpy.savetxt writes it as a comment
+        fitting = [row for row in comments if len(row.cells) == len(body[0].cells)]
+        header = max((row for row in fitting if not row.n_values), key=_n_names, default=None)
     body = [row for row in rows_below if len(row.cells) == len(body[0].cells)]
     if not body:
         raise TableError(f"{name}: found no rows of numbers below the header. Try --no-header.")
 
     names = header and _names(header, body, separator, options, name)
-    width = max(row.filled_width for row in body)
-    if names is None:
+    width, first_line = max(row.filled_width for row in body), rows_below[0].line
+    units = []
+    if names is None or header is None:
         header = None
     else:
         width = max([width] + [i for i, cell in enumerate(names, 1) if cell.strip()])
         names = (names + [""] * width)[:width]
-    kinds = (_column_kinds(body) + [Kind.EMPTY] * width)[:width]
-    first_line = rows_below[0].line
+        between = [row for row in rows + comments if header.line < row.line < first_line]
+        units = next((row.cells for row in between if len(row.cells) == len(header.cells)), [])
     return Layout(
         separator,
         first_line,
-        sort_columns(names, kinds, options, name),
-        header_line=header.line if header else None,
-        kinds=kinds,
-        skipped=sum(row.line < first_line and row is not header for row in rows),
-        convincing=len(body) >= 3 or _is_plainly_data(body[-1], header),
+        header.line if header else None,
+        names,
+        width,
+        units=[unit.strip(" []()") for unit in units[:width]],
+        preamble=[row.cells for row in rows if row.line < first_line and row is not header],
+        is_convincing=len(body) >= 3 or _is_plainly_data(body[-1], header),
     )
+
+
+def _last_comments(sample: Sample, data: list[_Row]) -> Sample:
+    """Those right above the data, as far as they could be its names and its units."""
+    above = [record for record in sample if data and record[0] < data[0].line]
+    return list(takewhile(lambda record: COMMENT.match(record[1]), above[:-3:-1]))[::-1]
+
+
+def _n_names(row: _Row) -> tuple[bool, int]:
+    return any(map(is_label_name, row.cells)), len({cell.strip() for cell in row.cells} - {""})
+
+
+def _settle_quantities(rows: list[_Row]) -> None:
+    """A cell such as "400 nm" is a value where the rows below it are like it, and else a name."""
+    later = rows[len(rows) // 2 :] if len(rows) > 1 else []
+    columns = {i for row in later for i, kind in enumerate(row.kinds) if kind is Kind.QUANTITY}
+    for row in rows:
+        for i in [i for i, kind in enumerate(row.kinds) if kind is Kind.QUANTITY]:
+            row.kinds[i] = Kind.NUMBER if i in columns else Kind.WORD
 
 
 def _find_separator(records: Sample, markers: frozenset[str], decimal: str | None) -> str:
@@ -110,17 +135,20 @@ def _find_separator(records: Sample, markers: frozenset[str], decimal: str | Non
     def score(text: str, separator: str) -> float:
         cells = [tidy(cell) for cell in split(text[:1000], separator)[:30]]
         kinds = [kind_of(cell, markers) for cell in cells]
+        kinds = [Kind.NUMBER if kind is Kind.QUANTITY else kind for kind in kinds]
         if len(cells) < 2 or Kind.NUMBER not in kinds:
             cut_short = len(cells) == 30 or (len(cells) > 1 and len(text) > 1000)
             return 0.1 * cut_short  # its numbers may come later
         if separator == " " and kinds.count(Kind.WORD) >= kinds.count(Kind.NUMBER):
             return 0.2  # as likely a title, or names such as "Pump 1"
         lumpy = any(
-            kind is not Kind.TIME and _LUMP.fullmatch(cell) and not NUMBER.fullmatch(cell)
+            kind not in (Kind.TIME, Kind.NUMBER) and _LUMP.fullmatch(cell)
             for cell, kind in zip(cells, kinds, strict=True)
         )
         return 0.5 if lumpy else 1.0
 
+    if len(records) > _SCORED_ROWS:
+        records = records[len(records) // 2 :: max(len(records) // (2 * _SCORED_ROWS), 1)]
     scores = {mark: sum(score(text, mark) for _, text in records) for mark in SEPARATOR_NAMES}
     lone_numbers = sum(bool(NUMBER.fullmatch(tidy(text))) for _, text in records)
     if decimal == "," and lone_numbers >= scores[","]:
@@ -157,7 +185,8 @@ def _find_header(
 ) -> tuple[_Row | None, list[_Row]]:
     """Return the row that names the columns, if any, and the rows from the first of the data."""
     width = max(row.filled_width for row in body)
-    kinds = _column_kinds(body[len(body) // 2 :])[:width]
+    later = body[len(body) // 2 :]
+    kinds = _column_kinds(later)[:width]
 
     def misfits(row: _Row) -> int:
         """Count the words that stand where the data has values."""
@@ -179,23 +208,47 @@ def _find_header(
         enough = filled > width / 2 or row.filled_width == width or 2 * len(row.cells) == width
         return enough and Kind.TIME not in row.kinds
 
-    most = max(row.n_values for row in body)
-    anchor = next((row for row in body if 2 * row.n_values > most and not is_wordy(row)), body[0])
+    def is_typical(row: _Row) -> bool:
+        """Statistics in a preamble have the width of the data, but not its stamps."""
+        pairs = zip(row.kinds, kinds, strict=False)
+        has_stamps = all(mine is theirs for mine, theirs in pairs if theirs is Kind.TIME)
+        return has_stamps and 2 * row.n_values > usual and not misfits(row)
+
+    def is_before_header(row: _Row) -> bool:
+        start = rows.index(row)
+        seen = [other.cells for other in rows[:start]]
+        following = (other for other in rows[start:][:_HEADER_REACH] if other.cells not in seen)
+        return any(_n_names(other)[1] == misfits(other) == width > 1 for other in following)
+
+    usual = sorted(row.n_values for row in later)[len(later) // 2]
+    anchors = chain(
+        (row for row in body if is_typical(row) and not is_before_header(row)),
+        (row for row in body if 2 * row.n_values > usual and not is_wordy(row)),
+    )
+    anchor = next(anchors, body[0])
     above = [row for row in rows if row.line < anchor.line]
     candidates = [row for row in above if Kind.WORD in row.kinds and could_name(row)]
     candidates = [row for row in candidates if is_wordy(row) or not row.n_values]
 
-    def merit(row: _Row) -> tuple[bool, bool, bool, int]:
-        """Titles have another width, group names repeat, and units come second."""
+    lone_words = [row.line for row in above if row.filled_width == 1 < width - 1]
+
+    def merit(row: _Row) -> tuple[int, ...]:
+        """A preamble ends in a lone word, or has another width, or numbers of its own.
+
+        Of the rows that remain, group names repeat, and units come second.
+        """
         return (
+            row.line > max(lone_words, default=0),
             row.filled_width == width,
             any(map(is_label_name, row.cells[:width])),
+            -sum(other.line > row.line and other.n_values > 0 for other in above),
             all(other.line - row.line == i for i, other in enumerate(above[above.index(row) :])),
             len({cell.strip() for cell in row.cells[:width]} - {""}),
         )
 
     header = max(candidates, key=merit, default=None)
-    if wanted is not False and header is None and (wanted or _numbers_are_names(anchor, body)):
+    top = next(row for row in body if not is_wordy(row) or row is anchor)
+    if wanted is not False and header is None and (wanted or _numbers_are_names(top, body)):
         header = next((row for row in above if len(row.cells) == len(anchor.cells)), anchor)
     if wanted is False or header is None:
         titles = [

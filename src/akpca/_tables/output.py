@@ -1,5 +1,6 @@
 """Writing results as CSV that is safe to open, without putting the user's files at risk."""
 
+import errno
 import os
 import re
 import stat
@@ -14,6 +15,7 @@ import numpy as np
 from akpca._io.files import replacing
 from akpca._tables.base import TableError, printable
 
+_STANDARD_OUTPUT = "standard output"
 _ORDINARY = re.compile(r"(?:\w[\w .:/+-]*)?")
 _FORMULA = re.compile(r"\s*[-+=@]")
 _SIGNED_NUMBER_OR_TIME = re.compile(r"[-+][\d.,:]*(?:(?<=\d)[eE][-+]?\d+)?")
@@ -34,11 +36,14 @@ def _text_cell(text: str) -> str:
 class TableWriter:
     """Writes rows of labels and numbers as UTF-8 CSV."""
 
-    def __init__(self, stream: IO[bytes], name: str, header: Sequence[str]) -> None:
+    def __init__(
+        self, stream: IO[bytes], name: str, header: Sequence[str], is_exact: bool = False
+    ) -> None:
         self._stream, self._name = stream, name
+        self._float = "%r" if is_exact else "%.10g"
         self._send([",".join(map(_text_cell, header))])
 
-    def write(self, labels: Sequence[Sequence[str]], columns: Sequence[np.ndarray]) -> None:
+    def write(self, labels: Iterable[Sequence[str]], columns: Sequence[np.ndarray]) -> None:
         """Write some rows, and flush them.
 
         Parameters
@@ -46,13 +51,14 @@ class TableWriter:
         labels : sequence of tuple of str
             The text that starts each row; may be empty if there is none.
         columns : sequence of ndarray of shape (n_rows,) or (n_rows, k)
-            Floats are written to 10 significant digits and NaN as an empty cell;
+            Floats are written to 10 significant digits, or exactly, and NaN as an empty cell;
             booleans and integers as integers.
         """
         vectors = [vector for array in columns for vector in np.atleast_2d(array.T)]
-        template = ",".join("%.10g" if vector.dtype.kind == "f" else "%d" for vector in vectors)
+        template = ",".join(self._float if vector.dtype.kind == "f" else "%d" for vector in vectors)
         rows = zip(*(vector.tolist() for vector in vectors), strict=True)
         lines = [(template % row).replace("nan", "") for row in rows]
+        labels = [list(cells) for cells in labels]
         if any(labels):
             lines = [
                 ",".join([*map(_text_cell, cells), line])
@@ -74,22 +80,26 @@ def _writing(name: str) -> Iterator[None]:
     except BrokenPipeError:
         raise  # the reader has had enough, which is no fault
     except OSError as error:
+        if error.errno == errno.EINVAL and name == _STANDARD_OUTPUT:  # so says Windows
+            raise BrokenPipeError(errno.EPIPE, "Broken pipe") from error
         raise TableError(f"Cannot write {name}: {error.strerror or error}.") from error
 
 
 @contextmanager
-def open_output(path: Path | None, header: Sequence[str]) -> Iterator[TableWriter]:
+def open_output(
+    path: Path | None, header: Sequence[str], *, is_exact: bool = False
+) -> Iterator[TableWriter]:
     """Start a CSV table in a file, or on standard output for None or "-".
 
     A regular file is replaced only when the ``with`` block ends without an exception.
     """
     if path is None or str(path) == "-":
-        yield TableWriter(sys.stdout.buffer, "standard output", header)
+        yield TableWriter(sys.stdout.buffer, _STANDARD_OUTPUT, header, is_exact)
         return
     with ExitStack() as stack:
         with _writing(str(path)):
             stream = stack.enter_context(replacing(path))
-        yield TableWriter(stream, str(path), header)
+        yield TableWriter(stream, str(path), header, is_exact)
         with _writing(str(path)):
             stack.close()
 
@@ -114,9 +124,13 @@ def refuse_overwriting(
 
 
 def _identity(path: str | Path, standard_stream: IO[str]) -> tuple[int, int] | str | None:
-    """Return what all spellings of a file share; None for a device, which has nothing to lose."""
+    """What all spellings of a file share; None for a pipe or a device, which lose nothing."""
     try:
         status = os.fstat(standard_stream.fileno()) if str(path) == "-" else Path(path).stat()
     except OSError:
         return None if str(path) == "-" else os.path.normcase(os.path.realpath(path))
-    return None if stat.S_ISCHR(status.st_mode) else (status.st_dev, status.st_ino)
+    if not stat.S_ISREG(status.st_mode):
+        return None
+    if status.st_ino == 0:  # some file systems number none
+        return None if str(path) == "-" else os.path.normcase(os.path.realpath(path))
+    return status.st_dev, status.st_ino

@@ -3,133 +3,176 @@
 import codecs
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain
-from typing import NamedTuple
+from typing import Self
 
-from akpca._tables.base import MAX_LINE_LENGTH, TableError
+import numpy as np
+import polars as pl
 
-_EXCEL_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
-_BEYOND_ASCII = re.compile(rb"[\x80-\xff][^\r\n]*([\r\n])?")
-_QUOTED_CELL = re.compile(r'(?:^|[,;\t|]) *+"(?:[^"]++|"")*+("?)')
-# Neither a spreadsheet error (#N/A, #DIV/0!) nor an id (#12) starts a comment.
-COMMENT = re.compile(r" *(?:```|#(?!N/?A\b|[A-Z/0]+[!?]|\d*[,;\t]|\d+ ))")
+from akpca._arrays import TILE_CELLS, Indices, spans
+from akpca._tables.base import MAX_LINE_LENGTH, TableError, true_at
+
+QUOTED_BREAK = "\r"  # stands for a line break inside quotes, so that a record is one line
+# What each must gain on the mess that charset-normalizer finds: a header is little to judge by.
+_HANDICAPS = {"utf_8": -9, "utf_16": -9, "cp1252": 0, "cp1251": 0.03, "gb2312": 0.04, "cp932": 0.05}
+_MOST_MESS = 2.0
+_JUDGED_BYTES = 2000
+_BEYOND_ASCII = re.compile(rb"(?<![^\r\n])[^\r\n\x80-\xff]*+[\x80-\xff][^\r\n]*+")
+_MOST_CELL_LINES = 50  # a quote that is open for longer was a stray one
+# Neither a spreadsheet's error (#NV, #DIV/0!, ####) nor an id (#12) starts a comment.
+COMMENT = re.compile(
+    r" *(?:```|#(?!N/?A\b|[A-Z/0]+[!?]|\d*[,;\t|]|\d+ "
+    r"|(?:#++|[A-ZА-Я¡¿][A-ZА-Я/0_]{1,9}[!?]?)(?:(?=[,;\t|]).*[,;\t|][ \"]*| +)[-+]?\d))"  # noqa: RUF001
+)
 
 
-class Records(NamedTuple):
-    """Lines of text, joined where a quoted cell spans several, and where each one starts."""
+@dataclass(frozen=True, eq=False)
+class Records:
+    data: bytes  # in UTF-8, each with a line end
+    lines: Indices  # on which each starts in the file
+    is_cut: bool = False  # the file's last, which had no line end
 
-    lines: list[int]
-    texts: list[str]
+    @classmethod
+    def of(cls, texts: list[str], lines: Indices, is_cut: bool = False) -> Self:
+        return cls("\n".join([*texts, ""]).encode(), lines, is_cut)
+
+    @cached_property
+    def texts(self) -> pl.Series:
+        return pl.Series([self.data[:-1].decode()]).str.split("\n")[0][: len(self.lines)]
+
+    def at(self, rows: Indices) -> Self:
+        if len(rows) == len(self.lines):
+            return self
+        return self.of(self.texts.gather(rows).to_list(), self.lines[rows], self.is_cut)
+
+    def from_line(self, line: int) -> Self:
+        n_dropped = int(np.searchsorted(self.lines, line))
+        rest = self.data.split(b"\n", n_dropped)[-1] if n_dropped else self.data
+        return type(self)(rest, self.lines[n_dropped:], self.is_cut)
+
+    def without_comments(self) -> Self:
+        if b"#" not in self.data and b"`" not in self.data:
+            return self
+        maybe = self.texts.str.contains("^ *[#`]").arg_true().to_list()
+        comments = [i for i in maybe if COMMENT.match(self.texts[i])]
+        return self.at(np.delete(np.arange(len(self.lines)), comments))
 
 
-def read_records(chunks: Iterator[bytes], encoding: str | None, name: str) -> Iterator[Records]:
-    """Yield the records that each chunk completes."""
-    line, pending, after_return = 1, "", False
-    joiner = _QuoteJoiner(name)
-    try:
-        for text in chain(_decode(chunks, encoding), [None]):
-            if text == "":
+class Lines:
+    """Text line by line, whatever its encoding and its line ends."""
+
+    def __init__(self, name: str, encoding: str | None) -> None:
+        self._name, self.encoding = name, encoding
+
+    def of(self, chunks: Iterator[bytes]) -> Iterator[Records]:
+        line, pending, after_return = 1, b"", False
+        for chunk in filter(None, self._in_utf8(chunks)):
+            fresh = chunk.removeprefix(b"\n") if after_return else chunk
+            after_return = chunk.endswith(b"\r")
+            if b"\r" in fresh:
+                fresh = fresh.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+            stop = fresh.rfind(b"\n") + 1
+            # Any other line lies inside one chunk, which is no longer than the limit.
+            if len(pending) + (fresh.find(b"\n") if stop else len(fresh)) > MAX_LINE_LENGTH:
+                raise TableError(
+                    f"{self._name}, line {line}: longer than the limit of "
+                    f"{MAX_LINE_LENGTH:,} characters. A table has one sample a line."
+                )
+            if not stop:
+                pending += fresh
                 continue
-            if text is None:
-                text, after_return = "\n" * bool(pending), False
-            fresh = text.removeprefix("\n") if after_return else text
-            after_return = text.endswith("\r")
-            if "\r" in fresh:
-                fresh = fresh.replace("\r\n", "\n").replace("\r", "\n")
-            texts = fresh.replace("\ufeff", "").split("\n")
-            texts[0] = pending + texts[0]
-            _check_length(len(texts[0]), name, line)
-            pending = texts.pop()
-            yield joiner.join(Records(list(range(line, line + len(texts))), texts))
-            line += len(texts)
-    except UnicodeError:
-        raise TableError(
-            f"{name}, line {line}: this is not {encoding or 'UTF-8, UTF-16 or Windows-1252'} text "
-            "throughout. Name its encoding with --encoding, or save the table as CSV UTF-8."
-        ) from None
-    joiner.finish()
+            count = _count_lines(fresh)
+            yield Records(pending + memoryview(fresh)[:stop], np.arange(line, line + count))
+            line, pending = line + count, fresh[stop:]
+        if pending.strip(b"\x1a\0"):
+            yield Records(pending + b"\n", np.array([line]), is_cut=True)
+
+    def _in_utf8(self, chunks: Iterator[bytes]) -> Iterator[bytes]:
+        """ASCII reads alike in any encoding, so the first whole lines beyond it decide."""
+        held = b""
+        if self.encoding is None:
+            for chunk in chunks:
+                held += chunk
+                stop = len(held)
+                if not held.isascii():
+                    stop = max(map(held.rfind, b"\r\n")) + 1
+                    if not held[:stop].isascii() or len(held) > MAX_LINE_LENGTH + stop:
+                        break
+                yield held[:stop]
+                held = held[stop:]
+            if not held:
+                return
+            self.encoding = _encoding_of(held[: max(map(held.rfind, b"\r\n")) + 1] or held)
+        decoder = codecs.getincrementaldecoder(self.encoding)(errors="replace")
+        for chunk in chain([held], chunks):
+            yield decoder.decode(chunk).replace("\ufeff", "").encode(errors="replace")
+        yield decoder.decode(b"", final=True).encode(errors="replace")
 
 
-def _decode(chunks: Iterator[bytes], encoding: str | None) -> Iterator[str]:
-    """Yield text. ASCII reads alike in any encoding, so the first line beyond it decides."""
-    held = b""
-    if encoding is None:
-        for chunk in chunks:
-            held += chunk
-            rest = None if held.isascii() else _BEYOND_ASCII.search(held)
-            start = rest.start() if rest else len(held)
-            yield held[:start].decode("ascii")
-            held = held[start:]
-            if rest and (rest[1] or len(held) > MAX_LINE_LENGTH):
-                break
-        encoding = _encoding_of(held)
-    decoder = codecs.getincrementaldecoder(encoding)()
-    for chunk in chain([held], chunks):
-        state = decoder.getstate()
-        try:
-            yield decoder.decode(chunk)
-        except UnicodeError:
-            decoder.setstate(state)  # go over it again, to deliver the lines before the fault
-            yield from map(decoder.decode, chunk.splitlines(keepends=True))
-    yield decoder.decode(b"", final=True)
+def _count_lines(data: bytes) -> int:
+    """Several times as quick as `bytes.count`."""
+    codes = np.frombuffer(data, np.uint8)
+    return sum(
+        int(np.count_nonzero(codes[at] == ord("\n"))) for at in spans(len(codes), TILE_CELLS)
+    )
 
 
 def _encoding_of(data: bytes) -> str:
-    line = _BEYOND_ASCII.match(data)
-    if line is None:
-        return "utf_8"
     from charset_normalizer import from_bytes
 
-    sample = line[0][: line.end() // 2 * 2] if line[1] else line[0]  # whole UTF-16 units
-    # A few characters are too few to judge by their looks, so no candidate is dropped for them.
-    fits = from_bytes(
-        sample, cp_isolation=_EXCEL_ENCODINGS, threshold=float("inf"), preemptive_behaviour=False
-    )
-    return min((fit.encoding for fit in fits), key=_EXCEL_ENCODINGS.index, default="utf_8")
+    sample = b""
+    for line in _BEYOND_ASCII.finditer(data):
+        sample += line[0] + b"\n"
+        if len(sample) > _JUDGED_BYTES:
+            break
+    sample += b"\n" * (len(sample) % 2)  # whole UTF-16 units
+    fits = from_bytes(sample, cp_isolation=list(_HANDICAPS), threshold=_MOST_MESS)
+    mess = {name: fit.chaos for fit in fits for name in fit.could_be_from_charset}
+    return min(mess, key=lambda name: mess[name] + _HANDICAPS[name], default="utf_8")
 
 
-def _check_length(length: int, name: str, line: int) -> None:
-    if length > MAX_LINE_LENGTH:
-        raise TableError(
-            f"{name}, line {line}: longer than the limit of {MAX_LINE_LENGTH:,} characters. "
-            "A table has one sample a line; look for a quote that is never closed."
-        )
-
-
-class _QuoteJoiner:
-    """Joins the lines of a record that has a line break inside quotes."""
-
-    def __init__(self, name: str) -> None:
-        self._name = name
-        self._parts: list[str] = []
-        self._start = self._length = 0
-
-    def join(self, records: Records) -> Records:
-        if not self._parts and not any('"' in text for text in records.texts):
-            return records
-        joined = Records([], [])
-        for line, text in zip(*records, strict=True):
-            if self._parts:
-                is_open = _ends_inside_quotes('"' + text)
-            else:
-                self._start, self._length = line, 0
-                is_open = _ends_inside_quotes(text) and not COMMENT.match(text)
-            self._parts.append(text)
-            self._length += len(text) + 1
-            _check_length(self._length - 1, self._name, self._start)
-            if not is_open:
-                joined.lines.append(self._start)
-                joined.texts.append("\n".join(self._parts))
-                self._parts = []
-        return joined
-
-    def finish(self) -> None:
-        if self._parts:
-            raise TableError(
-                f"{self._name}, line {self._start}: a quote opens here and is never closed. "
-                "Close it or remove it."
+def with_quoted_breaks(batches: Iterator[Records], separator: str | None) -> Iterator[Records]:
+    """Join the lines of each record that has a line break inside quotes."""
+    held = Records(b"", np.arange(0))
+    for batch in batches:
+        if held.data:
+            batch = Records(
+                held.data + batch.data, np.append(held.lines, batch.lines), batch.is_cut
             )
+        joined, held = _joined(batch, separator, is_end=batch.is_cut)
+        yield joined
+    if held.data:
+        yield _joined(held, separator, is_end=True)[0]
 
 
-def _ends_inside_quotes(text: str) -> bool:
-    return "" in _QUOTED_CELL.findall(text)
+def _joined(batch: Records, separator: str | None, is_end: bool) -> tuple[Records, Records]:
+    """The whole records, and the lines of one that is still open."""
+    nothing = Records(b"", np.arange(0))
+    if b'"' not in batch.data:
+        return batch, nothing
+    odd = true_at(batch.texts.str.count_matches('"', literal=True).to_numpy() % 2 == 1)
+    if not odd:
+        return batch, nothing
+    texts, is_start, stop = batch.texts.to_list(), np.ones(len(batch.lines), bool), len(batch.lines)
+    for first in odd:
+        mark = separator or max("\t;,|", key=texts[first].count)
+        if not is_start[first] or COMMENT.match(texts[first]) or not _is_open(texts[first], mark):
+            continue
+        later = range(first + 1, min(first + _MOST_CELL_LINES, stop))
+        last = next((i for i in later if not _is_open('"' + texts[i], mark)), None)
+        if last is not None:
+            texts[first] = QUOTED_BREAK.join(texts[first : last + 1])
+            is_start[first + 1 : last + 1] = False
+        elif not is_end and first + _MOST_CELL_LINES > stop:
+            stop = first
+            break
+    starts = np.flatnonzero(is_start[:stop])
+    whole = Records.of([texts[i] for i in starts], batch.lines[starts], batch.is_cut)
+    return whole, Records.of(texts[stop:], batch.lines[stop:])
+
+
+def _is_open(text: str, separator: str) -> bool:
+    quoted = rf'(?:^|{re.escape(separator)}) *+"(?:[^"]++|"")*+("?)'
+    return "" in re.findall(quoted, text)

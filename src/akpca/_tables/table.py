@@ -1,141 +1,276 @@
-"""What every open table offers, whatever its format."""
+"""One or more files as one table: blocks of numbers with a time for each row, oldest first."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from contextlib import contextmanager
+from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
-from akpca._tables.base import ReadOptions, TableError, listed, printable, shown
-from akpca._tables.columns import Columns, NameFinder
-from akpca._tables.numbers import missing_values
+from akpca._arrays import Flags
+from akpca._tables import roles as why
+from akpca._tables.base import TableError, listed
+from akpca._tables.block import Block
+from akpca._tables.names import NameFinder
+from akpca._tables.options import ReadOptions
+from akpca._tables.plans import Column
+from akpca._tables.regrid import Buckets, held
+from akpca._tables.source import Source
+from akpca._tables.times import NO_TIME, TimeKind, all_written
+
+Paths = str | Path | Sequence[str | Path]
+Picks = list[int | None]  # a source's column for each of the table's; None for a silent tag
 
 
-@dataclass(frozen=True)
-class Block:
-    """One or more consecutive rows of a table.
+@contextmanager
+def open_table(
+    paths: Paths, options: ReadOptions | None = None, *, n_awaited: int = 1
+) -> Iterator["Table"]:
+    """ "-" is standard input. A live pipe is waited on for `n_awaited` rows of data.
 
-    Attributes
-    ----------
-    values : ndarray of shape (n_rows, n_columns)
-        C-ordered float64, with NaN where a value is missing.
-    labels : list of tuple of str
-        Each row's cells in the label columns, as typed.
-    lines : ndarray of shape (n_rows,)
-        Each row's line in a text file, or its number in a binary one, from 1.
+    When the block ends, one warning for each file counts what was wrong with its rows.
     """
-
-    values: NDArray[np.float64]
-    labels: list[tuple[str, ...]]
-    lines: NDArray[np.int64]
-
-
-def label_rows(columns: list[list[str]], n_rows: int) -> list[tuple[str, ...]]:
-    """Turn any number of label columns, even none, into one tuple a row."""
-    if not columns:
-        return [()] * n_rows
-    return list(zip(*columns, strict=True))
+    options = options or ReadOptions()
+    paths = [paths] if isinstance(paths, str | Path) else paths
+    sources = [Source(path, options, n_awaited) for path in paths]
+    yield Table(sources, options)
+    for source in sources:
+        source.flaws.report()
 
 
-class Table(ABC):
-    """An open table, to be read once from top to bottom.
+class Table:
+    """To be read once from top to bottom. Later files are matched to the first one's columns."""
 
-    Attributes
-    ----------
-    name : str
-        The file's name, safe to print.
-    has_header : bool
-        Whether the column names come from the file.
-    """
-
-    _row_word = "row"
-
-    def __init__(self, name: str, columns: Columns, has_header: bool, options: ReadOptions) -> None:
-        self.name = name
-        self.has_header = has_header
-        self._columns = columns
-        self._variables = columns.variables
-        self._missing_values = missing_values(options)
+    def __init__(self, sources: list[Source], options: ReadOptions) -> None:
+        self._options, self._sources, self._n_done = options, _oldest_first(sources), 0
+        first = self._sources[0]
+        self.name = first.name if len(sources) == 1 else f"{first.name} and the later files"
+        self.has_header = first.has_header
+        kinds = {source.time_kind for source in sources}
+        is_dated = kinds <= {"local", "zoned"}
+        self.time_kind: TimeKind | None = first.time_kind if is_dated or len(kinds) == 1 else None
+        if options.every and not self.time_kind:
+            raise TableError(f"{self.name}: --every needs a time column. Name it with --time.")
+        self.label_columns = ["time"] if options.every else first.plan.label_columns
+        self._picks: list[Picks] = []
+        self.variables = [first.plan.columns[i] for i in first.plan.variables]
+        if self.has_header:
+            self.variables += _later_variables(self._sources)
 
     @property
     def columns(self) -> list[str]:
-        """The names of the numeric columns, in the order of `Block.values`."""
-        return self._names(self._variables)
+        """The names of the variables, in the order of `Block.values`."""
+        return [variable.name for variable in self.variables]
 
     @property
-    def label_columns(self) -> list[str]:
-        """The names of the time, id and row-name columns."""
-        return self._names(self._columns.labels)
+    def is_angle(self) -> Flags:
+        return np.array([variable.is_angle for variable in self.variables])
 
     @property
-    def summary(self) -> str:
-        """One line that says what was understood, and which text columns were left out."""
-        count = len(self._variables)
-        parts = [self._describe(), f"{count:,} numeric column{'s' * (count != 1)}"]
-        if self._columns.labels:
-            parts.append(f"rows labelled by {listed(self.label_columns)}")
-        for reason, positions in ("text", self._columns.left_out), ("empty", self._columns.blank):
-            if positions:
-                parts.append(f"left out as {reason}: {listed(self._names(positions))}")
-        return printable(f"{self.name}: {'; '.join(parts)}")
+    def cell_units(self) -> list[str]:
+        """Of the variables whose cells carry one; else empty."""
+        first, picks = self._sources[0], self._all_picks()[0]
+        return ["" if i is None else first.cell_unit(i) for i in picks]
 
     @property
-    @abstractmethod
+    def left_out(self) -> dict[str, str]:
+        used = set(self.columns)
+        return {
+            name: why for name, why in self._sources[0].plan.left_out.items() if name not in used
+        }
+
+    @property
+    def summaries(self) -> list[str]:
+        """A line for each file that says what was understood, unless the one before says it."""
+        lines, last = [], None
+        for source in self._sources:
+            left_out = {
+                name: why for name, why in source.plan.left_out.items() if name in self.left_out
+            }
+            line = source.summary(len(self.variables), left_out)
+            if line.removeprefix(source.name) != last:
+                lines.append(line)
+            last = line.removeprefix(source.name)
+        return lines
+
+    @property
     def fraction_read(self) -> float | None:
-        """How much has been read, from 0 to 1; None for a pipe."""
+        """From 0 to 1; None for a pipe."""
+        shares = [source.stream.fraction_read for source in self._sources]
+        if None in shares:
+            return None
+        return (self._n_done + sum(filter(None, shares[self._n_done :][:1]))) / len(shares)
 
-    def select(self, names: Sequence[str]) -> None:
-        """Keep only these numeric columns, in this order. Call it before `blocks`."""
-        finder = NameFinder(self.columns, self.name)
-        found = [finder.find(name) for name in names]
-        absent = [name for name, i in zip(names, found, strict=True) if i is None]
-        if absent or len(set(found)) < len(found):
-            raise TableError(
-                f"{self.name}: needs a numeric column for each of {listed(absent or names)}, but "
-                f"has {listed(self.columns, 20)}. Check the header, --columns and --ignore."
+    def select(self, names: Sequence[str], units: Sequence[str] | None = None) -> None:
+        """Take these columns in this order, even one that was left out by a guess."""
+        picks = [_named(source, names) for source in self._sources]
+        for source, found in zip(self._sources, picks, strict=True):
+            for column, unit in zip(found, units or (), strict=False):
+                if column is not None:
+                    source.convert_to(column, unit)
+        self._picks, self.variables = picks, []
+        for k, name in enumerate(names):
+            holders = zip(self._sources, picks, strict=True)
+            columns = (
+                source.plan.columns[i] for source, found in holders if (i := found[k]) is not None
             )
-        self._variables = [self._variables[i] for i in found if i is not None]
+            self.variables.append(next(columns, Column(name)))
 
-    def blocks(self, *, gaps: bool) -> Iterator[Block]:
-        """Yield the rows as they arrive; those before a bad one come before its error.
+    def select_by_position(self, width: int, other: object) -> None:
+        """Take as many columns as `other` has, if need be with those that a guess left out."""
+        self._picks = [_first_columns(source, width, other) for source in self._sources]
+        self.variables = [self._sources[0].plan.columns[i] for i in self._picks[0] if i is not None]
+
+    def carry(self, names: list[str], flag: str) -> None:
+        """Add the cells of these columns, as typed, to each row's labels."""
+        for source in self._sources:
+            source.carry(names, flag)
+
+    def blocks(self, *, gaps: bool, once: bool = True) -> Iterator[Block]:
+        """Yield the rows as they arrive.
 
         Parameters
         ----------
         gaps : bool
-            Whether a missing value is delivered as NaN, or is an error.
+            Whether an empty cell is delivered as NaN, or is an error.
+        once : bool
+            Whether to pass over the rows of a file that are no later than the file before it.
         """
-        for block in self._read():
-            values, marked = block.values, np.isin(block.values, self._missing_values)
-            bad = np.isinf(values) & ~marked if gaps else ~np.isfinite(values) | marked
-            row, column = divmod(int(bad.argmax()), bad.shape[1]) if bad.any() else (len(bad), 0)
-            if row:
-                good = np.ascontiguousarray(np.where(marked, np.nan, values)[:row])
-                yield Block(good, block.labels[:row], block.lines[:row])
-            if row < len(bad):
-                place = self._place(block.lines[row], self._variables[column])
-                raise TableError(f"{place}: {_complaint(values[row, column], marked[row, column])}")
+        blocks = self._chained(self._all_picks(), gaps, once)
+        if self._options.every and self.time_kind:
+            first, is_angle = self._sources[0], self.is_angle
+            buckets = Buckets(
+                self._options.every, first.step, self.time_kind, is_angle, first.plan.is_sparse
+            )
+            n_labels = len(first.plan.label_columns)
+            blocks = buckets.of(each._replace(labels=each.labels[:, n_labels:]) for each in blocks)
+        return held(blocks)
 
-    @abstractmethod
-    def _read(self) -> Iterator[Block]:
-        """Yield the rows, with infinities and numeric markers of missing values still in them."""
+    def _all_picks(self) -> list[Picks]:
+        if not self._picks:
+            first, variables = self._sources[0], self.variables
+            if all(source.has_header for source in self._sources):
+                places = {id(column): i for i, column in enumerate(first.plan.columns)}
+                own = [places.get(id(variable)) for variable in variables]
+                self.select(self.columns, ["" if i is None else first.cell_unit(i) for i in own])
+            else:
+                self.select_by_position(len(variables), first.name)
+        return self._picks
 
-    @abstractmethod
-    def _describe(self) -> str:
-        """Say what the format is."""
+    def _chained(self, all_picks: list[Picks], gaps: bool, once: bool) -> Iterator[Block]:
+        end = _End()
+        for source, picks in zip(self._sources, all_picks, strict=True):
+            blocks = source.blocks([i for i in picks if i is not None], gaps)
+            if once and self.time_kind in ("local", "zoned") and len(self._sources) > 1:
+                blocks = end.after(blocks, source)
+            for block in blocks:
+                yield self._aligned(block, source, picks)
+            self._n_done += 1
 
-    def _names(self, positions: list[int]) -> list[str]:
-        return [self._columns.names[i] for i in positions]
+    def _aligned(self, block: Block, source: Source, picks: Picks) -> Block:
+        if None in picks:
+            values = np.full((block.n_rows, len(picks)), np.nan)
+            is_held, places = np.ones(values.shape, bool), [i is not None for i in picks]
+            values[:, places], is_held[:, places] = block.values, block.is_held
+            block = block._replace(values=values, is_held=is_held)
+        wanted = self._sources[0].plan.label_columns
+        if source.plan.label_columns == wanted:
+            return block
+        finder = NameFinder(source.plan.label_columns, source.name)
+        labels = np.full((block.n_rows, len(wanted)), "", dtype=object)
+        for k, i in enumerate(map(finder.find, wanted)):
+            if i is not None:
+                labels[:, k] = block.labels[:, i]
+            elif k == 0 and source.time_kind:
+                labels[:, k] = all_written(block.times, block.offsets, source.time_kind)
+        carried = block.labels[:, len(source.plan.label_columns) :]
+        return block._replace(labels=np.hstack([labels, carried]))
 
-    def _place(self, line: int, position: int) -> str:
-        column = shown(self._columns.names[position])
-        return f"{self.name}, {self._row_word} {line}, column {position + 1} ({column})"
+
+class _End:
+    """Where the rows so far have ended. Those that share the last stamp go by their order."""
+
+    def __init__(self) -> None:
+        self._time, self._n_rows = NO_TIME, 0
+
+    def after(self, blocks: Iterator[Block], source: Source) -> Iterator[Block]:
+        time, n_left, is_past = self._time, self._n_rows, False
+        for block in blocks:
+            if not is_past:
+                n_same = np.cumsum(block.times == time)
+                is_new = (block.times > time) | (n_same > n_left)
+                is_past, n_left = bool(is_new.any()), n_left - n_same[-1]
+                if n_old := int(is_new.argmax()) if is_past else block.n_rows:
+                    example = f"from line {block.lines[0]}"
+                    source.flaws.note("row{s} from times already read, passed over", n_old, example)
+                block = block.at(slice(n_old, None))
+            if block.n_rows:
+                n_before = self._n_rows * (block.times[-1] == self._time)
+                self._time = block.times[-1]
+                self._n_rows = n_before + int(np.sum(block.times == self._time))
+                yield block
 
 
-def _complaint(value: float, marked: bool) -> str:
-    if np.isinf(value) and not marked:
-        return f"'{value}' is infinite. Correct it, or pass --missing=inf to treat it as missing."
-    return (
-        f"the value is missing{f' ({value:g})' if marked else ''}, and this command needs complete "
-        "rows. Fill it in, pass --skip-gaps, or leave the column out with --ignore."
+def _oldest_first(sources: list[Source]) -> list[Source]:
+    """Dates such as 03/04 are read as in the files that are sure, or else as lie closest."""
+    if any(source.time_kind not in ("local", "zoned") for source in sources):
+        return sources
+    starts = [source.starts() for source in sources]
+    if notes := next((list(start) for start in starts if len(start) > 1), None):
+        sure = [note for start in starts if len(start) == 1 for note in start if note in notes]
+        readings = {
+            note: [start.get(note, min(start.values())) for start in starts] for note in notes
+        }
+        best = sure[0] if sure else min(notes, key=lambda note: np.ptp(readings[note]))
+        for source in sources:
+            source.settle_dates(best, is_sure=bool(sure))
+    return sorted(sources, key=lambda source: next(iter(source.starts().values())))
+
+
+def _later_variables(sources: list[Source]) -> list[Column]:
+    """What the first file has no value for, and a later one has."""
+    first = sources[0]
+    added: dict[str, Column] = {}
+    finder = NameFinder([column.name for column in first.plan.columns], first.name)
+    for source in sources[1:]:
+        for column in (source.plan.columns[i] for i in source.plan.variables):
+            i = finder.find(column.name)
+            if i is None and first.plan.is_long:
+                added.setdefault(column.name.casefold(), column)
+            elif i is not None and first.plan.columns[i].reason == why.EMPTY:
+                added.setdefault(column.name.casefold(), first.plan.columns[i])
+    return list(added.values())
+
+
+def _named(source: Source, names: Sequence[str]) -> Picks:
+    usable = [
+        i
+        for i, column in enumerate(source.plan.columns)
+        if column.reason is None or (column.is_numeric and column.reason != why.UNWANTED)
+    ]
+    finder = NameFinder([source.plan.columns[i].name for i in usable], source.name)
+    found = [finder.find(name) for name in names]
+    absent = [name for name, i in zip(names, found, strict=True) if i is None]
+    present = [i for i in found if i is not None]
+    if (absent and not (source.plan.is_long and present)) or len(set(present)) < len(present):
+        has = [source.plan.columns[i].name for i in source.plan.variables]
+        raise TableError(
+            f"{source.name}: needs a numeric column for each of {listed(absent or names)}, but "
+            f"has {listed(has, 20)}. Check the header, --columns and --ignore."
+        )
+    if absent:
+        source.flaws.note("tag{s} with no reading", len(absent), listed(absent))
+    return [None if i is None else usable[i] for i in found]
+
+
+def _first_columns(source: Source, width: int, other: object) -> Picks:
+    guessed = why.EMPTY, why.COUNTER, why.SECOND_CLOCK, why.TRUTH, why.QUALITY
+    numeric = {i: each.reason for i, each in enumerate(source.plan.columns) if each.is_numeric}
+    doubtful = [i for i, reason in numeric.items() if reason in guessed]
+    timing = [i for i in numeric if source.clock and i in source.clock.columns]
+    for extra in [], doubtful, doubtful + timing:
+        if len(source.plan.variables) + len(extra) == width:
+            return [*sorted(source.plan.variables + extra)] if extra else [*source.plan.variables]
+    raise TableError(
+        f"{source.name} has {len(source.plan.variables)} numeric columns, but {other} has {width}. "
+        "Choose the same ones with --columns or --ignore, and check that neither is transposed."
     )

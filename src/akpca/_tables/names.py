@@ -1,19 +1,18 @@
-"""The names of a table's columns, and which of them are variables, labels or left out."""
+"""The names of columns: what they suggest, and finding those that the user means."""
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
 from unicodedata import normalize
 
-from akpca._tables.base import ReadOptions, TableError, listed, shown
-from akpca._tables.cells import Kind
+from akpca._tables.base import TableError, listed, shown
 
 # Not "t" or "no": those are as often a temperature and nitric oxide.
 _LABEL_NAME = re.compile(
     r"(?:(?:date|unix|epoch|utc|local|elapsed)?[ _/]?time(?:[ _]?stamp)?|date|zeit(?:stempel)?"
     r"|datum|uhrzeit)(?:[ _](?:s|sec|ms|min|h|utc)| ?[(\[].*[)\]])?"
-    r"|id|\w+_id|index|idx|row|sample|#|unnamed: 0|__index_level_\d+__"
+    r"|id|\w+_id|index|idx|row|sample|#|unnamed: 0|__index_level_\d+__|__null_dask_index__"
 )
+_RANGE = re.compile(r"(\d{1,9})(?: ?- ?(\d{1,9}))?")
 
 
 def is_label_name(name: str) -> bool:
@@ -25,51 +24,28 @@ def _folded(name: str) -> str:
     return " ".join(normalize("NFKC", name).casefold().split())
 
 
-@dataclass(frozen=True)
-class Columns:
-    """All the names in a table, and the positions (from 0) of each sort of column."""
+def words_of(name: str) -> str:
+    """In lower case, with one space between them, and without a unit in brackets.
 
-    names: list[str]
-    variables: list[int]
-    labels: list[int]
-    left_out: list[int] = field(compare=False)  # text that the user has not mentioned
-    blank: list[int] = field(compare=False)  # with neither a name nor values in the first rows
-
-
-def sort_columns(
-    header: Sequence[str] | None, kinds: Sequence[Kind], options: ReadOptions, source: str
-) -> Columns:
-    """Name the columns and give each its part, from what it holds and what the user asked."""
-    typed = [name.strip() for name in header or [""] * len(kinds)]
-    labelling = [
-        kind is Kind.TIME or is_label_name(name) for name, kind in zip(typed, kinds, strict=True)
-    ]
-    spacers = {i for i, kind in enumerate(kinds) if header and kind is Kind.EMPTY and not typed[i]}
-    if header and not typed[0] and len(typed) > 1 and 0 not in spacers:
-        typed[0], labelling[0] = "time" if kinds[0] is Kind.TIME else "row", True
-    names = _unique([name or f"x{i}" for i, name in enumerate(typed, 1)])
-
-    finder = NameFinder(names, source)
-    ignored = set(finder.positions(options.ignore, "--ignore"))
-    asked = dict.fromkeys(finder.positions(options.columns, "--columns"))
-    others = [i for i in range(len(names)) if i not in ignored and i not in asked]
-    labels = [i for i in others if labelling[i]]
-    unsaid = [] if asked else [i for i in others if not labelling[i]]
-    blank = [i for i in unsaid if i in spacers]
-    left_out = [i for i in unsaid if kinds[i] is Kind.WORD]
-    variables = [i for i in asked if i not in ignored]
-    variables += [i for i in unsaid if kinds[i] is not Kind.WORD and i not in spacers]
-    if not variables:
-        raise TableError(
-            f"{source}: no numeric column is left to use among {listed(names)}. "
-            "Check --columns, --ignore and --separator."
-        )
-    return Columns(names, variables, labels, left_out, blank)
+    >>> words_of("WindDir_D1 [deg]"), words_of("_time")
+    ('wind dir d 1', 'time')
+    """
+    bare = re.sub(r"(?<=.)[(\[].*", "", name)
+    return " ".join(re.findall(r"[^\W\d_]+|\d+", re.sub("(?<=[a-z])(?=[A-Z])", " ", bare))).lower()
 
 
-def _unique(names: list[str]) -> list[str]:
+def unit_in(name: str) -> str:
+    """
+    >>> unit_in("Wind Speed (m/s)")
+    'm/s'
+    """
+    match = re.search(r"[(\[]([^\[\]()]{1,12})[)\]]\s*$", name)
+    return match[1] if match else ""
+
+
+def unique(names: list[str]) -> list[str]:
     """Number the repeats of a name: flow, flow_2, flow_3."""
-    taken, counts, unique = set(names), dict.fromkeys(names, 0), []
+    taken, counts, result = set(names), dict.fromkeys(names, 0), []
     for name in names:
         counts[name] += 1
         candidate = name
@@ -77,8 +53,8 @@ def _unique(names: list[str]) -> list[str]:
             while (candidate := f"{name}_{counts[name]}") in taken:
                 counts[name] += 1
             taken.add(candidate)
-        unique.append(candidate)
-    return unique
+        result.append(candidate)
+    return result
 
 
 class NameFinder:
@@ -103,6 +79,9 @@ class NameFinder:
             )
         return found[0] if found else None
 
+    def knows(self, choice: str | int) -> bool:
+        return self.find(str(choice)) is not None or bool(_RANGE.fullmatch(str(choice).strip()))
+
     def positions(self, choices: Iterable[str | int], flag: str) -> list[int]:
         """Resolve names, numbers and ranges. A name wins over a number that it looks like."""
         positions = []
@@ -111,7 +90,7 @@ class NameFinder:
             if position is not None:
                 positions.append(position)
                 continue
-            span = re.fullmatch(r"(\d{1,9})(?: ?- ?(\d{1,9}))?", str(choice).strip())
+            span = _RANGE.fullmatch(str(choice).strip())
             first, last = (int(span[1]), int(span[2] or span[1])) if span else (0, 0)
             if not 1 <= first <= last <= len(self._names):
                 raise TableError(

@@ -1,0 +1,145 @@
+"""What `akpca info` finds, as plain values and in words."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+from akpca._cli.terminal import progress
+from akpca._tables import Table, open_output
+from akpca._tables.base import counted
+from akpca._tables.statistics import Moment, Statistics
+from akpca._tables.times import SECOND, all_written, spoken, written
+
+Facts = dict[str, Any]
+_LISTED_PAUSES = 3
+_FIRST_NAME_AT = 30  # in a zip archive
+
+
+def of_table(table: Table, output: Path | None) -> Facts:
+    kind, statistics = table.time_kind, Statistics(len(table.columns))
+    with ExitStack() as stack:
+        header = ["time"] * bool(kind) + table.columns
+        tidy = output and stack.enter_context(open_output(output, header, is_exact=True))
+        advance = stack.enter_context(progress("Reading", writes_to_stdout=str(output) == "-"))
+        for block in table.blocks(gaps=True):
+            statistics.add(block)
+            if tidy:
+                times = all_written(block.times, block.offsets, kind) if kind else []
+                tidy.write(zip(times), [block.values])
+            advance(block.n_rows, table.fraction_read)
+
+    def time(moment: Moment | None) -> str | float | None:
+        if moment is None or kind is None:
+            return None
+        return moment[0] / SECOND if kind == "elapsed" else written(*moment, kind)
+
+    n_rows, pauses = max(statistics.n_rows, 1), statistics.pauses if kind else []
+    details = {
+        variable.name: {
+            "unit": variable.unit,
+            "low": _finite(statistics.low[i]),
+            "high": _finite(statistics.high[i]),
+            "gaps": statistics.n_gaps[i] / n_rows,
+            "held": statistics.n_held[i] / n_rows,
+            "longest_frozen": int(statistics.longest_run[i]),
+            "is_angle": variable.is_angle,
+        }
+        for i, variable in enumerate(table.variables)
+    }
+    return {
+        "rows": statistics.n_rows,
+        "variables": table.columns,
+        "first_time": time(statistics.first),
+        "last_time": time(statistics.last),
+        "left_out": table.left_out,
+        "step": kind and statistics.step and statistics.step / SECOND,
+        "pauses": [{"after": time(start), "length": length / SECOND} for length, start in pauses],
+        "details": details,
+    }
+
+
+def _finite(value: float) -> float | None:
+    return None if math.isnan(value) else float(value)
+
+
+def table_in_words(facts: Facts) -> Iterator[str]:
+    yield f"{counted(facts['rows'], 'row')} of {counted(len(facts['variables']), 'variable')}"
+    if facts["first_time"] is None:
+        yield "no time"
+    else:
+        unit = " s" * isinstance(facts["first_time"], float)
+        step = f", every {spoken(facts['step'] * SECOND)}" if facts["step"] else ""
+        yield f"from {facts['first_time']}{unit} to {facts['last_time']}{unit}{step}"
+    if pauses := facts["pauses"]:
+        longest = (f"{spoken(each['length'] * SECOND)} after {each['after']}" for each in pauses)
+        yield f"{counted(len(pauses), 'pause')}: {', '.join(list(longest)[:_LISTED_PAUSES])}"
+    yield ""
+    rows = [["variable", "unit", "low", "high", "gaps", "longest frozen"]]
+    for name, found in facts["details"].items():
+        ends = ["" if end is None else f"{end:.6g}" for end in (found["low"], found["high"])]
+        frozen = counted(found["longest_frozen"], "row") * (found["longest_frozen"] > 1)
+        rows.append([name, found["unit"], *ends, f"{found['gaps']:.1%}", frozen])
+    yield from _aligned(rows, n_texts=2)
+    if facts["left_out"]:
+        yield ""
+        yield from _aligned([["left out", "as"], *map(list, facts["left_out"].items())], n_texts=2)
+
+
+def _aligned(rows: list[list[str]], n_texts: int) -> Iterator[str]:
+    """The first columns to the left, and the others to the right."""
+    widths = [min(max(map(len, column)), 60) for column in zip(*rows, strict=True)]
+    for row in rows:
+        cells = enumerate(zip(row, widths, strict=True))
+        padded = (
+            cell.ljust(width) if i < n_texts else cell.rjust(width) for i, (cell, width) in cells
+        )
+        yield "  ".join(padded).rstrip()
+
+
+def is_model_file(path: Path) -> bool:
+    """By its first member, so that a damaged one is called that."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        head = file.read(_FIRST_NAME_AT + len(b"header.npy"))
+    return head.startswith(b"PK") and head.endswith(b"header.npy")
+
+
+def of_model(path: Path) -> Facts:
+    from akpca import KernelPCAMonitor, load
+    from akpca._estimators.model import columns_of, learned_by
+
+    model = load(path)
+    unnamed = [f"x{i}" for i in range(model.n_features_in_)]
+    facts = {
+        "kind": type(model).__name__,
+        "rows": int(model.n_samples_seen_),
+        "variables": columns_of(model).labels or unnamed,
+        "components": int(model.n_components_),
+        "settings": model.get_params(),
+    }
+    if not isinstance(model, KernelPCAMonitor):
+        return facts
+    last = learned_by(model).watch.timeline.time_of(0)
+    announced = [event for event in model.events_ if event.announced_at is not None]
+    return facts | {
+        "variables": [name for name in model.variables_ if name not in model.left_out_],
+        "left_out": dict.fromkeys(model.left_out_, "mostly empty in training, or a counter"),
+        "settings": model.settings_,
+        "last_time": last.isoformat()
+        if hasattr(last, "isoformat")
+        else last and last.total_seconds(),
+        "announced_events": dict(Counter(event.kind for event in announced)),
+        "ongoing_events": [event.id for event in announced if event.ongoing],
+    }
+
+
+def model_in_words(facts: Facts) -> Iterator[str]:
+    for name, value in facts.items():
+        if isinstance(value, dict):
+            value = [f"{key}={item}" for key, item in value.items()]
+        text = ", ".join(map(str, value)) if isinstance(value, list) else value
+        yield f"{name.replace('_', ' ')}: {'none' if text in ('', None) else text}"

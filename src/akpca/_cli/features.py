@@ -1,0 +1,90 @@
+"""A table's rows as the estimators need them: complete, with each angle as a point on a circle."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from akpca._arrays import Flags, Floats, as_floats
+from akpca._cli.models import Naming
+from akpca._cli.terminal import say
+from akpca._core.subspace import Projection
+from akpca._estimators.model import Model
+from akpca._tables import Block, ReadOptions, Table
+
+_COSINE, _SINE = " (cos)", " (sin)"
+_RADIUS = np.degrees(1)  # so that a small turn keeps its size in degrees
+
+
+class Features:
+    """Rows with a gap are skipped, and counted. An empty cell is an error unless it is expected."""
+
+    def __init__(self, table: Table, naming: Naming, is_angle: Flags) -> None:
+        self._table, self.naming, self._is_angle = table, naming, is_angle
+        self._n_skipped = 0
+        self._by_column: Counter[str] = Counter()
+
+    @classmethod
+    def of(cls, table: Table) -> Self:
+        is_angle, (names, units) = table.is_angle, Naming.of(table)
+        if names:
+            angles = [name for name, flag in zip(names, is_angle, strict=True) if flag]
+            names = [name + _COSINE * (name in angles) for name in names]
+            names += [name + _SINE for name in angles]
+        return cls(table, Naming(names, units), is_angle)
+
+    @classmethod
+    def for_model(cls, table: Table, model: Model, path: Path) -> Self:
+        """The model's names say which columns it takes as angles."""
+        naming, width = Naming.in_model(model), model.n_features_in_
+        if naming.names is None:
+            n_extra = width - len(table.columns)
+            is_angle = table.is_angle if n_extra == table.is_angle.sum() else None
+            naming.align(table, width if is_angle is None else len(table.columns), path)
+            return cls(table, naming, np.zeros(width, bool) if is_angle is None else is_angle)
+        sines = {
+            name.removesuffix(_COSINE) + _SINE for name in naming.names if name.endswith(_COSINE)
+        }
+        sines &= set(naming.names) - set(table.columns)
+        kept = [name for name in naming.names if name not in sines]
+        is_angle = np.array([name.removesuffix(_COSINE) + _SINE in sines for name in kept])
+        names = [
+            name.removesuffix(_COSINE * int(flag))
+            for name, flag in zip(kept, is_angle, strict=True)
+        ]
+        Naming(names, naming.units).align(table, len(names), path)
+        return cls(table, naming, is_angle)
+
+    def blocks(
+        self, skip_gaps: bool, reading: ReadOptions, *, once: bool = True
+    ) -> Iterator[Block]:
+        for block in self._table.blocks(gaps=skip_gaps or bool(reading.missing), once=once):
+            missing = np.isnan(block.values)
+            if missing.any():
+                self._n_skipped += int(missing.any(axis=1).sum())
+                counts = zip(self._table.columns, missing.sum(axis=0), strict=True)
+                self._by_column.update(dict(counts))
+            yield block
+
+    def complete_rows(self, block: Block) -> Floats:
+        rows = block.values[~np.isnan(block.values).any(axis=1)]
+        radians = np.radians(rows[:, self._is_angle])
+        rows[:, self._is_angle] = _RADIUS * np.cos(radians)
+        return as_floats(np.hstack([rows, _RADIUS * np.sin(radians)]))
+
+    def scored(self, block: Block, score: Callable[[Floats], Projection]) -> list[Floats]:
+        """The scores, T² and SPE of a block's rows, with NaN for those that have a gap."""
+        answers = np.column_stack(score(self.complete_rows(block)))
+        table = np.full((block.n_rows, answers.shape[1]), np.nan)
+        table[~np.isnan(block.values).any(axis=1)] = answers
+        return [table]
+
+    def report(self) -> None:
+        if self._n_skipped:
+            worst = (f"'{name}' ({n:,})" for name, n in self._by_column.most_common(3) if n)
+            say(
+                f"Rows skipped for a missing value: {self._n_skipped:,}, most often in "
+                f"{', '.join(worst)}. To keep more rows, --ignore such a column."
+            )

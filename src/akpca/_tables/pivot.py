@@ -1,0 +1,96 @@
+"""From single readings, each with its time and its tag, to rows."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from akpca._arrays import Indices, spans
+from akpca._tables.base import PIECE_CELLS
+from akpca._tables.block import Block
+from akpca._tables.order import direction_of, stretches
+from akpca._tables.times import HOUR, Nanoseconds, usual_step
+
+_SCAN_SHARE = 0.1  # of the quickest tag's step: stamps so close may be one scan
+_NEARLY_ONE = 1.2  # rows, for each reading of that tag
+
+
+class Readings(NamedTuple):
+    block: Block  # of one column
+    tags: Indices
+
+    def at(self, rows: slice | Indices | np.ndarray) -> "Readings":
+        return Readings(self.block.at(rows), self.tags[rows])
+
+    @staticmethod
+    def joined(parts: list["Readings"]) -> "Readings":
+        blocks, tags = zip(*parts, strict=True)
+        return Readings(Block.joined(blocks), np.concatenate(tags))
+
+
+def in_time_order(readings: Readings) -> Readings:
+    """Tag by tag, an hour that comes twice shows as such. Its second run follows its first."""
+    by_tag = np.argsort(readings.tags, kind="stable")
+    times, is_repeat = readings.block.times, np.zeros(len(by_tag), bool)
+    ranks = np.empty(len(by_tag), np.intp)
+    for rows in np.split(by_tag, np.flatnonzero(np.diff(readings.tags[by_tag])) + 1):
+        direction = direction_of(times[rows])
+        rows = rows[::-1] if direction == "newest first" else rows
+        ranks[rows] = np.arange(len(rows))
+        if direction != "in no order":
+            own = times[rows]
+            starts = np.flatnonzero(np.diff(stretches(own))) + 1
+            for start in starts[own[starts] // HOUR == own[starts - 1] // HOUR]:
+                is_repeat[rows[start:]] |= own[start:] // HOUR == own[start] // HOUR
+    return readings.at(np.lexsort((ranks, times, is_repeat, times // HOUR)))
+
+
+def pivoted(parts: Iterator[Readings], width: int, is_live: bool) -> Iterator[Block]:
+    """A row for each stamp, with what has no new reading `is_held`."""
+    waiting, slack = None, None
+    for part in parts:
+        readings = Readings.joined([waiting, part]) if waiting else part
+        if not len(readings.tags):
+            continue
+        slack = _slack(readings) if slack is None else slack
+        scans = _scans(readings.block.times, slack)
+        cut = int(np.searchsorted(scans, scans[-1]))
+        is_complete = is_live and len(np.unique(readings.tags[cut:])) == width
+        if is_complete or len(scans) - cut > PIECE_CELLS:
+            cut = len(scans)
+        yield from _rows(readings.at(slice(cut)), scans[:cut], width)
+        waiting = readings.at(slice(cut, None))
+    if waiting:
+        yield from _rows(waiting, np.zeros(len(waiting.tags), np.intp), width)
+
+
+def _scans(times: Nanoseconds, slack: float) -> Indices:
+    return np.cumsum(np.abs(np.diff(times, prepend=times[0])) > slack)
+
+
+def _slack(readings: Readings) -> float:
+    """A logger that stamps each tag as it reads it still means one row for each scan."""
+    times = readings.block.times
+    quickest = times[readings.tags == np.bincount(readings.tags).argmax()]
+    slack = _SCAN_SHARE * usual_step(quickest)
+    n_stamps, n_scans = (_scans(times, each)[-1] + 1 for each in (0, slack))
+    return slack if n_scans <= _NEARLY_ONE * len(quickest) and n_stamps > n_scans else 0.0
+
+
+def _rows(readings: Readings, scans: Indices, width: int) -> Iterator[Block]:
+    """A tag that comes again within a scan starts another row, so that no reading is lost."""
+    if not len(scans):
+        return
+    keys = scans * width + readings.tags
+    order = np.argsort(keys, kind="stable")
+    repeats = np.empty(len(keys), np.intp)
+    repeats[order] = np.arange(len(keys)) - np.searchsorted(keys[order], keys[order])
+    _, firsts, rows = np.unique(scans * len(keys) + repeats, return_index=True, return_inverse=True)
+    by_row = np.argsort(rows, kind="stable")
+    for span in spans(len(firsts), max(PIECE_CELLS // width, 1)):
+        inside = by_row[slice(*np.searchsorted(rows[by_row], [span.start, span.stop]))]
+        places = rows[inside] - span.start, readings.tags[inside]
+        values = np.full((span.stop - span.start, width), np.nan)
+        is_held = np.ones(values.shape, bool)
+        values[places], is_held[places] = readings.block.values[inside, 0], False
+        yield readings.block.at(firsts[span])._replace(values=values, is_held=is_held)

@@ -1,0 +1,165 @@
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_array_equal
+
+from akpca._tables import TableError, stream
+from akpca._tables.times import MINUTE
+
+TIMES = pd.date_range("2024-03-04 21:00", periods=40, freq="30min")
+ISO = [time.isoformat() for time in TIMES]
+VALUES = np.random.default_rng(0).normal(size=len(TIMES)).round(2)
+
+
+def table(header, stamps, values=VALUES):
+    rows = (f"{stamp};{value}\n" for stamp, value in zip(stamps, values, strict=False))
+    return f"{header};a\n" * bool(header) + "".join(rows)
+
+
+@pytest.mark.parametrize(
+    ("header", "spelling"),
+    [
+        ("when", "%Y-%m-%d %H:%M:%S"),
+        ("when", "%Y-%m-%dT%H:%M"),
+        ("when", "%Y/%m/%d %H:%M:%S.000"),
+        ("when", "%Y-%m-%d_%H-%M-%S"),
+        ("when", "%d/%m/%Y %H:%M"),
+        ("when", "%m/%d/%Y %H:%M"),
+        ("when", "%m/%d/%y %I:%M:%S %p"),
+        ("when", "%y/%m/%d %H:%M"),
+        ("when", "%d.%m.%Y, %H:%M:%S,000"),
+        ("when", "%d %m %Y %H:%M"),
+        ("when", "%d-%b-%y %H:%M:%S"),
+        ("when", "%d. März %Y %H:%M"),
+        ("when", "%B %d, %Y at %I:%M %p"),
+        ("when", "%a %b %d %H:%M:%S %Y"),
+        ("when", "%a, %d %b %Y %H:%M:%S CET"),
+        ("when", "%H:%M:%S %d/%m/%Y"),
+        ("when", "%Y%m%dT%H%M%S"),
+        ("TIMESTAMP_START", "%Y%m%d%H%M"),
+        ("Date;Time", "%m/%d/%Y;%H:%M"),
+        ("Time;Date", "%H.%M.%S;%d.%m.%Y"),
+        ("Date;Time", "%Y%m%d;%H%M"),
+        ("day;hour;minute", "%Y-%m-%d;%H;%M"),
+        ("Year;DOY;PST", "%Y;%j;%H%M"),
+        ("YY;MM;DD;hh;mm", "%Y;%m;%d;%H;%M"),
+        ("Day;Month;Year;Clock", "%d;%m;%Y;%H:%M"),
+        ("", "%Y;%m;%d;%H;%M"),
+        ("", "%Y;%j;%H%M"),
+    ],
+)
+def test_every_spelling_gives_the_same_times(read, header, spelling):
+    stamps = TIMES.strftime(spelling)
+    result = read(table(header, stamps))
+    assert result.times == ISO
+    assert_array_equal(result.values[:, 0], VALUES)
+    assert result.labels == [tuple(stamp.split(";")) for stamp in stamps]
+    assert not result.warned
+
+
+@pytest.mark.parametrize("header", ["time", "ts", "created_at", ""])
+@pytest.mark.parametrize("per_second", [1, 10**3, 10**6, 10**9])
+def test_seconds_to_nanoseconds_since_1970(read, header, per_second):
+    result = read(table(header, [int(time.timestamp()) * per_second for time in TIMES]))
+    assert result.times == [f"{time}+00:00" for time in ISO]
+    assert len(result.columns) == 1
+
+
+def test_excels_days_and_seconds_from_the_start(read):
+    days = (TIMES - pd.Timestamp("1899-12-30")) / pd.Timedelta("1D")
+    assert read(table("time", [f"{day:.6f}".replace(".", ",") for day in days])).times == ISO
+    assert read(table("Time (ms)", range(0, 4000, 100))).times[:2] == ["0.0", "0.1"]
+    assert read(table("when", TIMES.strftime("%H:%M"))).times[-1] == str(40.5 * 3600)
+
+
+def test_one_column_may_mix_its_spellings(read):
+    stamps = ["3/30/2024 11:00 PM", "3/31/2024", "2024-03-31 01:00:00.5", "3/31/2024 24:00"]
+    times = ["2024-03-30T23:00:00", "2024-03-31T00:00:00", "2024-03-31T01:00:00.500000"]
+    assert read(table("when", stamps)).times == [*times, "2024-04-01T00:00:00"]
+
+
+def test_a_tie_between_day_and_month_is_said_and_can_be_settled(read):
+    text = table("when", TIMES[:5].strftime("%d/%m/%Y %H:%M"))
+    assert "day first, though month first fits too (see --time-format)" in read(text).summary
+    assert read(text, time_format="%m/%d/%Y %H:%M").times[0] == "2024-04-03T21:00:00"
+    with pytest.raises(TableError, match="'04/03/2024 21:00' in 'when' is no time"):
+        read(text, time_format="%Y-%m-%d")
+
+
+def test_rows_far_below_the_sample_settle_a_tie_and_an_empty_column(read, monkeypatch):
+    monkeypatch.setattr(stream, "CHUNK_BYTES", 1 << 16)
+    monkeypatch.setattr("akpca._tables.sample._SAMPLE_CELLS", 400)
+    times = pd.date_range("2024-03-04", periods=6000, freq="min")
+    late = np.where(np.arange(6000) > 5000, 1.5, np.nan)
+    frame = pd.DataFrame({"when": times.strftime("%m/%d/%Y %H:%M"), "a": 1.0, "late": late})
+    result = read(frame.assign(never=np.nan).to_csv(index=False))
+    assert (result.times[-1], result.columns) == (times[-1].isoformat(), ["a", "late"])
+    assert result.table.left_out == {"never": "empty"}
+
+
+def test_the_newest_row_first_and_rows_in_no_order(read, rng):
+    times = pd.date_range("2024-03-04", periods=200, freq="h")
+    for order in np.arange(200)[::-1], rng.permutation(200):
+        result = read(table("when", times[order], order % 7))
+        assert result.values[:, 0].tolist() == [i % 7 for i in range(200)]
+        assert "read oldest first" in result.summary
+    assert read(table("when", times[::-1], order), time=("none",)).values[0, 0] == order[0]
+
+
+@pytest.mark.parametrize("chunk", [64, 1 << 20])
+def test_a_few_strays_are_put_in_place(read, monkeypatch, chunk):
+    monkeypatch.setattr(stream, "CHUNK_BYTES", chunk)
+    order = np.arange(len(TIMES))
+    order[[5, 6, 20, 21, 22]] = 6, 5, 22, 20, 21
+    result = read(table("when", TIMES[order], VALUES[order]))
+    assert_array_equal(result.values[:, 0], VALUES)
+    assert "2 rows out of order" in result.warned
+
+
+@pytest.mark.parametrize("step", ["1min", "15min", "30min", "1h"])
+@pytest.mark.parametrize("direction", [1, -1])
+def test_an_hour_that_comes_twice_stays_in_order(read, rng, step, direction):
+    times = pd.date_range("2024-10-26 22:00", "2024-10-27 07:00", freq=step, tz="Europe/Berlin")
+    values = rng.normal(size=len(times)).round(3)
+    text = table("when", times.strftime("%d.%m.%Y %H:%M")[::direction], values[::direction])
+    assert_array_equal(read(text).values[:, 0], values)
+    zoned = [time.isoformat() for time in times]
+    assert read(text, timezone="Europe/Berlin").times == zoned
+    assert read(table("when", zoned, values)).times == zoned
+
+
+def test_an_unreadable_stamp_loses_no_row(read):
+    result = read(table("when", [ISO[0], "#NV", "########", ISO[3], *ISO[4:]]))
+    assert result.times[:4] == [ISO[0], ISO[0], ISO[0], ISO[3]]
+    assert_array_equal(result.values[:, 0], VALUES)
+    assert "2 rows with no time" in result.warned
+
+
+def test_a_preamble_may_give_the_start_and_the_step(read):
+    text = "Date\t2024/03/04\nTime\t21:00:00\nSample rate\t2 Hz\n\na\tb\tc\n" + "1\t2\t3\n" * 9
+    assert read(text).times[1] == "2024-03-04T21:00:00.500000"
+
+
+def test_every_gives_means_and_holds_across_short_holes_only(read):
+    minutes, values = np.array([0, 1, 2, 3, 6, 7, 100]), [1, 3, 5, 7, 350, 20, 9]
+    text = table("when", TIMES[0] + pd.to_timedelta(minutes, "min"), values)
+    result = read(text, every=2 * MINUTE)
+    assert [time[11:16] for time in result.times] == ["21:00", "21:02", "21:04", "21:06", "22:40"]
+    assert result.values[:, 0].tolist() == [2, 6, 6, 185, 9]
+    assert result.is_held[:, 0].tolist() == [False, False, True, False, False]
+    assert read(text, every=2 * MINUTE, angles=("a",)).values[3, 0] == pytest.approx(5)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"timezone": "Mars/Olympus"}, "--timezone"),
+        ({"time": ("clock",)}, "no column 'clock'"),
+        ({"every": 1}, "Give a longer time"),
+        ({"every": MINUTE, "time": ("none",)}, "needs a time column"),
+        ({"time_format": "%Q"}, "--time-format"),
+    ],
+)
+def test_refusals(read, options, message):
+    with pytest.raises(TableError, match=message):
+        read(table("when", ISO), **options)
