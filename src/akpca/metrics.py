@@ -1,6 +1,6 @@
-"""How far one kernel PCA model is from another.
+"""How far one kernel PCA model is from another, and how well a monitor found known incidents.
 
-Both measures compare spans in feature space, so signs, order and the support rows do not matter.
+The first two compare spans in feature space, so signs, order and the support rows do not matter.
 """
 
 from typing import Any
@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 
 from akpca._arrays import Floats
+from akpca._backtest import backtest
 from akpca._core.kernels import Kernel
 from akpca._core.subspace import Subspace
 from akpca._core.tiles import gram_product
 from akpca._estimators.reading import SubspaceMixin
 
-__all__ = ["deficit", "principal_angles"]
+__all__ = ["backtest", "deficit", "principal_angles"]
 
 
 def deficit(model: SubspaceMixin | Subspace, reference: SubspaceMixin | Subspace) -> float:

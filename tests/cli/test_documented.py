@@ -2,14 +2,36 @@ import re
 import shlex
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
+from benchmarks.operations import DAY_ROWS, history, write_exports
 from tests.test_docs import PAGES
 
 
 def commands(page):
     blocks = re.findall(r"^```sh\n(.*?)^```", page.read_text(encoding="utf-8"), re.M | re.S)
-    return re.findall(r"^akpca (.*)", "".join(blocks), re.M)
+    found = re.findall(r"^akpca (.*)", "".join(blocks), re.M)
+    return found + re.findall(r"^[\d *]+cd \S+ && akpca (.*)", page.read_text("utf-8"), re.M)
+
+
+def arguments_of(command):
+    words = shlex.split(command, comments=True)
+    return [
+        each for word in words for each in (sorted(Path().glob(word)) if "*" in word else [word])
+    ]
+
+
+def write_a_sites_files():
+    frame = history(6 * DAY_ROWS).assign(speed=1500.0)
+    for folder, part in {
+        "history": frame[: 4 * DAY_ROWS],
+        "exports": frame[3 * DAY_ROWS :],
+    }.items():
+        Path(folder).mkdir()
+        write_exports(part, Path(folder))
+    Path("incidents.csv").write_text("start,end\n2024-01-03 00:00,2024-01-03 01:00\n")
+    pd.concat([frame[:600].assign(turbine=name) for name in ("T01", "T02")]).to_csv("fleet.csv")
 
 
 @pytest.mark.parametrize("page", list(filter(commands, PAGES)), ids=lambda page: page.name)
@@ -19,8 +41,10 @@ def test_commands_in_the_docs_run(page, akpca, plant):
     text = page.read_text(encoding="utf-8")
     for name, content in re.findall(r"This `(\S+)`.*?^```csv\n(.*?)^```", text, re.M | re.S):
         Path(name).write_text(content, encoding="utf-8")
+    if page.name == "operations.md":
+        write_a_sites_files()
     for command in commands(page):
-        outcome = akpca(*shlex.split(command, comments=True))
+        outcome = akpca(*arguments_of(command))
         for shown in re.findall(
             rf"{re.escape(command)}\n```\s*```text\n(.*?)^```", text, re.M | re.S
         ):

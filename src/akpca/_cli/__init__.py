@@ -5,7 +5,8 @@ from typing import Annotated
 import typer
 
 import akpca
-from akpca._cli import demo, fit, info, monitor, track, transform
+from akpca._cli import demo, fit, info, mark, monitor, track, transform
+from akpca._cli.options import GroupedCommand
 from akpca._cli.terminal import plain_messages
 
 app = typer.Typer(
@@ -15,8 +16,16 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for command in (demo.demo, info.info, track.track, monitor.monitor, fit.fit, transform.transform):
-    app.command()(command)
+for command in (
+    demo.demo,
+    info.info,
+    track.track,
+    monitor.monitor,
+    mark.mark,
+    fit.fit,
+    transform.transform,
+):
+    app.command(cls=GroupedCommand)(command)
 
 
 def _show_version(asked: bool) -> None:

@@ -1,15 +1,36 @@
-"""Fitting rows that are read here on a Dask cluster."""
+"""Reaching a Dask cluster, and fitting on it rows that are read here."""
 
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from importlib import import_module
 from itertools import chain
 from typing import Any
 
+from akpca._cli.terminal import say
 from akpca._core.landmarks.summary import Summary
 from akpca._estimators.incremental import IncrementalKernelPCA
 from akpca._estimators.parts import NO_ROWS, Job
 
 _MAX_IN_FLIGHT = 32
+_CONNECT_SECONDS = 10
+
+
+@contextmanager
+def connected(address: str) -> Iterator[Any]:
+    import_module("akpca.dask")  # it names the extra if Dask is missing
+    from distributed import Client
+
+    try:
+        client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except OSError as error:
+        raise ValueError(
+            f"No Dask scheduler answers at {address}. Check the address, and that it is running."
+        ) from error
+    with client:
+        if not client.nthreads():
+            say("Waiting for a worker to join the cluster.")
+        yield client
 
 
 def fit_blocks(

@@ -1,18 +1,15 @@
 """A whole history of rows, summarised here or on a cluster."""
 
 from collections.abc import Iterator
-from importlib import import_module
 from itertools import chain
 
 from akpca import IncrementalKernelPCA
 from akpca._arrays import Floats
-from akpca._cli.cluster import fit_blocks
+from akpca._cli.cluster import connected, fit_blocks
 from akpca._cli.features import Features
-from akpca._cli.terminal import Advance, say
+from akpca._cli.terminal import Advance
 from akpca._estimators.parts import NO_ROWS, Job
 from akpca._tables import Block, Table
-
-_CONNECT_SECONDS = 10
 
 
 def rows_of(
@@ -36,16 +33,5 @@ def fit_here(model: IncrementalKernelPCA, blocks: Iterator[Floats]) -> None:
 
 
 def fit_on_cluster(model: IncrementalKernelPCA, blocks: Iterator[Floats], address: str) -> None:
-    import_module("akpca.dask")  # it names the extra if Dask is missing
-    from distributed import Client
-
-    try:
-        client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
-    except OSError as error:
-        raise ValueError(
-            f"No Dask scheduler answers at {address}. Check the address, and that it is running."
-        ) from error
-    with client:
-        if not client.nthreads():
-            say("Waiting for a worker to join the cluster.")
+    with connected(address) as client:
         fit_blocks(model, blocks, client)

@@ -80,5 +80,5 @@ def save_with(model: Model, naming: Naming, path: Path) -> None:
     if str(path) == "-":
         sys.stdout.buffer.write(as_bytes(renamed(model, *naming)))
         sys.stdout.buffer.flush()
-    else:
+    elif model.__sklearn_is_fitted__():
         save(renamed(model, *naming), path)

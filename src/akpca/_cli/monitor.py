@@ -3,43 +3,85 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Option
+from typer import Exit, Option
 
 from akpca._cli import options
-from akpca._cli.terminal import say
+from akpca._cli.options import MODEL, flag
+
+_TRAINING, _TOLD, _FLEETS = "Training and state", "Being told", "Fleets"
+_ALARMING = 3  # the exit status
 
 
 @options.reads_tables
 def monitor(
     sources: options.Sources = None,
-    train: Annotated[
-        int | None, Option(metavar="ROWS", min=1, help="The first ROWS rows are normal operation.")
-    ] = None,
-    train_file: Annotated[
-        Path | None, Option(metavar="FILE", help="A table of normal operation.")
-    ] = None,
     output: options.Output = None,
     report: Annotated[
         Path | None, Option(metavar="FILE", help="Write a self-contained HTML report.")
     ] = None,
-    state: options.StateFile = None,
+    truth: Annotated[
+        str | None,
+        Option(metavar="COLUMN|FILE", help="Backtest on a 0/1 column, or on starts and ends."),
+    ] = None,
+    train: Annotated[
+        int | None, flag(_TRAINING, "ROWS", "Train on the first ROWS rows.", min=1)
+    ] = None,
+    train_period: Annotated[
+        list[str] | None, flag(_TRAINING, "FROM..TO", "Train on this stretch. May be repeated.")
+    ] = None,
+    train_file: Annotated[Path | None, flag(_TRAINING, "FILE", "Train on this table.")] = None,
+    running: Annotated[
+        str | None, flag(_TRAINING, "SQL", "Use only the rows where this holds: 'speed > 100'.")
+    ] = None,
+    state: Annotated[
+        Path | None, flag(_TRAINING, "FILE", "Resume from this file, and keep it up to date.")
+    ] = None,
+    events: Annotated[
+        Path | None, flag(_TOLD, "FILE", "Append a JSON line as an event starts and ends.")
+    ] = None,
+    notify: Annotated[
+        list[str] | None,
+        flag(_TOLD, "URL", "Send a message too, through Apprise.", envvar="AKPCA_NOTIFY"),
+    ] = None,
+    min_duration: Annotated[
+        str | None, flag(_TOLD, "ROWS|TIME", "Announce no event that is shorter, as 10min.")
+    ] = None,
+    fail_on_alarm: Annotated[
+        bool,
+        Option("--fail-on-alarm", help="Exit with 3 if there was an event.", rich_help_panel=_TOLD),
+    ] = False,
+    metrics_port: Annotated[
+        str | None, flag(_TOLD, "[HOST:]PORT", "Serve Prometheus metrics. [default host: loopback]")
+    ] = None,
+    by: Annotated[
+        str | None, flag(_FLEETS, "COLUMN", "A monitor for each value. --state is then a folder.")
+    ] = None,
+    jobs: Annotated[
+        int | None, flag(_FLEETS, "COUNT", "How many run at once. [default: all cores]", min=1)
+    ] = None,
+    scheduler: Annotated[
+        str | None, flag(_FLEETS, "ADDRESS", "Run them on this Dask cluster.")
+    ] = None,
     false_alarm_rate: Annotated[
-        float | None, Option(metavar="SHARE", help="Of normal rows. [default: 0.01]")
+        float | None, flag(MODEL, "SHARE", "Of normal rows. [default: 0.01]")
     ] = None,
     rebaseline_after: Annotated[
-        int | None, Option(metavar="ROWS", help="Accept a new normal after so many rows of alarm.")
+        int | None, flag(MODEL, "ROWS", "Accept a new normal after so many rows of alarm.")
     ] = None,
     learn: Annotated[
-        bool | None, Option("--learn/--no-learn", help="Follow slow drift. [default: on]")
+        bool | None,
+        Option(
+            "--learn/--no-learn", help="Follow slow drift. [default: on]", rich_help_panel=MODEL
+        ),
     ] = None,
     components: Annotated[
-        float | None, Option(metavar="NUMBER", help="A count, or a share of the variance.")
+        float | None, flag(MODEL, "NUMBER", "A count, or a share of the variance.")
     ] = None,
     window: Annotated[
-        int | None, Option(metavar="ROWS", help="The span of the model. [default: as trained]")
+        int | None, flag(MODEL, "ROWS", "The span of the model. [default: as trained]")
     ] = None,
     lags: Annotated[
-        int | None, Option(metavar="COUNT", help="Earlier rows that are appended to each.")
+        int | None, flag(MODEL, "COUNT", "From how many earlier rows each is forecast.")
     ] = None,
     kernel: options.KernelName = None,
     gamma: options.Gamma = None,
@@ -47,18 +89,14 @@ def monitor(
 ) -> None:
     """Watch a process for faults, and name the sensors behind each."""
     from akpca import KernelPCAMonitor
-    from akpca._cli import training
-    from akpca._cli.alarms import Alarms
-    from akpca._cli.models import Naming, for_arrays, load_to_resume
-    from akpca._cli.results import write_results
-    from akpca._cli.run import Run
+    from akpca._cli.request import Request
+    from akpca._cli.sinks import open_sinks
+    from akpca._cli.watching import watch
     from akpca._estimators.model import check_settings
     from akpca._io.files import check_writable
-    from akpca._tables import open_table, refuse_overwriting
-    from akpca.report import Report
+    from akpca._io.lock import locked
+    from akpca._tables import refuse_overwriting
 
-    if train and train_file:
-        raise ValueError("Give --train or --train-file, not both.")
     settings = options.given(
         false_alarm_rate=false_alarm_rate,
         rebaseline_after=rebaseline_after,
@@ -69,38 +107,40 @@ def monitor(
         kernel=kernel,
         gamma=gamma,
     )
-    model = KernelPCAMonitor(**settings)
-    check_settings(model)
-    sources = sources or ["-"]
-    refuse_overwriting([output or "-", state, report], [*sources, train_file])
-    check_writable(state, report)
-    is_resuming = bool(state and state.exists())
-    n_awaited = 1 if is_resuming or train_file else train or training.DEFAULT_ROWS
-    with open_table(sources, reading, n_awaited=n_awaited) as table:
-        say(*table.summaries)
-        n_skipped = 0
-        if state and is_resuming:
-            saved = load_to_resume(state, KernelPCAMonitor, settings)
-            model, naming = for_arrays(saved), Naming.in_model(saved)
-            naming.align(table, model.n_features_in_, state)
-            blocks = table.blocks(gaps=True)
-            say(f"Resuming from {state}, after {model.n_samples_seen_:,} rows; no training needed.")
+    check_settings(KernelPCAMonitor(**settings))
+    request = Request(
+        sources or ["-"],
+        reading,
+        settings,
+        train=train,
+        train_file=train_file,
+        train_periods=tuple(train_period or ()),
+        running=running,
+        state=state,
+        output=output,
+        report=report,
+        events=events,
+        min_duration=min_duration,
+        is_notifying=bool(notify),
+        truth=truth,
+        by=by,
+    )
+    if (jobs or scheduler) and not by:
+        raise ValueError("--jobs and --scheduler share out the assets of a fleet. Give --by too.")
+    inputs = [*request.sources, train_file, request.truth_file]
+    refuse_overwriting([output or "-", state, report, events], inputs)
+    check_writable(None if by else state, report, None if events and events.exists() else events)
+    with (
+        locked(None if by else state),
+        open_sinks(events, notify or [], metrics_port, bool(by)) as sinks,
+    ):
+        if by:
+            from akpca._cli.fleet import watch_fleet
+
+            n_broken, is_alarming = watch_fleet(request, sinks, jobs, scheduler)
         else:
-            if train_file:
-                rows, naming = training.from_file(train_file, table, reading)
-                blocks = table.blocks(gaps=True)
-            else:
-                rows, blocks = training.from_top(table, train)
-                naming, n_skipped = Naming.of(table), len(rows.values)
-            model.fit(rows, variables=naming.names or table.columns)
-        page = Report(model, title=Path(table.name).name) if report else None
-        alarms = Alarms(model, table, n_skipped, page)
-        run = Run(model, naming, state)
-        write_results(run, table, blocks, alarms.answer, alarms.columns, output)
-    if not run.is_pipe_closed:
-        for line in alarms.summary():
-            say(line)
-    if page and report:
-        page.write(report)
-        say(f"Wrote {report}.")
-    run.finish()
+            n_broken, is_alarming = 0, watch(request, sinks).is_alarming
+    if n_broken:
+        raise Exit(1)
+    if fail_on_alarm and is_alarming:
+        raise Exit(_ALARMING)

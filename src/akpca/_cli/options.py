@@ -10,6 +10,30 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
+from typer.core import TyperCommand
+
+_READING, MODEL = "Reading the table", "The model"
+
+
+class GroupedCommand(TyperCommand):
+    """Typer groups the flags in its help only if that is drawn in boxes."""
+
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        groups: dict[str, list[tuple[str, str]]] = {}
+        for parameter in self.get_params(ctx):
+            usual = "Arguments" if parameter.param_type_name == "argument" else "Options"
+            if record := parameter.get_help_record(ctx):
+                groups.setdefault(getattr(parameter, "rich_help_panel", None) or usual, []).append(
+                    record
+                )
+        for title, records in groups.items():
+            with formatter.section(title):
+                formatter.write_dl(records)
+
+
+def flag(group: str, metavar: str, meaning: str, **more: Any) -> Any:
+    return Option(metavar=metavar, help=meaning, rich_help_panel=group, **more)
+
 
 Sources = Annotated[
     list[str] | None,
@@ -29,15 +53,18 @@ StateFile = Annotated[
 SkipGaps = Annotated[
     bool, Option("--skip-gaps", help="Skip rows with an empty cell. --missing implies it.")
 ]
-HalfLife = Annotated[
-    float | None, Option(metavar="ROWS", help="The age at which a row counts half.")
-]
+HalfLife = Annotated[float | None, flag(MODEL, "ROWS", "The age at which a row counts half.")]
 KernelName = Annotated[
     str | None,
-    Option("--kernel", metavar="NAME", help="rbf (default), laplacian, poly, linear or cosine."),
+    Option(
+        "--kernel",
+        metavar="NAME",
+        help="rbf (default), laplacian, poly, linear or cosine.",
+        rich_help_panel=MODEL,
+    ),
 ]
 Gamma = Annotated[
-    float | None, Option(metavar="NUMBER", help="The kernel's width. [default: from the data]")
+    float | None, flag(MODEL, "NUMBER", "The kernel's width. [default: from the data]")
 ]
 Standardize = Annotated[
     bool | None,
@@ -56,45 +83,53 @@ def count_or_share(value: float | None) -> int | float | None:
 def _reading(
     columns: Annotated[
         list[str] | None,
-        Option(metavar="LIST", help="Use only these: names, numbers or ranges, with commas."),
+        flag(_READING, "LIST", "Use only these: names, numbers or ranges, with commas."),
     ] = None,
-    ignore: Annotated[list[str] | None, Option(metavar="LIST", help="Leave these out.")] = None,
+    ignore: Annotated[list[str] | None, flag(_READING, "LIST", "Leave these out.")] = None,
     missing: Annotated[
         list[str] | None,
-        Option(metavar="TEXT", help="A marker of a missing value, such as -200. May be repeated."),
+        flag(_READING, "TEXT", "A marker of a missing value, such as -200. May be repeated."),
     ] = None,
     separator: Annotated[
-        str | None, Option(metavar="MARK", help="comma, semicolon, tab, space or one character.")
+        str | None, flag(_READING, "MARK", "comma, semicolon, tab, space or one character.")
     ] = None,
-    decimal: Annotated[str | None, Option(metavar="MARK", help="The decimal mark: . or ,")] = None,
-    encoding: Annotated[str | None, Option(metavar="NAME", help="Such as utf-8 or cp1252.")] = None,
+    decimal: Annotated[str | None, flag(_READING, "MARK", "The decimal mark: . or ,")] = None,
+    encoding: Annotated[str | None, flag(_READING, "NAME", "Such as utf-8 or cp1252.")] = None,
     header: Annotated[
-        bool | None, Option("--header/--no-header", help="Whether a row of names comes first.")
+        bool | None,
+        Option(
+            "--header/--no-header",
+            help="Whether a row of names comes first.",
+            rich_help_panel=_READING,
+        ),
     ] = None,
     sheet: Annotated[
-        str | None, Option(metavar="NAME", help="Of a workbook. [default: the fullest]")
+        str | None, flag(_READING, "NAME", "Of a workbook. [default: the fullest]")
     ] = None,
     time: Annotated[
         list[str] | None,
-        Option(metavar="COLUMN", help="The column or columns of the time, or none."),
+        flag(_READING, "COLUMN", "The column or columns of the time, or none."),
     ] = None,
     time_format: Annotated[
-        str | None, Option(metavar="FORMAT", help="Such as '%d/%m/%Y %H:%M', or a unit such as ms.")
+        str | None, flag(_READING, "FORMAT", "Such as '%d/%m/%Y %H:%M', or a unit such as ms.")
     ] = None,
     timezone: Annotated[
-        str | None, Option(metavar="ZONE", help="Of the stamps, such as Europe/Berlin.")
+        str | None, flag(_READING, "ZONE", "Of the stamps, such as Europe/Berlin.")
     ] = None,
     long: Annotated[
-        list[str] | None, Option(metavar="TAG,VALUE", help="The columns of a table in long form.")
+        list[str] | None, flag(_READING, "TAG,VALUE", "The columns of a table in long form.")
     ] = None,
     every: Annotated[
-        str | None, Option(metavar="TIME", help="One row of means for each such time, as 1min.")
+        str | None, flag(_READING, "TIME", "One row of means for each such time, as 1min.")
     ] = None,
     angles: Annotated[
-        list[str] | None, Option(metavar="LIST", help="The directions in degrees, or none.")
+        list[str] | None, flag(_READING, "LIST", "The directions in degrees, or none.")
     ] = None,
     strict: Annotated[
-        bool, Option("--strict", help="A bad cell or row is an error, and no gap.")
+        bool,
+        Option(
+            "--strict", help="A bad cell or row is an error, and no gap.", rich_help_panel=_READING
+        ),
     ] = False,
 ) -> Any:
     from akpca._tables import ReadOptions

@@ -24,6 +24,7 @@ def write_results(
     answer: Callable[[Block], Sequence[np.ndarray]],
     columns: Sequence[str],
     output: Path | None,
+    after_step: Callable[[], None] = lambda: None,
 ) -> None:
     labels = [f"input_{name}" if name.lower() in columns else name for name in table.label_columns]
     with (
@@ -36,5 +37,6 @@ def write_results(
         for block in blocks:
             for step in map(block.at, spans(block.n_rows, _STEP_ROWS)):
                 with run.step():
-                    writer.write(step.labels, answer(step))
+                    writer.write(step.labels[:, : len(labels)], answer(step))
+                    after_step()
                 advance(step.n_rows, table.fraction_read)

@@ -3,20 +3,19 @@
 import signal
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from types import FrameType
 
 import typer
 
-from akpca._cli.models import Naming, save_with
 from akpca._cli.terminal import discard_output, say
-from akpca._estimators.model import Model
 from akpca._io.files import replacing
 
 _SAVE_SECONDS = 5.0
-_SIGNALS = signal.SIGINT, signal.SIGTERM
+_SIGNALS = [each for each in signal.Signals if each.name in ("SIGINT", "SIGTERM", "SIGHUP")]
+_HANGUP = getattr(signal, "SIGHUP", None)
 
 
 class _Stopped(BaseException):
@@ -24,10 +23,17 @@ class _Stopped(BaseException):
 
 
 class Run:
-    """Ctrl-C, SIGTERM and a closed pipe end it between two steps, as the end of input would."""
+    """A signal to stop, or a closed pipe, ends it between two steps, as the input's end would."""
 
-    def __init__(self, model: Model, naming: Naming, state: Path | None) -> None:
-        self._model, self._naming, self._state = model, naming, state
+    def __init__(
+        self,
+        state: Path | None = None,
+        save_to: Callable[[Path], None] | None = None,
+        *,
+        heeds_signals: bool = True,
+    ) -> None:
+        self._heeds_signals = heeds_signals
+        self._state, self._save_to = state, save_to
         self._lock = threading.Lock()
         self._is_busy = self._is_unsaved = False
         self._signal: int | None = None
@@ -36,7 +42,11 @@ class Run:
 
     @contextmanager
     def stoppable(self) -> Iterator[None]:
-        handlers = {number: signal.signal(number, self._stop) for number in _SIGNALS}
+        """A signal that is being ignored, as under nohup, stays so."""
+        heeded = [n for n in _SIGNALS if n != _HANGUP or signal.getsignal(n) != signal.SIG_IGN]
+        handlers = {
+            number: signal.signal(number, self._stop) for number in heeded * self._heeds_signals
+        }
         try:
             yield
         except _Stopped:
@@ -63,7 +73,7 @@ class Run:
             self._is_unsaved = True
             yield
             if self._state and not self._state.exists():
-                self._save()
+                self.save()
         self._is_busy = False
         if self._signal:
             raise _Stopped
@@ -92,7 +102,7 @@ class Run:
             if can_be_read_again:
                 _put_back(self._state, before)
             raise
-        self._save()
+        self.save()
 
     def finish(self) -> None:
         if self._signal:
@@ -107,10 +117,15 @@ class Run:
         if not is_first:  # asked twice: leave at once, with the last saved state
             raise SystemExit(128 + number)
 
-    def _save(self) -> None:
-        if self._state and self._model.__sklearn_is_fitted__():
-            save_with(self._model, self._naming, self._state)
-            self._is_unsaved = False
+    def save(self) -> None:
+        """Inside a step, or when no other thread saves."""
+        self._is_unsaved = False
+        if self._state and self._save_to:
+            self._save_to(self._state)
+
+    def note_change(self) -> None:
+        """From any thread."""
+        self._is_unsaved = True
 
     def _save_periodically(self, finished: threading.Event) -> None:
         took = 0.0
@@ -119,7 +134,7 @@ class Run:
                 started = time.monotonic()
                 try:
                     if self._is_unsaved:
-                        self._save()
+                        self.save()
                 except (OSError, ValueError) as error:
                     self._save_error = error
                     return

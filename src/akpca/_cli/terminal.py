@@ -24,9 +24,9 @@ class _Notices(logging.Handler):
 
 
 @contextmanager
-def plain_messages() -> Iterator[None]:
-    """Show warnings and bad input as one line each, with no traceback."""
-    logger, handler, seen = logging.getLogger("akpca"), _Notices(), set()
+def plain_warnings() -> Iterator[None]:
+    """Show each as one line, and once."""
+    seen = set()
 
     def warn_once(
         message: Warning | str, category: type[Warning], *_: object, **__: object
@@ -39,11 +39,19 @@ def plain_messages() -> Iterator[None]:
             seen.add(kind)
             say(f"Warning: {message}")
 
+    with warnings.catch_warnings():
+        warnings.showwarning = warn_once
+        yield
+
+
+@contextmanager
+def plain_messages() -> Iterator[None]:
+    """Show warnings and bad input as one line each, with no traceback."""
+    logger, handler = logging.getLogger("akpca"), _Notices()
     logger.setLevel(logging.INFO)
     logger.addHandler(handler)
     try:
-        with warnings.catch_warnings():
-            warnings.showwarning = warn_once
+        with plain_warnings():
             yield
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""

@@ -28,11 +28,12 @@ def track(
     """Score each row, then learn it, in a sliding window."""
     from akpca import AdaptiveKernelPCA
     from akpca._cli.features import Features
-    from akpca._cli.models import for_arrays, load_to_resume
+    from akpca._cli.models import for_arrays, load_to_resume, save_with
     from akpca._cli.results import projection_columns, write_results
     from akpca._cli.run import Run
     from akpca._estimators.model import check_settings
     from akpca._io.files import check_writable
+    from akpca._io.lock import locked
     from akpca._tables import open_table, refuse_overwriting
 
     settings = options.given(
@@ -48,7 +49,7 @@ def track(
     sources = sources or ["-"]
     refuse_overwriting([output or "-", state], sources)
     check_writable(state)
-    with open_table(sources, reading) as table:
+    with locked(state), open_table(sources, reading) as table:
         say(*table.summaries)
         if state and state.exists():
             saved = load_to_resume(state, AdaptiveKernelPCA, settings)
@@ -56,8 +57,11 @@ def track(
             width = model.n_components_
             say(f"Resuming from {state}, after {model.n_samples_seen_:,} rows.")
         else:
+            if state:
+                say(f"There is no {state} yet: starting a new model.")
             features, width = Features.of(table), int(model.n_components)
-        run, blocks = Run(model, features.naming, state), features.blocks(skip_gaps, reading)
+        run = Run(state, partial(save_with, model, features.naming))
+        blocks = features.blocks(skip_gaps, reading)
         answer = partial(features.scored, score=model.track)
         write_results(run, table, blocks, answer, projection_columns(width), output)
     if not run.is_pipe_closed:

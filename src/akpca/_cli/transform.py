@@ -32,7 +32,7 @@ def transform(
     with open_table(sources, reading) as table:
         say(*table.summaries)
         model, features = for_arrays(saved), Features.for_model(table, saved, model_file)
-        run = Run(model, features.naming, state=None)
+        run = Run()
         blocks = features.blocks(skip_gaps, reading, once=False)
         answer = partial(features.scored, score=partial(project, model))
         write_results(run, table, blocks, answer, projection_columns(model.n_components_), output)

@@ -1,6 +1,7 @@
 """Writing a file so that a failure leaves the old one whole."""
 
 import errno
+import glob
 import os
 import secrets
 import shutil
@@ -9,6 +10,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
+_NO_ROOM = errno.ENOSPC, errno.EFBIG, errno.EDQUOT
 _DESCRIPTOR_FOLDERS = (Path("/dev"), Path("/dev/fd"), Path("/proc/self/fd"))
 
 
@@ -39,11 +41,20 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
             file.close()
             draft.replace(target)
             _sync_folder(target.parent)
+    except OSError as error:
+        if error.errno in _NO_ROOM and not error.filename:
+            error.filename = str(path)
+        raise
     finally:
         with suppress(OSError):  # a failed write has been raised already
             file.close()
         if not is_special:
             draft.unlink(missing_ok=True)
+
+
+def drafts_of(target: Path) -> list[Path]:
+    """None for a name so long that its drafts could be another file's."""
+    return list(target.parent.glob(f"{glob.escape(target.name)}.{'[0-9a-f]' * 8}.part"))
 
 
 def _inherit_access(old: Path, new: Path) -> None:
@@ -73,5 +84,5 @@ def check_writable(*paths: Path | None) -> None:
             raise ValueError("This cannot go to standard output. Give the name of a file, not -.")
         if path.is_dir():
             raise ValueError(f"{path} is a folder. Give the name of a file.")
-        if not path.exists() and not os.access(path.resolve().parent, os.W_OK):
+        if not is_stream(path) and not os.access(path.resolve().parent, os.W_OK):
             raise ValueError(f"Cannot write {path}: its folder is missing or read-only.")

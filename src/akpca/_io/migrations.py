@@ -117,7 +117,9 @@ def _monitor(learned: Tree, settings: Tree) -> Tree:
         "policy": _picked(old["log"], "n_alarms", "n_quiet") | policy,
     }
     width = len(first["centre"])
-    return {"columns": columns, "set_aside": np.zeros(0), "place_width": width, "watch": watch}
+    ledger: Tree = dict.fromkeys(("asset", "running", "position")) | {"unwritten": [], "unsent": []}
+    added = {"set_aside": np.zeros(0), "place_width": width, "ledger": ledger}
+    return {"columns": columns, "watch": watch} | added
 
 
 def _log(old: Tree, names: list[str]) -> Tree:

@@ -3,7 +3,7 @@
 import math
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
@@ -24,6 +24,7 @@ from akpca._monitor.events import Event, EventLog
 from akpca._monitor.health import Health
 from akpca._monitor.intake import Intake
 from akpca._monitor.learner import Learner
+from akpca._monitor.ledger import Ledger
 from akpca._monitor.marks import mark_fault, mark_normal
 from akpca._monitor.normal import Normal
 from akpca._monitor.recipe import Recipe
@@ -43,6 +44,7 @@ class _Learned:
     set_aside: Annotated[Indices, "rows set aside", Within(0)]
     place_width: Annotated[int, "features"]
     watch: Watch | PlaceOnly
+    ledger: Ledger = field(default_factory=Ledger)
 
     def __post_init__(self) -> None:
         if isinstance(self.watch, PlaceOnly):
@@ -217,13 +219,14 @@ class KernelPCAMonitor(Model):
         rows = self._rows(X)
         result, was_frozen = MonitorResult.blank(len(rows), self.n_components_), self.frozen_
         watch = self._watch.copy()
-        chosen = Settings(bool(self.learn), self.rebaseline_after or math.inf, self.limit_)
+        watch.timeline = watch.timeline.after(times_of(X), len(rows))
+        patience, n_timed = self.rebaseline_after or math.inf, watch.n_rows + len(rows)
+        chosen = Settings(bool(self.learn), patience, self.limit_, n_timed)
         columns = self._learned.columns
         is_held = X.is_held if isinstance(X, Recording) else np.broadcast_to(False, rows.shape)
         for span in spans(len(rows), tile_rows(rows.shape[1])):
             held = is_held[span].take(columns.kept, axis=1)
             watch.track(columns.of(rows[span]), held, result, span.start, chosen)
-        watch.timeline = watch.timeline.after(times_of(X), len(rows))
         self._adopt(watch)
         if self.rebaseline_after is None and result.frozen.any():
             self._warn_if_newly_frozen(result.frozen, was_frozen)
@@ -373,6 +376,7 @@ class KernelPCAMonitor(Model):
         return self._fitted.watch
 
     def _adopt(self, watch: Watch) -> None:
+        watch.tell(watch.n_rows)
         watch.timeline.stamp(watch.log, self._watch.log, watch.n_rows)
         watch.timeline = watch.timeline.shortened()
         self._learned = replace(self._learned, watch=watch)

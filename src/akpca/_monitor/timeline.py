@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta, timezone
+from functools import partial
 from typing import Annotated, Self
 
 import numpy as np
@@ -54,21 +55,25 @@ class Timeline:
             return (_EPOCH + elapsed).replace(tzinfo=None)
         return (_EPOCH + elapsed).astimezone(timezone(timedelta(seconds=offset)))
 
+    def stamped(self, event: Event, n_rows: int) -> Event:
+        """`n_rows` have come in all."""
+        if not len(self.offsets):
+            return event
+        start = event.start
+        if event.kind == "sensor":
+            start = max(start, event.peak_row - _KEPT_ROWS)
+        first, last = (self.time_of(n_rows - 1 - row) for row in (start, event.end))
+        return replace(
+            event,
+            start_time=first if event.start_time is None else event.start_time,
+            end_time=event.end_time if last is None else last,
+        )
+
     def stamp(self, log: EventLog, before: EventLog, n_rows: int) -> None:
         """Give their times to the events that have changed since the log was as `before`."""
         if not len(self.offsets):
             return
-
-        def stamped(event: Event) -> Event:
-            start = event.start
-            if event.kind == "sensor":
-                start = max(start, event.peak_row - _KEPT_ROWS)
-            first, last = (self.time_of(n_rows - 1 - row) for row in (start, event.end))
-            return replace(
-                event,
-                start_time=first if event.start_time is None else event.start_time,
-                end_time=event.end_time if last is None else last,
-            )
+        stamped = partial(self.stamped, n_rows=n_rows)
 
         def stamped_run(run: Run | None) -> Run | None:
             return run and replace(run, event=stamped(run.event))

@@ -8,6 +8,7 @@ import copy
 import math
 from bisect import bisect_left
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Annotated, NamedTuple, Self
 
 import numpy as np
@@ -19,6 +20,7 @@ from akpca._monitor.blame import Blame, blame, expected, forecast_shares
 from akpca._monitor.drift import Drift
 from akpca._monitor.events import Event, EventLog, Reading, Run, leading
 from akpca._monitor.guard import GappyRows, Guard
+from akpca._monitor.herald import Herald
 from akpca._monitor.intake import Intake, Intaken
 from akpca._monitor.limits import smoothed
 from akpca._monitor.normal import Judgement, Normal
@@ -41,6 +43,7 @@ class Settings(NamedTuple):
     learn: bool
     rebaseline_after: float
     limit: float
+    n_timed: int  # the rows up to the end of the timeline, which is ahead of the loop
 
 
 class Levels(NamedTuple):
@@ -76,6 +79,7 @@ class Watch:
     guard: Guard = field(default_factory=Guard)
     recall: Recall = field(default_factory=Recall)
     timeline: Timeline = field(default_factory=Timeline)
+    herald: Herald | None = None
     recent: GappyRows = field(default_factory=list)  # scored rows only
     recent_numbers: list[Count] = field(default_factory=list)
     n_rows: Count = 0
@@ -121,6 +125,13 @@ class Watch:
                 self.rebaseline("rule", settings.limit)
             if not self.n_rows % _TILE:
                 self._learn(settings)
+            self.tell(settings.n_timed)
+
+    def tell(self, n_timed: int) -> None:
+        """At the end of a row."""
+        if self.herald:
+            stamped = partial(self.timeline.stamped, n_rows=n_timed)
+            self.herald = self.herald.after(self.log, self.n_rows - 1, stamped)
 
     def _track_tile(
         self, piece: Intaken, result: MonitorResult, start: int, settings: Settings
@@ -144,6 +155,8 @@ class Watch:
         is_learnable = is_mostly_present(rows)
         has_failed = np.count_nonzero(piece.is_failed, axis=1).tolist()
         for i, at in enumerate(range(span.start, span.stop)):
+            if i:
+                self.tell(settings.n_timed)
             self.n_rows += 1
             if has_failed[i] or self.log.sensors:
                 self._note_sensors(piece.at(i))

@@ -13,7 +13,7 @@ from typing import IO
 import numpy as np
 
 from akpca._io.files import replacing
-from akpca._tables.base import TableError, printable
+from akpca._tables.base import TableError, printable, shown
 
 _STANDARD_OUTPUT = "standard output"
 _ORDINARY = re.compile(r"(?:\w[\w .:/+-]*)?")
@@ -85,21 +85,53 @@ def _writing(name: str) -> Iterator[None]:
         raise TableError(f"Cannot write {name}: {error.strerror or error}.") from error
 
 
+class JoinedTables:
+    """Tables of results below one another, each row with its table's name in front."""
+
+    def __init__(self, stream: IO[bytes], name: str, key: str) -> None:
+        self._stream, self._name, self._key = stream, name, key
+        self._header: bytes | None = None
+
+    def add(self, key: str, table: bytes) -> None:
+        header, *lines = table.splitlines(keepends=True)
+        if self._header not in (None, header):
+            raise TableError(
+                f"The rows of {shown(key)} are labelled unlike the others'. See --time."
+            )
+        top = b"" if self._header else f"{_text_cell(self._key)},".encode() + header
+        self._header, start = header, f"{_text_cell(key)},".encode()
+        with _writing(self._name):
+            self._stream.write(top + b"".join(start + line for line in lines))
+            self._stream.flush()
+
+
 @contextmanager
 def open_output(
     path: Path | None, header: Sequence[str], *, is_exact: bool = False
 ) -> Iterator[TableWriter]:
-    """Start a CSV table in a file, or on standard output for None or "-".
+    with _opened(path) as (stream, name):
+        yield TableWriter(stream, name, header, is_exact)
+
+
+@contextmanager
+def open_joined(path: Path | None, key: str) -> Iterator[JoinedTables]:
+    with _opened(path) as (stream, name):
+        yield JoinedTables(stream, name, key)
+
+
+@contextmanager
+def _opened(path: Path | None) -> Iterator[tuple[IO[bytes], str]]:
+    """A file, or standard output for None or "-", and its name.
 
     A regular file is replaced only when the ``with`` block ends without an exception.
     """
     if path is None or str(path) == "-":
-        yield TableWriter(sys.stdout.buffer, _STANDARD_OUTPUT, header, is_exact)
+        yield sys.stdout.buffer, _STANDARD_OUTPUT
         return
     with ExitStack() as stack:
         with _writing(str(path)):
             stream = stack.enter_context(replacing(path))
-        yield TableWriter(stream, str(path), header, is_exact)
+        yield stream, str(path)
         with _writing(str(path)):
             stack.close()
 

@@ -120,6 +120,19 @@ class Table:
         self._picks = [_first_columns(source, width, other) for source in self._sources]
         self.variables = [self._sources[0].plan.columns[i] for i in self._picks[0] if i is not None]
 
+    @property
+    def date_order(self) -> tuple[str, bool]:
+        """How dates such as 03/04 are read, if it has any; and whether that is sure."""
+        clock = self._sources[-1].clock
+        if clock is None or clock.note not in ("day first", "month first"):
+            return "", True
+        return clock.note, clock.rival is None
+
+    def settle_dates(self, order: str, *, is_sure: bool) -> None:
+        """Where they are in doubt, read them as an earlier run did."""
+        for source in self._sources:
+            source.settle_dates(order, is_sure=is_sure)
+
     def carry(self, names: list[str], flag: str) -> None:
         """Add the cells of these columns, as typed, to each row's labels."""
         for source in self._sources:
@@ -263,7 +276,7 @@ def _named(source: Source, names: Sequence[str]) -> Picks:
 
 
 def _first_columns(source: Source, width: int, other: object) -> Picks:
-    guessed = why.EMPTY, why.COUNTER, why.SECOND_CLOCK, why.TRUTH, why.QUALITY
+    guessed = why.EMPTY, why.COUNTER, why.SECOND_CLOCK, why.TRUTH, why.QUALITY, why.ID
     numeric = {i: each.reason for i, each in enumerate(source.plan.columns) if each.is_numeric}
     doubtful = [i for i, reason in numeric.items() if reason in guessed]
     timing = [i for i in numeric if source.clock and i in source.clock.columns]

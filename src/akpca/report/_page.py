@@ -25,9 +25,8 @@ _MEANINGS = {
 }
 
 
-def render(title: str, monitor: KernelPCAMonitor, run: Run, entries: list[Entry]) -> str:
+def template(name: str) -> Any:
     from jinja2 import Environment, PackageLoader, StrictUndefined
-    from plotly.offline import get_plotlyjs
 
     environment = Environment(
         loader=PackageLoader("akpca.report", "_templates"),
@@ -36,10 +35,16 @@ def render(title: str, monitor: KernelPCAMonitor, run: Run, entries: list[Entry]
     )
     environment.filters |= {"counted": counted, "short": short}
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
+    return environment.get_template(name)
+
+
+def render(title: str, monitor: KernelPCAMonitor, run: Run, entries: list[Entry]) -> str:
+    from plotly.offline import get_plotlyjs
+
     figures = all_figures(run, entries)
     _drop_repeats(figures)
     settings = monitor.settings_
-    return environment.get_template("page.html").render(
+    return template("page.html").render(
         title=title,
         version=__version__,
         monitor=monitor,

@@ -1,0 +1,152 @@
+"""`akpca monitor` as it is run for a year: nightly, killed, and on a fleet.
+
+python -m benchmarks.operations [--only TABLE ...]
+"""
+
+import argparse
+import subprocess
+import sys
+import time
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import pandas as pd
+import psutil
+
+import akpca
+from benchmarks.measure import print_table
+
+DAY_ROWS = 288
+AKPCA = sys.executable, "-m", "akpca"
+
+
+def history(n_rows, seed=0, n_sensors=6, fault_every=250):
+    """Five-minute rows of correlated sensors. From the third day on, one is off now and then."""
+    random = np.random.default_rng(seed)
+    values = random.normal(size=(n_rows, 2)) @ random.normal(size=(2, n_sensors))
+    values += 0.2 * random.normal(size=values.shape)
+    for start in range(2 * DAY_ROWS, n_rows - 40, fault_every):
+        values[start : start + random.integers(3, 60), random.integers(n_sensors)] += 6
+    times = pd.date_range("2024-01-01", periods=n_rows, freq="5min", name="time")
+    return pd.DataFrame(values.round(4), times, [f"s{i}" for i in range(n_sensors)])
+
+
+def write_exports(frame, folder, **style):
+    """One a day, each with half of the day before."""
+    paths = []
+    for day, stop in enumerate(range(DAY_ROWS, len(frame) + 1, DAY_ROWS)):
+        paths.append(folder / f"day-{day:02}.csv")
+        frame[max(stop - DAY_ROWS * 3 // 2, 0) : stop].to_csv(paths[-1], **style)
+    return paths
+
+
+def command(sources, folder, name):
+    files = "--state", folder / f"{name}.npz", "--events", folder / f"{name}.jsonl"
+    return [*AKPCA, "monitor", *sources, "--train", str(DAY_ROWS), *files]
+
+
+def run(arguments):
+    subprocess.run(arguments, check=True, capture_output=True)
+
+
+def kill_after(arguments, seconds):
+    """Counted from its first message, since nothing is written before. Was it still running?"""
+    with subprocess.Popen(arguments, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as process:
+        process.stderr.readline()
+        time.sleep(seconds)
+        is_running = process.poll() is None
+        process.kill()
+    return is_running
+
+
+def working_seconds(arguments):
+    """From its first message to its last."""
+    with subprocess.Popen(arguments, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as process:
+        times = [time.perf_counter() for _ in process.stderr]
+    return times[-1] - times[0]
+
+
+def survive_kills(folder, n_days, n_kills):
+    """Each kill is followed by a rerun. Returns how many hit, and the events with and without."""
+    exports, random = write_exports(history(n_days * DAY_ROWS), folder), np.random.default_rng(0)
+    run(command(exports, folder, "unbroken"))
+    span, n_hits = working_seconds(command(exports[:2], folder, "timing")) * 0.7, 0
+    for export, kills in zip(exports, np.array_split(range(n_kills), n_days), strict=True):
+        arguments = command([export], folder, "killed")
+        for _ in kills:
+            n_hits += kill_after(arguments, random.uniform(0, span))
+            if (folder / "killed.npz").exists():
+                akpca.load(folder / "killed.npz")
+        run(arguments)
+    return n_hits, *((folder / f"{name}.jsonl").read_text() for name in ("killed", "unbroken"))
+
+
+def kills(folder):
+    n_hits, killed, unbroken = survive_kills(folder, 30, 200)
+    yield [
+        "200",
+        f"{n_hits}",
+        f"{len(unbroken.splitlines())}",
+        "yes" if killed == unbroken else "NO",
+    ]
+
+
+def with_peak(arguments):
+    """The seconds, and the most memory that the process and its workers held together, in MB."""
+    start, peak = time.perf_counter(), 0
+    with psutil.Popen(arguments, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+        while process.poll() is None:
+            try:
+                family = [process, *process.children(recursive=True)]
+                peak = max(peak, sum(each.memory_info().rss for each in family))
+            except psutil.NoSuchProcess:
+                continue
+            time.sleep(0.5)
+    assert process.returncode == 0
+    return time.perf_counter() - start, peak / 1e6
+
+
+def fleet(folder, sizes=(20, 200), n_rows=10_000):
+    for n_assets in sizes:
+        table = folder / "fleet.csv"
+        for seed in range(n_assets):
+            rows = history(n_rows, seed, 10, fault_every=2500).assign(asset=f"pump{seed}")
+            rows.to_csv(table, mode="a" if seed else "w", header=not seed)
+        rows.drop(columns="asset").to_csv(folder / "last.csv")
+        run([*AKPCA, "monitor", folder / "last.csv", "-o", folder / "alone.csv"])
+        arguments = [*AKPCA, "monitor", table, "--by", "asset", "--jobs"]
+        (one, _), (two, peak) = (
+            with_peak([*arguments, jobs, "-o", folder / jobs]) for jobs in "12"
+        )
+        alone = (folder / "alone.csv").read_text().splitlines()[1:]
+        last = (folder / "2").read_text().splitlines()[-len(alone) :]
+        is_equal = [line.partition(",")[2] for line in last] == alone
+        is_equal &= (folder / "1").read_bytes() == (folder / "2").read_bytes()
+        yield [
+            f"{n_assets}",
+            f"{one:.0f}",
+            f"{two:.0f}",
+            f"{one / two:.2f}",
+            f"{peak:.0f}",
+            "yes" if is_equal else "NO",
+        ]
+
+
+TABLES = {
+    "kills": (["kills", "while it ran", "event lines", "the same as unbroken"], kills),
+    "fleet": (["assets", "seconds, 1 job", "2 jobs", "times faster", "peak MB", "equal"], fleet),
+}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=TABLES, default=TABLES)
+    for name in parser.parse_args().only:
+        header, rows = TABLES[name]
+        with TemporaryDirectory() as folder:
+            print_table(name, header, rows(Path(folder)))
+
+
+if __name__ == "__main__":
+    main()

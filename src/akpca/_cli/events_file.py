@@ -1,0 +1,82 @@
+"""`--events`: a JSON line when an event is announced, and one when it ends. Each is there once."""
+
+import json
+import math
+import os
+from collections.abc import Iterable
+from datetime import datetime, timedelta
+from pathlib import Path
+from typing import Any
+
+from akpca._io.files import is_stream
+from akpca._monitor.herald import Notice
+
+
+def line_for(notice: Notice, asset: str | None) -> str:
+    event = notice.event
+    readings = zip(event.variables, event.actual, event.expected, strict=True)
+    record = {
+        "id": event.id,
+        "state": notice.state,
+        "kind": event.kind,
+        "start": moment(event.start_time, event.start),
+        "end": moment(event.end_time, event.end) if notice.state == "ended" else None,
+        "peak": _number(event.peak),
+        "variables": [
+            {"name": name, "actual": _number(actual), "expected": _number(expected)}
+            for name, actual, expected in readings
+        ],
+    }
+    return json.dumps(record if asset is None else {"asset": asset} | record)
+
+
+def moment(time: datetime | timedelta | None, row: int) -> str | float:
+    """ISO 8601; or seconds from the start; or the row's number among all that were monitored."""
+    if time is None:
+        return row
+    return time.isoformat() if isinstance(time, datetime) else time.total_seconds()
+
+
+def _number(value: float) -> float | None:
+    return float(f"{value:.10g}") if math.isfinite(value) else None
+
+
+class EventsFile:
+    """A line that is there already is one that a run wrote before it crashed, or was undone."""
+
+    def __init__(self, path: Path) -> None:
+        self._path, self._is_stream = path, is_stream(path)
+        self._known: set[str] = set()
+        self._stump = b""
+        if not self._is_stream:
+            with path.open("a+b") as file:
+                file.seek(0)
+                for line in file:
+                    self._known.add(_key(line) if line.endswith(b"\n") else "")
+                    self._stump = b"" if line.endswith(b"\n") else line
+
+    def append(self, lines: Iterable[str]) -> None:
+        fresh = {_key(line): line for line in lines if _key(line) not in self._known}
+        if not fresh:
+            return
+        data = "".join(f"{line}\n" for line in fresh.values()).encode()
+        if self._stump:  # a line that was cut off is this one, unless someone else wrote it
+            data = data.removeprefix(self._stump) if data.startswith(self._stump) else b"\n" + data
+        try:
+            with self._path.open("ab") as file:  # anew each time, since it may have been rotated
+                file.write(data)
+                file.flush()
+                if not self._is_stream:
+                    os.fsync(file.fileno())
+        except OSError as error:
+            raise OSError(error.errno, error.strerror, str(self._path)) from error
+        self._known |= fresh.keys()
+        self._stump = b""
+
+
+def _key(line: str | bytes) -> str:
+    try:
+        record: dict[str, Any] = json.loads(line)
+        return repr([record.get(name) for name in ("asset", "id", "state", "kind", "start")])
+    except (ValueError, AttributeError):
+        return ""

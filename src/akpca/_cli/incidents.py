@@ -1,0 +1,118 @@
+"""A table of incidents: a start and an end in each row."""
+
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from akpca._tables import Table
+from akpca._tables.base import shown
+from akpca._tables.cells import NUMBER
+from akpca._tables.clock import floats
+from akpca._tables.grid import split
+from akpca._tables.records import COMMENT, Lines, with_quoted_breaks
+from akpca._tables.stamps import DATED, STAMP, Order, Stamps, read_stamps
+from akpca._tables.stream import open_stream
+from akpca._tables.times import DAY, NO_TIME, SECOND
+
+_START = re.compile(r"(?i).*(?:start|begin).*|from|von|first")
+_END = re.compile(r"(?i)(?:.*[^a-z])?(?:end|stop|finish).*|to|until|bis|last")
+_ORDERS: dict[str, Order] = {"day first": "dmy", "month first": "mdy"}
+_EXCEL_ORIGIN, _LAST_EXCEL_DAY = -25569 * DAY, 100_000
+
+
+class Incidents(NamedTuple):
+    """In the table's own terms: nanoseconds or, if it has no time, the numbers of its rows."""
+
+    starts: np.ndarray
+    ends: np.ndarray
+    is_zoned: bool = False  # else they are by the clock on the wall
+
+
+def read_incidents(path: Path, table: Table, by: str | None, asset: str | None) -> Incidents:
+    """In a fleet, a column of the name `by` says whose each is."""
+    rows = _rows(path)
+    is_dated = table.time_kind in ("local", "zoned")
+    top = next((i for i, row in enumerate(rows) if _named_columns(row)), None)
+    header, rows = ([], rows) if top is None else (rows[top], rows[top + 1 :])
+    columns = _named_columns(header) or _first_times(rows, STAMP if is_dated else NUMBER)
+    if not columns:
+        raise ValueError(f"{path} shows no incidents. Give it the two columns start and end.")
+    while not header and not re.search(r"\d", "".join(rows[0][columns[0] :][:1])):
+        header, *rows = rows
+    names = [name.casefold() for name in header]
+    rows = [row + [""] * max(len(header), *columns) + [""] for row in rows]
+    if by and by.casefold() in names:
+        rows = [row for row in rows if row[names.index(by.casefold())] == asset]
+
+    starts = [row[columns[0]] for row in rows]
+    ends = [row[columns[1]] or row[columns[0]] for row in rows]
+    cells = pl.Series(starts + ends, dtype=pl.String)
+    times, _, is_zoned = _dates(cells, path, table) if is_dated else _numbers(cells, table)
+    if (times == NO_TIME).any():
+        raise ValueError(f"{path}: {shown(cells[int(times.argmin())])} is no time. Correct it.")
+    first, last = times.reshape(2, -1)
+    if (last < first).any():
+        start = shown(starts[(last < first).argmax()])
+        raise ValueError(f"{path}: the incident of {start} ends before it starts. Correct it.")
+    has_no_clock = np.array([":" not in end for end in ends], bool)
+    is_whole_day = is_dated & has_no_clock & (last % DAY == 0)
+    return Incidents(first, last + (DAY - 1) * is_whole_day, is_zoned)
+
+
+def _rows(path: Path) -> list[list[str]]:
+    stream = open_stream(path)
+    if next(stream.chunks(), b"").startswith(b"PK"):
+        raise ValueError(f"{path} is a workbook or an archive. Save the incidents as CSV.")
+    batches = with_quoted_breaks(Lines(stream.name, None).of(stream.chunks()), None)
+    texts = [text for batch in batches for text in batch.texts if not COMMENT.match(text)]
+    separator = max("\t;,|", key=lambda mark: sum(mark in text for text in texts))
+    rows = ([cell.strip() for cell in split(text, separator)] for text in texts)
+    return [row for row in rows if any(row)]
+
+
+def _named_columns(row: list[str]) -> list[int]:
+    starts, ends = (
+        [i for i, cell in enumerate(row) if name.fullmatch(cell)] for name in (_START, _END)
+    )
+    is_header = starts and ends and not any(map(STAMP.fullmatch, row))
+    return [starts[0], ends[0]] if is_header else []
+
+
+def _first_times(rows: list[list[str]], pattern: re.Pattern[str]) -> list[int]:
+    found = ([i for i, cell in enumerate(row) if pattern.fullmatch(cell)] for row in rows)
+    return next((columns[:2] for columns in found if len(columns) > 1), [])
+
+
+def _numbers(cells: pl.Series, table: Table) -> Stamps:
+    numbers = floats(cells) * (SECOND if table.time_kind else 1)
+    return Stamps.local(
+        np.where(np.isnan(numbers), NO_TIME, np.nan_to_num(numbers).astype(np.int64))
+    )
+
+
+def _dates(cells: pl.Series, path: Path, table: Table) -> Stamps:
+    numbers = floats(cells)
+    if len(cells) and (numbers < _LAST_EXCEL_DAY).all():
+        return Stamps.local(
+            _EXCEL_ORIGIN + np.round(numbers * DAY / SECOND).astype(np.int64) * SECOND
+        )
+    readings = {name: read_stamps(cells, DATED, order) for name, order in _ORDERS.items()}
+    if len(cells) and not np.isnan(numbers).any() and NO_TIME in readings["day first"].times:
+        return _numbers(cells, table)._replace(is_zoned=True)
+    valid = {name: stamps for name, stamps in readings.items() if NO_TIME not in stamps.times}
+    first, *others = valid.values() or readings.values()
+    if not valid or all(np.array_equal(first.times, other.times) for other in others):
+        stamps = first
+    elif table.date_order[0]:
+        stamps = valid[table.date_order[0]]
+    else:
+        raise ValueError(
+            f"{path}: {shown(cells[0])} may have its day or its month first. "
+            "Write the dates as 2024-03-31."
+        )
+    if table.time_kind == "local":  # which cannot be told from UTC, so go by the wall
+        return Stamps.local(stamps.times + stamps.offsets)
+    return stamps

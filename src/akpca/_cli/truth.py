@@ -1,0 +1,94 @@
+"""`--truth`: a run's events against what is known to have happened."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import polars as pl
+
+from akpca._arrays import Flags, Indices
+from akpca._backtest import runs_of, scored
+from akpca._cli.incidents import read_incidents
+from akpca._cli.request import Request
+from akpca._monitor.herald import Notice
+from akpca._tables import Block, Table
+from akpca._tables.base import counted, shown
+from akpca._tables.clock import floats
+from akpca._tables.times import SECOND, spoken, written
+
+_WORDS = dict.fromkeys(("true", "yes", "attack", "anomaly", "fault", "broken", "abnormal"), "1")
+_WORDS |= dict.fromkeys(("false", "no", "normal", "ok", "", "na", "nan"), "0")
+_LISTED = 50
+
+
+class Truth:
+    """It keeps a few bytes for each monitored row."""
+
+    def __init__(self, request: Request, table: Table) -> None:
+        self._table, self._name, self._incidents = table, request.truth or "", None
+        if request.truth_file:
+            self._incidents = read_incidents(request.truth_file, table, request.by, request.asset)
+        else:
+            table.carry([self._name], "--truth")
+        self._rows = [np.zeros((4, 0), np.int64)]
+        self._calls: list[tuple[int, str]] = []
+
+    def add(self, block: Block, numbers: Indices) -> None:
+        flags = np.zeros(block.n_rows, bool) if self._incidents else self._flags(block)
+        self._rows.append(np.array([block.times, block.offsets, numbers, flags]))
+
+    def add_calls(self, notices: list[Notice], first_row: int) -> None:
+        self._calls += [(notice.row - first_row, notice.event.kind) for notice in notices]
+
+    def summary(self) -> Iterator[str]:
+        times, offsets, numbers, flags = np.hstack(self._rows)
+        kind = self._table.time_kind
+        bounds = runs_of(flags)
+        n_outside = 0
+        if self._incidents:
+            places = times + offsets * (not self._incidents.is_zoned) if kind else numbers
+            bounds = _rows_of(self._incidents.starts, self._incidents.ends, places)
+            n_outside = len(self._incidents.starts) - len(bounds)
+        result = scored(self._calls, bounds, (times // 1000).view("m8[us]") if kind else None)
+
+        def when(row: int) -> str:
+            return written(times[row], offsets[row], kind) if kind else f"row {numbers[row]}"
+
+        rate = "" if result.false_per_week is None else f", {result.false_per_week:.3g} a week"
+        outside = f" {n_outside:,} more lay outside the monitored rows." * bool(n_outside)
+        yield (
+            f"Backtest: {result.n_found:,} of {counted(len(bounds), 'incident')} found, "
+            f"{result.n_missed:,} missed; {counted(len(result.false_events), 'false event')}{rate}."
+            f"{outside}"
+        )
+        for start, end, found_at, delay, time in result.incidents[:_LISTED]:
+            verdict = "missed" if found_at is None else "found at once"
+            if delay:
+                length = f" ({spoken(time.total_seconds() * SECOND)})" if time else ""
+                verdict = f"found after {counted(delay, 'row')}{length}"
+            yield f"  {when(start)} to {when(end)}: {verdict}"
+        if len(bounds) > _LISTED:
+            yield f"  and {len(bounds) - _LISTED:,} more"
+
+    def _flags(self, block: Block) -> Flags:
+        """A negative code says that a row was not labelled."""
+        cells = pl.Series(block.labels[:, len(self._table.label_columns)].tolist(), dtype=pl.String)
+        numbers = floats(cells.str.to_lowercase().replace(_WORDS))
+        if np.isnan(numbers).any():
+            row = int(np.isnan(numbers).argmax())
+            raise ValueError(
+                f"--truth {shown(self._name)} holds {shown(cells[row])} on line "
+                f"{block.lines[row]}. It should hold 0 for a normal row, and 1 in an incident."
+            )
+        return numbers > 0
+
+
+def _rows_of(starts: np.ndarray, ends: np.ndarray, places: np.ndarray) -> Indices:
+    """The first and last row of each incident that has any. A brief one gets the row after it."""
+    places, order = np.maximum.accumulate(places), np.argsort(starts, kind="stable")
+    starts, ends = starts[order], ends[order]
+    firsts, lasts = np.searchsorted(places, starts), np.searchsorted(places, ends, "right") - 1
+    is_inside = (firsts < len(places)) & (lasts >= 0)
+    firsts, lasts, starts = firsts[is_inside], lasts[is_inside], starts[is_inside]
+    step = np.median(np.diff(places)) if len(places) > 1 else 0
+    is_seen = (firsts <= lasts) | (places[firsts] - starts <= step)
+    return np.column_stack([firsts, np.maximum(firsts, lasts)])[is_seen]

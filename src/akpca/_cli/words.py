@@ -1,0 +1,43 @@
+"""An event in words."""
+
+import math
+
+from akpca._monitor.events import Event
+
+_LISTED_VARIABLES = 3
+_WORTH_NAMING = 0.1  # of the strongest variable's contribution
+
+
+def what(event: Event) -> str:
+    if event.kind == "rebaseline":
+        return "re-baselined"
+    readings = zip(event.variables, event.actual, event.expected, strict=True)
+    phrases = [_reading(event.kind, *reading) for reading in readings]
+    least = _WORTH_NAMING * max(event.contributions, default=0)
+    n_named = sum(share >= least for share in event.contributions)
+    sensors = ", ".join(phrases[: min(n_named, _LISTED_VARIABLES)])
+    if event.kind == "sensor":
+        n_more = len(phrases) - _LISTED_VARIABLES
+        others = f", and {n_more:,} more" if n_more > 0 else ""
+        return f"{sensors}{others}; it began {event.peak_row - event.start:,} rows earlier"
+    if event.kind == "drift":
+        return f"drift from the training rows; {sensors}"
+    kind = "alarm" if event.kind == "alarm" else "something new during an alarm"
+    said = f"{kind}, peak {event.peak:,.1f} times the limit; {sensors}"
+    if event.peak_variables and event.peak_variables[:1] != event.variables[:1]:
+        said += f"; at the peak, {event.peak_variables[0]} had moved most"
+    return said
+
+
+def _reading(kind: str, name: str, actual: float, expected: float) -> str:
+    if math.isnan(actual):
+        return f"{name} is dead" if kind == "sensor" else name
+    # Enough digits to tell the two apart, for a reading such as 2705.3 against 2704.1.
+    ratio = abs(actual) / (abs(actual - expected) or math.inf)
+    digits = min(3 + int(math.log10(max(ratio, 1))), 10)
+    verb = "is frozen at" if kind == "sensor" else "read"
+    return f"{name} {verb} {_rounded(actual, digits)} (expected {_rounded(expected, digits)})"
+
+
+def _rounded(value: float, digits: int) -> str:
+    return f"{float(f'{value:.{digits}g}'):.10g}"

@@ -1,0 +1,32 @@
+"""What `akpca monitor` keeps with a monitor, so that the next run takes up where this one ended."""
+
+from dataclasses import dataclass
+from typing import Annotated, NamedTuple
+
+from akpca._schema import Count, Mark
+
+
+class Position(NamedTuple):
+    """Of the last row that was read."""
+
+    nanoseconds: int  # since 1970
+    n_at_stamp: Count  # rows that had this stamp
+    date_order: str  # in which its day and month were read, if that was a choice
+    is_order_sure: bool
+    last_values: tuple[Annotated[float, Mark.GAPS], ...]  # which slow tags still hold
+
+
+class Message(NamedTuple):
+    title: str
+    body: str
+    reached: tuple[Count, ...] = ()  # receivers, by their place in the list: an address is a secret
+
+
+@dataclass(frozen=True)
+class Ledger:
+    asset: str | None = None
+    running: str | None = None
+    position: Position | None = None
+    # Both are saved before they go out, so that a crash loses neither.
+    unwritten: tuple[str, ...] = ()  # lines for the events file
+    unsent: tuple[Message, ...] = ()

@@ -1,0 +1,67 @@
+"""The page of a fleet: its assets, ranked."""
+
+import math
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from akpca import __version__
+from akpca._io.files import replacing
+from akpca.report._page import template
+
+# A sketch shows the index on a logarithmic scale, from a tenth of the limit to 100 times it.
+_LOWEST, _HIGHEST = -1.0, 2.0
+
+
+class Standing(NamedTuple):
+    asset: str
+    error: str | None = None
+    n_rows: int = 0
+    n_alarms: int = 0
+    n_started: int = 0  # announced events
+    n_open: int = 0
+    peaks: Sequence[float] = ()  # of the index, in even stretches of the run
+    summary: Sequence[str] = ()
+    state: str | None = None
+
+    @property
+    def is_alarming(self) -> bool:
+        return bool(self.n_started or self.n_open)
+
+    @property
+    def alarm_share(self) -> float:
+        return self.n_alarms / max(self.n_rows, 1)
+
+
+def ranked(standings: list[Standing]) -> list[Standing]:
+    """First what goes on now, then what nobody watches, then by the time in alarm."""
+
+    def urgency(each: Standing) -> tuple[float, ...]:
+        return bool(each.n_open), each.error is not None, bool(each.n_started), each.alarm_share
+
+    return sorted(standings, key=urgency, reverse=True)
+
+
+def write_fleet(path: Path, title: str, standings: list[Standing]) -> None:
+    page = template("fleet.html").render(
+        title=title,
+        version=__version__,
+        standings=standings,
+        sketch=_sketch,
+        limit_height=_height(1.0),
+        quoted=shlex.quote,
+    )
+    with replacing(path) as file:
+        file.write(page.encode(errors="replace"))
+
+
+def _sketch(peaks: Sequence[float]) -> str:
+    """The points of a line in a square of side 100."""
+    step = 100 / max(len(peaks) - 1, 1)
+    return " ".join(f"{i * step:.1f},{_height(peak):.0f}" for i, peak in enumerate(peaks))
+
+
+def _height(index: float) -> float:
+    power = min(max(math.log10(index or 1e-9), _LOWEST), _HIGHEST)
+    return 100 * (_HIGHEST - power) / (_HIGHEST - _LOWEST)
