@@ -9,7 +9,8 @@ from typing import NamedTuple
 from akpca._tables.base import SEPARATOR_NAMES, TableError, check_width, shown
 from akpca._tables.cells import NUMBER, Kind, declared_markers, kind_of, tidy
 from akpca._tables.grid import split
-from akpca._tables.names import is_label_name
+from akpca._tables.headers import names_and_units
+from akpca._tables.names import is_fraction_name, is_label_name
 from akpca._tables.options import ReadOptions, is_separator
 from akpca._tables.records import COMMENT
 
@@ -79,25 +80,29 @@ def find_layout(sample: Sample, options: ReadOptions, name: str) -> Layout:
             "If it has some, name what separates them with --separator."
         )
     header, rows_below = _find_header(rows, body, options.header)
-    is_headless = header is None and options.header is not False
-    comments = [parse(line, text.lstrip("# ")) for line, text in _last_comments(sample, rows_below)]
-    if is_headless:  # numpy.savetxt writes it as a comment
-        fitting = [row for row in comments if len(row.cells) == len(body[0].cells)]
-        header = max((row for row in fitting if not row.n_values), key=_n_names, default=None)
+    is_narrow = header is not None and len(header.cells) < body[0].filled_width - 1
+    if options.header is None and header and is_narrow:
+        comments = [parse(*record) for record in _last_comments(sample, body)]
+        ends_a_preamble = header.n_values > 0 and header is not rows[0]
+        if ends_a_preamble or _commented_header(comments, body):
+            header, rows_below = _find_header(rows, body, wanted=False)
+    comments = [parse(*record) for record in _last_comments(sample, rows_below)]
+    if header is None and options.header is not False:
+        header = _commented_header(comments, body)
     body = [row for row in rows_below if len(row.cells) == len(body[0].cells)]
     if not body:
         raise TableError(f"{name}: found no rows of numbers below the header. Try --no-header.")
 
     names = header and _names(header, body, separator, options, name)
     width, first_line = max(row.filled_width for row in body), rows_below[0].line
-    units = []
+    units: list[str] = []
     if names is None or header is None:
         header = None
     else:
         width = max([width] + [i for i, cell in enumerate(names, 1) if cell.strip()])
+        top = [row for row in rows + comments if row.line < first_line]
+        names, units = _completed(header._replace(cells=names), len(header.cells), top, body)
         names = (names + [""] * width)[:width]
-        between = [row for row in rows + comments if header.line < row.line < first_line]
-        units = next((row.cells for row in between if len(row.cells) == len(header.cells)), [])
     return Layout(
         separator,
         first_line,
@@ -113,7 +118,36 @@ def find_layout(sample: Sample, options: ReadOptions, name: str) -> Layout:
 def _last_comments(sample: Sample, data: list[_Row]) -> Sample:
     """Those right above the data, as far as they could be its names and its units."""
     above = [record for record in sample if data and record[0] < data[0].line]
-    return list(takewhile(lambda record: COMMENT.match(record[1]), above[:-3:-1]))[::-1]
+    nearest_first = takewhile(lambda record: COMMENT.match(record[1]), reversed(above[-2:]))
+    return sorted((line, text.lstrip("# ")) for line, text in nearest_first)
+
+
+def _commented_header(comments: list[_Row], body: list[_Row]) -> _Row | None:
+    """As numpy.savetxt writes it."""
+    fitting = [row for row in comments if len(row.cells) == len(body[0].cells)]
+    return max((row for row in fitting if not row.n_values), key=_n_names, default=None)
+
+
+def _completed(
+    header: _Row, n_cells: int, top: list[_Row], body: list[_Row]
+) -> tuple[list[str], list[str]]:
+    """The names and the units, by the rows above the data that have `n_cells` too."""
+    alike = {row.line: row for row in top if n_cells in (len(row.cells), row.filled_width)}
+    texts = {line: [cell.strip() for cell in row.cells[:n_cells]] for line, row in alike.items()}
+    below = next((cells for line, cells in texts.items() if line > header.line), [])
+    if len(header.cells) != n_cells:  # the names were lined up with the data, and the rest not
+        return header.cells, below
+    above, line = [], header.line - 1
+    while line in alike:
+        if not alike[line].n_values:
+            above.append(texts[line])
+        line -= 1
+    kinds = _column_kinds(body[-_SCORED_ROWS:])[:n_cells]
+    numeric = [i for i, kind in enumerate(kinds) if kind is Kind.NUMBER]
+    measured = [i for i in numeric if not is_fraction_name(header.cells[i])]
+    pairs = zip(header.cells, header.kinds, strict=True)
+    typed = ["" if kind is Kind.TIME else cell.strip() for cell, kind in pairs]
+    return names_and_units(typed, above, below, measured)
 
 
 def _n_names(row: _Row) -> tuple[bool, int]:
@@ -199,14 +233,20 @@ def _find_header(
         return misfits(row) > 0 and misfits(row) >= row.n_values
 
     def is_units(row: _Row) -> bool:
-        dashes = {cell.strip() for cell in row.cells} <= {"-", ""}
-        return dashes or (misfits(row) > 0 and not row.n_values)
+        is_rule = not "".join(row.cells).strip("-= ")
+        return is_rule or (misfits(row) > 0 and not row.n_values)
+
+    def is_stamped_header(row: _Row) -> bool:
+        """A program may stamp every line that it prints, and so the one with the names."""
+        pairs = zip(row.cells, row.kinds, kinds, strict=False)
+        names = {cell for cell, mine, theirs in pairs if (mine, theirs) == (Kind.WORD, Kind.NUMBER)}
+        return row is above[-1] and len(names) == kinds.count(Kind.NUMBER) > 1
 
     def could_name(row: _Row) -> bool:
         filled = len(row.kinds) - row.kinds.count(Kind.EMPTY)
         # One name for every two cells is what a comma makes of decimal commas.
         enough = filled > width / 2 or row.filled_width == width or 2 * len(row.cells) == width
-        return enough and Kind.TIME not in row.kinds
+        return enough and (Kind.TIME not in row.kinds or is_stamped_header(row))
 
     def is_typical(row: _Row) -> bool:
         """Statistics in a preamble have the width of the data, but not its stamps."""

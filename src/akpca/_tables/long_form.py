@@ -12,13 +12,13 @@ from akpca._tables.cells import Kind
 from akpca._tables.clock import Texts
 from akpca._tables.names import NameFinder, unique, words_of
 from akpca._tables.quality import Quality, is_quality_name
-from akpca._tables.roles import LABEL, TEXT, UNWANTED, Roles
+from akpca._tables.roles import ID, LABEL, TEXT, UNWANTED, Roles
 from akpca._tables.rows import Rows
 from akpca._tables.sample import Sample
 
 _VALUE_NAME = re.compile(
     r"(?:(?:var|tag|sensor|measure(?:ment|d)?|metric|data|numeric|float|real|raw|mess) ?)?"
-    r"(?:value|val|reading|wert|valor|valeur|valore)|state|result"
+    r"(?:value|val|reading|wert|valor|valeur|valore)|(?:sample )?measurement|state|result|payload"
 )
 _TAG_NAME = re.compile(
     r"(?:.* )?(?:tag|var|variable|sensor|signal|metric|field|entity|point|channel|param(?:eter)?"
@@ -75,39 +75,42 @@ def find_long_form(sample: Sample, roles: Roles) -> LongForm | None:
     numeric = [i for i in roles.variables if i != quality]
     named = [i for i in free if _VALUE_NAME.fullmatch(words[i]) and i not in roles.labels]
     named.sort(key=lambda i: (words[i] in ("state", "result"), i not in numeric))
+    named = [i for i in named if i in numeric or "measurement" not in words[i]]  # or it is a tag
     named = [i for i in named if np.isfinite(sample.numbers[:, i]).any() or not numeric]
     if not named and len(numeric) != 1:
         return None
     value = (named or numeric)[0]
-    is_key = [why in (TEXT, LABEL) for why in map(roles.reasons.get, range(len(words)))]
+    is_key = [why in (TEXT, LABEL, ID) for why in map(roles.reasons.get, range(len(words)))]
     is_tag = [bool(_TAG_NAME.fullmatch(name)) and bool(named) for name in words]
     keys = [i for i in free if (is_key[i] or is_tag[i]) and i not in (value, quality, unit)]
     keys = [i for i in keys if sample.kinds[i] in (Kind.WORD, Kind.NUMBER)]
     keys = [i for i in keys if not (sample.numbers[:, i] % 1 > 0).any()]
     keys.sort(key=lambda i: (not is_tag[i], sample.kinds[i] is not Kind.WORD))
     times = pl.Series(sample.times_by(roles.clock))
-    keys = [i for i in keys if is_tag[i] or _may_be_key(sample.texts[i], times, bool(named))]
-    if not keys:
-        return None
     others = sample.numbers[:, [i for i in numeric if i != value and i not in keys]]
     is_alone = len(others) == 1 or not (np.fmax.reduce(others) > np.fmin.reduce(others)).any()
+    # Beside other readings, a word that keeps changing is a state of the process, and no tag.
+    may_take_turns = bool(named) and is_alone
+    keys = [i for i in keys if is_tag[i] or _may_be_key(sample.texts[i], times, may_take_turns)]
+    if not keys:
+        return None
     return LongForm(keys, value, judge, unit, is_plain=is_tag[keys[0]] and is_alone)
 
 
-def _may_be_key(cells: pl.Series, times: pl.Series, has_value_name: bool) -> bool:
+def _may_be_key(cells: pl.Series, times: pl.Series, may_take_turns: bool) -> bool:
     """It tells apart rows that share a stamp, or its series may have yet to end."""
     n_kinds, n_rows = cells.n_unique(), len(cells)
-    if n_kinds == 1 or 2 * n_kinds > n_rows:
-        return n_kinds == 1
+    if n_kinds == 1:
+        return True
+    if 2 * n_kinds > n_rows:
+        return False
     n_told_apart = pl.DataFrame([cells.alias("key"), times]).n_unique() - times.n_unique()
+    if n_told_apart > _REPEATED * n_rows:
+        return True
     is_change = (cells != cells.shift()).to_numpy()[1:].astype(bool)
     is_restart = np.diff(times.to_numpy()) < 0
     starts_anew = is_restart[is_change].mean() > 0.5 > is_restart[~is_change].sum() / n_rows
-    return (
-        n_told_apart > _REPEATED * n_rows
-        or starts_anew
-        or (has_value_name and is_change.mean() > 0.5)
-    )
+    return starts_anew or (may_take_turns and is_change.mean() > 0.5)
 
 
 def take_census(form: LongForm, batches: Iterator[Rows], name: str, value_name: str) -> Census:
@@ -121,7 +124,8 @@ def take_census(form: LongForm, batches: Iterator[Rows], name: str, value_name: 
         groups = pl.concat([found.select(frame.columns), frame] if len(found) else [frame])
         found = groups.group_by("tag", maintain_order=True).agg(*summary, pl.col("unit").first())
         check_width(len(found), f"{name}, by its tags")
-        is_in_order &= bool((np.diff(times, prepend=times[0] if last is None else last) >= 0).all())
+        steps = np.diff(times, prepend=times[0] if last is None else last)
+        is_in_order &= bool((steps >= 0).all())
         last = times[-1]
     if not len(found):
         raise TableError(f"{name} has no rows with a value in {shown(value_name)}.")

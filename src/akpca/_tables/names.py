@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from unicodedata import normalize
 
-from akpca._tables.base import TableError, listed, shown
+from akpca._tables.base import MAX_COLUMNS, TableError, listed, shown
 
 # Not "t" or "no": those are as often a temperature and nitric oxide.
 _LABEL_NAME = re.compile(
@@ -12,6 +13,8 @@ _LABEL_NAME = re.compile(
     r"|datum|uhrzeit)(?:[ _](?:s|sec|ms|min|h|utc)| ?[(\[].*[)\]])?"
     r"|id|\w+_id|index|idx|row|sample|#|unnamed: 0|__index_level_\d+__|__null_dask_index__"
 )
+# Of a column that may follow the stamps and hold the rest of each, with its unit in nanoseconds.
+FRACTION_UNITS = {"ms": 10**6, "msec": 10**6, "millitm": 10**6, "sec": 10**9}
 _RANGE = re.compile(r"(\d{1,9})(?: ?- ?(\d{1,9}))?")
 
 
@@ -20,10 +23,15 @@ def is_label_name(name: str) -> bool:
     return bool(_LABEL_NAME.fullmatch(_folded(name)))
 
 
+def is_fraction_name(name: str) -> bool:
+    return _folded(name) in FRACTION_UNITS
+
+
 def _folded(name: str) -> str:
     return " ".join(normalize("NFKC", name).casefold().split())
 
 
+@lru_cache(MAX_COLUMNS)  # each guess asks it of each column
 def words_of(name: str) -> str:
     """In lower case, with one space between them, and without a unit in brackets.
 
@@ -31,7 +39,8 @@ def words_of(name: str) -> str:
     ('wind dir d 1', 'time')
     """
     bare = re.sub(r"(?<=.)[(\[].*", "", name)
-    return " ".join(re.findall(r"[^\W\d_]+|\d+", re.sub("(?<=[a-z])(?=[A-Z])", " ", bare))).lower()
+    spaced = re.sub("(?<=[a-z])(?=[A-Z])", " ", bare)
+    return " ".join(re.findall(r"[^\W\d_]+|\d+", spaced)).lower()
 
 
 def unit_in(name: str) -> str:

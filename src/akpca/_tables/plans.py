@@ -59,11 +59,11 @@ def wide_plan(sample: Sample, roles: Roles, reader: RowReader, is_live: bool) ->
     finder.positions(sample.options.columns, "--columns")
     check_variables(sample, roles.variables)
     columns = [
-        Column(
-            name, unit, roles.reasons.get(i, why.LABEL), kind not in (Kind.WORD, Kind.TIME), owner=i
-        )
-        for i, (name, unit, kind) in enumerate(zip(names, sample.units, sample.kinds, strict=True))
+        Column(name, unit, roles.reasons.get(i, why.LABEL), owner=i)
+        for i, (name, unit) in enumerate(zip(names, sample.units, strict=True))
     ]
+    for column, kind in zip(columns, sample.kinds, strict=True):
+        column.is_numeric = kind not in (Kind.WORD, Kind.TIME)
     for i in roles.variables:
         columns[i].reason = None
     labels = [names[i] for i in roles.labels]
@@ -71,6 +71,7 @@ def wide_plan(sample: Sample, roles: Roles, reader: RowReader, is_live: bool) ->
     plan = Plan(Wide(reader, None, set()), columns, roles.variables, labels, left_out)
     if is_live:
         reader.watched = [i for i, reason in roles.reasons.items() if reason == why.TEXT]
+        reader.watched += [i for i in roles.labels if sample.kinds[i] is Kind.TIME]
     if sample.profile.marks.point_groups[roles.variables].any():
         plan.notes.append("decimal commas")
     _mark_angles(plan, sample, lambda i: sample.numbers[:, i])
@@ -156,10 +157,10 @@ def _mark_angles(plan: Plan, sample: Sample, values_of: Callable[[int], Floats])
     if not given:
         named = [i for i in plan.variables if is_angle_name(names[i])]
         angles = [i for i in named if is_in_degrees(values_of(i))]
+    elif is_none(given):
+        angles = []
     else:
-        angles = (
-            [] if is_none(given) else NameFinder(names, sample.name).positions(given, "--angles")
-        )
+        angles = NameFinder(names, sample.name).positions(given, "--angles")
     for i in angles:
         plan.columns[i].is_angle = True
     if angles:

@@ -13,12 +13,12 @@ from akpca._tables.names import NameFinder, is_label_name, words_of
 from akpca._tables.options import is_none
 from akpca._tables.quality import Quality, is_quality_name
 from akpca._tables.sample import Sample
-from akpca._tables.times import DAY, LENGTHS, NO_TIME
+from akpca._tables.times import DAY, HOUR, LENGTHS, NO_TIME
 from akpca._tables.timing import find_clocks, given_clock, is_time_name
 
 TEXT, EMPTY, LABEL, TRUTH = "text", "empty", "a label", "labels of the truth"
 COUNTER, SECOND_CLOCK, QUALITY = "a counter", "a second clock", "a quality code"
-UNWANTED, ASIDE = "not asked for", "beside the values"
+UNWANTED, ASIDE, ID = "not asked for", "beside the values", "an id"
 
 _COUNTER_NAME = re.compile(
     r"(?:(?:record|rec|row|line|scan|sample|seq(?:uence)?|entry|frame|packet|serial|sr|sl|lfd)"
@@ -30,8 +30,16 @@ _TRUTH_NAME = re.compile(
     r"|change ?point|label|class|ground truth|truth|target)s?"
     r"(?: (?:flag|label|number|no|id|type|class|code))?"
 )
+# In a column of two values, these tell wherever they stand. "Pump fault" is a signal, though.
+_TRUTH_WORD = re.compile(r"\b(?:attack|anomaly|label)\b")
+_ID_NAME = re.compile(
+    r"stn|station|serial|(?:site|station|serial|device|logger|sensor) (?:no|nr|num|number|id|code)"
+    r"|firmware(?: ver(?:sion)?)?"
+)
 _PART_NAME = re.compile("year|month|week|weekday|day|doy|day ?of ?(?:week|month|year)|hour|minute")
 _MOST_CLASSES = 50
+_MOST_QUALITY_CODES = 12
+_HOUR_ROUNDING = 0.01  # of a time of day that is written as 13.583
 _FEWEST_COUNTED = 20  # rows, for a column to be known by its values alone
 _NEARLY_ALL = 0.95
 _CLOCK_UNITS = np.array([*LENGTHS.values(), 100, DAY / 1e6])  # with .NET's ticks, and microdays
@@ -57,19 +65,24 @@ def find_roles(sample: Sample, ignored: set[int], asked: list[int]) -> Roles:
     roles = Roles(clock, clocks[1:], [i for i in asked if i not in ignored], [], {})
     roles.reasons = dict.fromkeys(sorted(ignored), UNWANTED)
     times = sample.times_by(clock) if clock else None
+    repeating = _repeating_the_time(sample, clocks)
     for i in sorted({*usable} - {*asked}):
         is_index = i in sample.heading.index or (i == 0 and sample.has_row_names)
-        if is_index or i in timing or kinds[i] is Kind.TIME or is_label_name(names[i]):
+        if is_index or i in timing or kinds[i] is Kind.TIME or _is_label(sample, i):
             roles.labels.append(i)
             if i not in timing:
                 is_clock = clock and (kinds[i] is Kind.TIME or is_time_name(names[i]))
                 roles.reasons[i] = SECOND_CLOCK if is_clock else LABEL
-        elif reason := UNWANTED if asked else _reason_against(sample, i, times):
+        elif asked:
+            roles.reasons[i] = UNWANTED
+        elif i in repeating:
+            roles.reasons[i] = SECOND_CLOCK
+        elif reason := _reason_against(sample, i, times):
             roles.reasons[i] = reason
         else:
             roles.variables.append(i)
     if not roles.variables:  # better a doubtful variable than none
-        doubtful = (COUNTER, SECOND_CLOCK, TRUTH)
+        doubtful = (COUNTER, SECOND_CLOCK, TRUTH, ID)
         roles.variables = [i for i, why in roles.reasons.items() if why in doubtful]
         roles.variables = [i for i in roles.variables if i not in roles.labels]
         roles.reasons = {i: why for i, why in roles.reasons.items() if i not in roles.variables}
@@ -99,11 +112,32 @@ def _clocks(sample: Sample, usable: list[int]) -> list[Clock]:
     return [given_clock(sample, columns, options.time_format)]
 
 
+def _repeating_the_time(sample: Sample, clocks: list[Clock]) -> set[int]:
+    """The columns of the other clocks and, where no names tell, those amid the first one's."""
+    columns = {i for clock in clocks[1:] for i in clock.columns}
+    if clocks and clocks[0].columns and not sample.has_header:
+        is_spelled = any(sample.kinds[i] is Kind.TIME for i in clocks[0].columns)
+        if not is_spelled:
+            columns.update(range(min(clocks[0].columns), max(clocks[0].columns)))
+    return columns
+
+
+def _is_label(sample: Sample, column: int) -> bool:
+    """By its name, unless that is "Sample" or "Index" and it holds fractions that go both ways."""
+    name = sample.names[column]
+    if words_of(name) not in ("sample", "index"):
+        return is_label_name(name)
+    values = sample.numbers[:, column]
+    steps = np.diff(values)
+    is_measured = np.any(values % 1 > 0) and np.any(steps > 0) and np.any(steps < 0)
+    return is_label_name(name) and not is_measured
+
+
 def _reason_against(sample: Sample, column: int, times: np.ndarray | None) -> str | None:
     kind, name = sample.kinds[column], words_of(sample.names[column])
     if kind is Kind.WORD:
         return TEXT
-    if kind is not Kind.NUMBER:
+    if column in sample.blank_columns:
         is_spacer = kind is Kind.EMPTY and not sample.typed_names[column]
         return EMPTY if sample.is_whole or (is_spacer and sample.has_header) else None
     values = sample.numbers[:, column]
@@ -112,8 +146,10 @@ def _reason_against(sample: Sample, column: int, times: np.ndarray | None) -> st
         return None
     present = values[is_present]
     is_whole = not (present % 1).any()
-    if is_whole and _TRUTH_NAME.fullmatch(name) and len(np.unique(present)) <= _MOST_CLASSES:
+    if is_whole and _is_truth(present, name):
         return TRUTH
+    if _ID_NAME.fullmatch(name) and present.min() == present.max():
+        return ID
     if is_whole and _is_counter(present, name):
         return COUNTER
     if times is None:
@@ -122,6 +158,14 @@ def _reason_against(sample: Sample, column: int, times: np.ndarray | None) -> st
         return SECOND_CLOCK
     is_timed = is_present & (times != NO_TIME)
     return SECOND_CLOCK if _keeps_time(values[is_timed], times[is_timed]) else None
+
+
+def _is_truth(values: Floats, name: str) -> bool:
+    if name == "target" and values.min() > 1:  # a set point: classes count from 0 or 1
+        return False
+    if _TRUTH_NAME.fullmatch(name):
+        return len(np.unique(values)) <= _MOST_CLASSES
+    return bool(_TRUTH_WORD.search(name)) and bool(np.all(np.abs(values) <= 1))
 
 
 def _is_counter(values: Floats, name: str) -> bool:
@@ -136,6 +180,9 @@ def _keeps_time(values: Floats, times: np.ndarray) -> bool:
     """Whether it gains one for each second, or each day, or each of some other unit."""
     if len(values) < _FEWEST_COUNTED:
         return False
+    is_hour = np.abs(values - times % DAY / HOUR) < _HOUR_ROUNDING
+    if is_hour.all() and values.min() < values.max():
+        return True
     lag = len(values) // 2
     gained, passed = values[lag:] - values[:-lag], times[lag:] - times[:-lag]
     if not passed.any() or np.mean(gained * passed > 0) < _NEARLY_ALL:
@@ -151,6 +198,10 @@ def _pair_qualities(sample: Sample, roles: Roles, asked: list[int]) -> None:
     for i, name in enumerate(sample.names):
         owner, _, last = words_of(name).rpartition(" ")
         if owner not in by_name or i in asked or roles.reasons.get(i) == UNWANTED:
+            continue
+        codes = sample.numbers[:, i]
+        codes = np.unique(codes[np.isfinite(codes)])
+        if len(codes) > _MOST_QUALITY_CODES or np.any(codes % 1):  # "Air quality" is measured
             continue
         # A pump's status is a variable, unless it is worded as a quality is.
         if is_quality_name(last) and (last != "status" or sample.kinds[i] is Kind.WORD):

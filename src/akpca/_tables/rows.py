@@ -144,13 +144,14 @@ class RowReader:
                 f"{self.place(rows.block.lines[row], column)}: {shown(rows.texts[column][row])}"
             )
             flaws.check(f"{example} is no time")
-            flaws.note("row{s} with no time, kept in place", len(lost), example)
+            fate = "skipped" if self.tags_of else "kept in place"  # a tag's place is its time
+            flaws.note(f"row{{s}} with no time, {fate}", len(lost), example)
 
     def _watch_for_numbers(self, rows: Rows) -> None:
         for column in [i for i in self.watched if np.isfinite(floats(rows.texts[i])).any()]:
             self.watched.remove(column)
             warn(
-                f"{self.name}: {shown(self.names[column])} holds numbers, but was left out as text "
+                f"{self.name}: {shown(self.names[column])} holds numbers, but was taken for text "
                 "by its first rows. To use it, start again with --missing or --columns."
             )
 
@@ -177,9 +178,11 @@ class RowReader:
     def _are_data(self, grid: Grid, has_numbers: Flags, flaws: Flaws) -> Flags:
         """Of rows with no stamp or no number. Titles, totals and blank lines are not data."""
         pattern = _STATISTIC if self._has_stamps else _TOTAL
-        is_blank = ~grid.matching(r"[^\s,;\x00\x1a]").any(axis=1) & (grid.n_cells > 0)
+        has_content = grid.matching(r"[^\s,;\x00\x1a]").any(axis=1)
+        is_blank = ~has_content & (grid.n_cells > 0)
         is_blank |= grid.is_empty.all(axis=1) & (self.heading.separator is not None)
-        is_note = any_by(grid.matching(pattern)[:, : None if self._has_stamps else 1], 1)
+        is_caption = grid.matching(pattern)
+        is_note = any_by(is_caption, 1) if self._has_stamps else is_caption[:, 0]
         for row in true_at(~is_blank & ~has_numbers):
             is_note[row] |= self._is_note(grid, row)
         if notes := true_at(is_note):
@@ -191,6 +194,9 @@ class RowReader:
     def _is_note(self, grid: Grid, row: int) -> bool:
         cells, header = grid.row(row), [name.strip() for name in self.heading.names or ()]
         if cells == header and grid.n_cells[row] <= grid.width:
+            return True
+        above = ([cell.strip() for cell in each[: grid.width]] for each in self.heading.preamble)
+        if cells in above:  # another row of a repeated header
             return True
         if len({*cells} & {*header} - {""}) > max(len(header) / 2, 1):
             raise TableError(

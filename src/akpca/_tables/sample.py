@@ -15,6 +15,7 @@ from akpca._tables.names import unique, unit_in
 from akpca._tables.numbers import NumberReader
 from akpca._tables.options import ReadOptions
 from akpca._tables.profile import Profile, profile_of
+from akpca._tables.sentinels import is_sure_code
 from akpca._tables.sheet import Heading, Sheet
 from akpca._tables.stamps import Stamps
 from akpca._tables.times import Nanoseconds
@@ -90,6 +91,13 @@ class Sample:
         reader = NumberReader(self.profile, self.options)
         numbers[:, numeric] = reader.read(self.grid, numeric).values
         return numbers
+
+    @cached_property
+    def blank_columns(self) -> set[int]:
+        """Those with nothing but empty cells, markers, or a code for no reading."""
+        blank = {i for i, kind in enumerate(self.kinds) if kind in (Kind.EMPTY, Kind.MISSING)}
+        low, high = np.fmin.reduce(self.numbers), np.fmax.reduce(self.numbers)
+        return blank | {i for i in true_at(low == high) if is_sure_code(low[i])}
 
     def stamps_by(self, clock: Clock) -> Stamps:
         if clock.terms not in self._stamps:

@@ -13,6 +13,7 @@ _WEAK_CODES = np.array([sign * code for code in (99, 99.9, 99.99) for sign in (1
 _HUGE = 1e30  # such as 9.99e37
 _MOST_HUGE_CODES = 3
 _FAR = 3  # times the range of the column's other values
+_NEAR = 0.05  # of the code. Where a pressure peaks at 999 hPa, most readings are that near.
 _FREQUENT = 3
 _KEPT_ROWS = 2000
 
@@ -20,8 +21,8 @@ _KEPT_ROWS = 2000
 class Sentinels:
     """Judges a code by its column's other values, in this block and in the rows that it keeps."""
 
-    def __init__(self, width: int) -> None:
-        self._known = np.empty((0, width))
+    def __init__(self, units: list[str]) -> None:
+        self._units, self._known = units, np.empty((0, len(units)))
 
     def find(self, values: Floats) -> list[tuple[int, float]]:
         """Each column and code. A code lies at an end of its column, which is quick to see."""
@@ -29,11 +30,20 @@ class Sentinels:
         found = []
         for column in true_at(_is_code(ends).any(axis=0)):
             seen = np.append(self._known[:, column], values[:, column])
-            found += [(column, code) for code in _codes_among(seen[~np.isnan(seen)])]
+            codes = _codes_among(seen[~np.isnan(seen)])
+            if self._units[column] == "%":  # a load does leap from 0 to 99
+                codes = [code for code in codes if not 0 < code < 100]
+            found += [(column, code) for code in codes]
         n_kept = max(_KEPT_ROWS - len(self._known), 0)
         latest = values[:: max(len(values) // n_kept, 1)][:n_kept] if n_kept else values[-1:]
         self._known = np.vstack([self._known[-_KEPT_ROWS:], latest])
         return found
+
+
+def is_sure_code(value: float) -> bool:
+    """Whether a column that holds nothing else has no readings. One may well stay at 999."""
+    is_odd = value <= -_CODES[0] or value >= _HUGE
+    return is_odd and bool(_is_code(np.array(value)))
 
 
 def _is_code(values: Floats) -> np.ndarray:
@@ -56,7 +66,8 @@ def _codes_among(values: Floats) -> list[float]:
         low, high = others.min(), others.max()
         excess = max(low - code, code - high)
         is_far = excess > max(_FAR * (high - low), abs(code) / 2)
-        is_piled_up = excess > 0 and count >= _FREQUENT
+        n_near = np.count_nonzero(np.abs(others - code) < _NEAR * abs(code))
+        is_piled_up = excess > 0 and count >= max(_FREQUENT, n_near)
         if (is_far and is_piled_up) or (not is_weak and (is_far or is_piled_up)):
             found.append(code)
     return found

@@ -10,7 +10,6 @@ import numpy as np
 from akpca._tables import roles as why
 from akpca._tables.base import counted, listed, printable, shown
 from akpca._tables.block import Block
-from akpca._tables.cells import Kind
 from akpca._tables.clock import Clock
 from akpca._tables.flaws import Flaws
 from akpca._tables.grid import Grid
@@ -41,8 +40,17 @@ class Source:
 
         self.has_header = sample.has_header
         numbers = NumberReader(sample.profile, options)
-        parts = sheet.heading, sample.names, numbers, roles.clock, roles.variables, roles.labels
-        reader = RowReader(self.name, *parts, stream.fraction_read is not None, roles.qualities)
+        reader = RowReader(
+            self.name,
+            sheet.heading,
+            sample.names,
+            numbers,
+            roles.clock,
+            roles.variables,
+            roles.labels,
+            is_file=stream.fraction_read is not None,
+            qualities=roles.qualities,
+        )
         long = form and long_plan(sample, roles, reader, form, sheet, stream.is_live)
         self.plan = long or wide_plan(sample, roles, reader, stream.is_live)
         self._reader = self.plan.shape.reader
@@ -117,8 +125,7 @@ class Source:
     def _surveyed(self) -> tuple[Sample, Roles, LongForm | None]:
         """From a file's first rows and, where those leave something open, from later ones."""
         sample, roles, _ = understood = self._understood(*first_rows(self._sheet, self.name, None))
-        blank = [i for i, kind in enumerate(sample.kinds) if kind in (Kind.EMPTY, Kind.MISSING)]
-        blank = [i for i in blank if roles.reasons.get(i) != why.UNWANTED]
+        blank = [i for i in sample.blank_columns if roles.reasons.get(i) != why.UNWANTED]
         is_time_open = bool(roles.clock and roles.clock.rival)
         if sample.is_whole or not (blank or is_time_open):
             return understood
@@ -152,17 +159,19 @@ class Source:
         if clock is None:
             looks_timed = any(re.search("(?i)time|date", name) for name in labels)
             is_lost = looks_timed and not is_none(self._options.time)
-            return ["no time could be read from them (see --time and --time-format)"] * is_lost
+            note = "no time could be read from them (see --time and --time-format)"
+            return [note] if is_lost else []
         if not clock.columns:
             return ["times from the start and the step above the table"]
         doubt = f", though {clock.rival.note} fits too (see --time-format)" if clock.rival else ""
         names = [self._reader.names[i] for i in clock.columns]
-        if names == labels:
-            return [f"time: {clock.note}{doubt}"] * bool(clock.note)
-        return [f"time in {listed(names)}{': ' * bool(clock.note)}{clock.note}{doubt}"]
+        subject = "time" if names == labels else f"time in {listed(names)}"
+        if clock.note:
+            return [f"{subject}: {clock.note}{doubt}"]
+        return [] if names == labels else [subject]
 
     def _without_sentinels(self, blocks: Iterator[Block], wanted: list[int]) -> Iterator[Block]:
-        sentinels = Sentinels(len(wanted))
+        sentinels = Sentinels([self.plan.columns[i].unit for i in wanted])
         for block in blocks:
             for k, code in sentinels.find(block.values):
                 if len(rows := np.flatnonzero(block.values[:, k] == code)):

@@ -34,9 +34,10 @@ _MONTH_START = "|".join(_MONTH_NUMBERS)
 _MONTH = rf"(?:{_MONTH_START})[^\W\d_]{{0,7}}\.?"
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6}\.?,? +)?"
 _SECONDS = r"(?P<second>\d\d?)(?:[.,:](?P<fraction>\d{1,9})\d*)?"
-_HALF = r"(?: ?(?P<half>[ap])\.? ?m\.?)?"
+_HALF = r"(?: ?(?P<half>[ap])(?:\.? ?m\.?)?)?"
 _ZONE = (
     r" ?(?P<utc>z|utc|gmt)? ?(?:(?P<sign>[-+])(?P<zone_hour>\d\d?):?(?P<zone_minute>\d\d)?)?"
+    r"(?: - \d[-\d./: ]*:\d\d)?"  # the end of a period, which goes by its start
     r"(?: (?-i:[A-Z]{3,5})| \(.*\)|\[.*\])?"
 )
 _CLOCK = rf"(?P<hour>\d\d?)(?:[-:.h_]?(?P<minute>\d\d)(?:[-:._]?{_SECONDS})?)?{_HALF}{_ZONE}"
@@ -45,8 +46,15 @@ _THEN = r"(?:[, ]+(?:[-@] |at )?|[-t_:])"
 _DATE = r"(?P<a>\d{1,4})[-/. _年] ?(?P<b>\d\d?)[-/. _月] ?(?P<c>\d{4}|\d\d?)[.日]?"
 _YEAR = r"(?P<year>\d{4}|\d\d)"
 _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th)?"
+_TYPE = r"(?:l?dtl?#)?"  # as a PLC writes before a date
+_YEARLESS = [
+    rf"(?P<a>\d\d?)[-/.](?P<b>\d\d?)\.? +{_COLON_CLOCK}",
+    rf"{_WEEKDAY}(?P<name>{_MONTH})[- ]+{_DAY},? {_COLON_CLOCK}",
+    rf"{_WEEKDAY}{_DAY}[-. ]{{0,2}}(?P<name>{_MONTH}),? {_COLON_CLOCK}",
+]
 DATED = [
-    rf"{_WEEKDAY}{_DATE}(?:{_THEN}{_CLOCK})?",
+    *_YEARLESS,  # first, or their hour would pass for a year
+    rf"{_TYPE}{_WEEKDAY}{_DATE}(?:{_THEN}{_CLOCK})?",
     rf"{_WEEKDAY}{_DAY}[-/. ]{{0,2}}(?P<name>{_MONTH})[-/., ]{{0,2}}{_YEAR}(?:{_THEN}{_CLOCK})?",
     rf"{_WEEKDAY}(?P<name>{_MONTH})[-/ ]+{_DAY}[-/, ]+{_YEAR}(?:{_THEN}{_CLOCK})?",
     rf"(?P<year>\d{{4}})[-/. ]?(?P<name>{_MONTH})[-/ ]?{_DAY}(?:{_THEN}{_CLOCK})?",
@@ -76,6 +84,11 @@ WITH_SPACES = (
 
 _FIRST_YEAR, _LAST_YEAR = 1700, 2250  # within what 64 bits of nanoseconds hold
 _CENTURY_PIVOT = 69  # as in POSIX
+ANY_YEAR = 2000  # for dates that have none: it has a 29th of February
+
+
+def lacks_year(stamp: str) -> bool:
+    return any(re.fullmatch(pattern, stamp, re.IGNORECASE) for pattern in _YEARLESS)
 
 
 class Stamps(NamedTuple):
@@ -122,9 +135,9 @@ def _added_up(fields: pl.DataFrame, order: Order) -> Stamps:
     if "fraction" in found:
         found["fraction"] = found["fraction"].str.pad_end(9, "0")
     if "a" in found:
-        dates = midnights(*_in_order(number("a"), number("b"), number("c"), order))
-    elif "year" in found:
-        dates = midnights(number("year"), number("month"), number("day", 1))
+        dates = midnights(*_in_order(number("a"), number("b"), number("c", ANY_YEAR), order))
+    elif "month" in found:
+        dates = midnights(number("year", ANY_YEAR), number("month"), number("day", 1))
     else:
         dates = number("days").astype(np.int64) * DAY
 
@@ -136,7 +149,7 @@ def _added_up(fields: pl.DataFrame, order: Order) -> Stamps:
     offsets[holds("sign", "-")] *= -1
     times = dates + seconds * SECOND + number("fraction").astype(np.int64) - offsets
     is_valid = (dates != NO_TIME) & (minute < 60) & (second <= 60) & (np.abs(offsets) < DAY)
-    is_valid &= (hour <= 24) | found.keys().isdisjoint(("a", "year"))
+    is_valid &= (hour <= 24) | found.keys().isdisjoint(("a", "month"))
     is_zoned = "utc" in found or "sign" in found
     return Stamps(np.where(is_valid, times, NO_TIME), offsets * is_valid, is_zoned)
 

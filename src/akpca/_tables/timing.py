@@ -20,9 +20,9 @@ from akpca._tables.clock import (
     Term,
     Ticking,
 )
-from akpca._tables.names import words_of
+from akpca._tables.names import FRACTION_UNITS, words_of
 from akpca._tables.sample import Sample
-from akpca._tables.stamps import Order
+from akpca._tables.stamps import ANY_YEAR, Order, lacks_year
 from akpca._tables.times import DAY, HOUR, LENGTHS, MINUTE, NO_TIME, SECOND, usual_step
 
 _TIME_NAME = re.compile(
@@ -30,7 +30,9 @@ _TIME_NAME = re.compile(
     r"(?:time(?: ?stamp)?|date|epoch|elapsed|seconds|zeit(?:stempel)?|datum|tiempo|fecha|x value)"
     r"(?: (?:\w{1,3}|seconds|minutes|hours|days|unix|epoch|start|end))?"
 )
-_MAYBE_TIME_NAME = re.compile(r"t|ts|secs?|millis|.*(?:time|stamp|epoch|date|zeit).*|\w+ed at")
+_STAMP_NAME = re.compile(r"ts|clock|.*(?:stamp|epoch|date|datum|fecha|yymmdd).*|\w+ed at")
+_MAYBE_TIME_NAME = re.compile(rf"t|secs?|millis|.*(?:time|zeit).*|{_STAMP_NAME.pattern}")
+_SURE_FRACTION_NAME = "millitm"  # "ms" and "sec" could also head a duration
 _DATE_NAME = re.compile(r".*(?:date|datum|fecha|stamp|day).*")
 PARTS = {
     "year": "year|yr|yy|yyyy|jahr|año|ano|année",
@@ -41,10 +43,13 @@ PARTS = {
     "minute": "minute|min|mn|mi|mm",
     "second": "second|sec|ss",
 }
+_ANY_PART = re.compile("|".join(PARTS.values()))
 _ORDERS: dict[Order, str] = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 _EXCEL_ORIGIN = -25569 * DAY
 _EXCEL_DAYS = 25569, 73051  # 1970 to 2100
 _EPOCH_SECONDS = 6e8, 4.1e9  # 1989 to 2100
+# LabVIEW and old Macs count from 1904. From 1970, their seconds would lie after 2065.
+_ORIGIN_1904, _LEAST_SINCE_1904 = -24107 * DAY, 3e9
 _EPOCH_UNITS = {"s": SECOND, "ms": 10**6, "µs": 10**3, "ns": 1}
 _MOST_READ = 0.8  # of a clock's cells; the rest may be errors, or rows of totals
 _NEARLY_ALL = 0.95
@@ -75,6 +80,7 @@ def find_clocks(sample: Sample, allowed: list[int], time_format: str | None) -> 
     dated += _calendar_clocks(sample, numeric)
     times_of_day = [clock for clock in clocks if clock.is_time_of_day]
     dated = [_with_time_of_day(sample, clock, times_of_day, numeric) for clock in dated]
+    dated = [_with_fraction(sample, clock, numeric) for clock in dated]
     if not sample.has_header:  # numbers need names, or else evidence
         dated = [each for each in dated if each.columns[0] in spelled or _is_evident(sample, each)]
     # An export's first stamps may be those of its query, which are the same in every row.
@@ -140,12 +146,14 @@ def _spelled_clock(sample: Sample, column: int) -> Clock | None:
         orders.sort(key=lambda order: order[0] != (stated[1] or stated[2]))
     elif re.search(r"(?i)/.*[ap]m|^\d/|/\d/", first):  # as Americans write
         orders = ["mdy", "dmy", "ymd"]
-    clocks = [Clock((Spelled((column,), order),), "local", _ORDERS[order]) for order in orders]
+    remark = f"no year, so {ANY_YEAR}" if lacks_year(first) else ""
+    notes = {order: ", ".join(filter(None, (_ORDERS[order], remark))) for order in orders}
+    clocks = [Clock((Spelled((column,), order),), "local", notes[order]) for order in orders]
     clocks.append(Clock((Spelled((column,), None),), "elapsed", is_time_of_day=True))
     fits = {clock: _fit(sample.times_by(clock)) for clock in clocks}
     best = max(clocks, key=fits.__getitem__)
     if best.is_time_of_day or not re.match(r"\d\d?\W\d", first):
-        return _checked(sample, replace(best, note=""))
+        return _checked(sample, replace(best, note=remark))
     rival = next(clock for clock in clocks if clock is not best)
     is_tie = fits[rival][:2] == fits[best][:2] and best is not clocks[2]
     if is_tie and re.search(r"\b(?:dd?\Wmm?|mm?\Wdd?)\Wy", name):
@@ -158,24 +166,30 @@ def is_time_name(name: str) -> bool:
 
 
 def _counted_clock(sample: Sample, column: int, is_given: bool = False) -> Clock | None:
-    name, counts = sample.names[column], sample.numbers[:, column]
-    counts = counts[np.isfinite(counts)]
+    name = sample.names[column]
     is_named = is_given or is_time_name(name)
-    if not len(counts) or not (
-        is_named or _MAYBE_TIME_NAME.fullmatch(words_of(name)) or not column
-    ):
+    is_hinted = is_named or bool(_MAYBE_TIME_NAME.fullmatch(words_of(name)))
+    if not is_hinted and column > 0:
+        return None
+    counts = sample.numbers[:, column]
+    counts = counts[np.isfinite(counts)]
+    if not len(counts):
         return None
     low, high = np.quantile(counts, [0.05, 0.95], method="nearest")
     steps = np.diff(counts)
     is_rising = max(np.sum(steps >= 0), np.sum(steps <= 0)) >= _NEARLY_ALL * len(steps)
     is_steady = len(counts) >= _FEWEST_RISING and is_rising and high > low
     is_regular = is_steady and np.mean(np.isclose(steps, np.median(steps), 0.05)) > 0.5
-    is_hinted = is_named or bool(_MAYBE_TIME_NAME.fullmatch(words_of(name)))
     if not is_hinted and not is_regular:
         return None
+    if not (is_rising or is_named or _STAMP_NAME.fullmatch(words_of(name))):
+        return None  # such as "cpu_time", which is a length of time
 
     if low >= 1e7 and (clock := _checked(sample, Clock((Spelled((column,), "ymd"),), "local"))):
         return clock  # such as 202401311000
+    if _LEAST_SINCE_1904 <= low <= high <= _EPOCH_SECONDS[1]:
+        term = Counted((column,), SECOND, _ORIGIN_1904, resolution=1000, is_zoned=True)
+        return Clock((term,), "zoned", "s since 1904")
     for unit in _EPOCH_UNITS.values():
         if _EPOCH_SECONDS[0] <= low * unit / SECOND and high * unit / SECOND <= _EPOCH_SECONDS[1]:
             return _in_unit(sample, column, unit)
@@ -214,6 +228,8 @@ def _parts_among(sample: Sample, numeric: list[int]) -> dict[str, int]:
     parts: dict[str, int] = {}
     for i in numeric:
         name = words_of(sample.names[i])
+        if not _ANY_PART.fullmatch(name):
+            continue
         fitting = (part for part, names in PARTS.items() if re.fullmatch(names, name))
         if part := next((part for part in fitting if part not in parts), None):
             parts[part] = i
@@ -248,11 +264,39 @@ def _with_time_of_day(
     if "hour" in parts:
         named = [parts[part] for part in ("hour", "minute", "second") if part in parts]
         fitting = (_plus(sample, clock, terms) for terms in _clock_terms(sample, named)[::-1])
-        return next(filter(None, fitting), clock)
-    following = [i for i in range(last + 1, last + 4) if i in numeric]
+        timed = next(filter(None, fitting), clock)
+        # Where each row has its own day, "HR" and "Min" may be readings.
+        is_spoiled = _fit(sample.times_by(timed)).regularity < _fit(stamps.times).regularity
+        return clock if is_spoiled and _is_evident(sample, clock) else timed
+    start = last + 3 if _is_date_repeated(sample, clock) else last + 1
+    following = [i for i in range(start, start + 3) if i in numeric]
     whole = [i for i in following if not np.any(sample.numbers[:, i] % 1 > 0)]
-    guesses = (_plus(sample, clock, terms) for terms in _clock_terms(sample, whole))
-    return next((each for each in (clock, *guesses) if each and _is_evident(sample, each)), clock)
+    sums = (_plus(sample, clock, terms) for terms in _clock_terms(sample, whole))
+    guesses = [clock, *filter(None, sums)]
+    return next((each for each in guesses if _is_evident(sample, each)), clock)
+
+
+def _is_date_repeated(sample: Sample, clock: Clock) -> bool:
+    """Whether a year and its day are followed by the month and the day of that."""
+    year, last = clock.columns[0], clock.columns[-1]
+    if len(clock.columns) != 2 or last + 2 >= sample.grid.width:
+        return False
+    again = Clock((Calendar((year, last + 1, last + 2)),), "local")
+    return np.array_equal(sample.times_by(again), sample.times_by(clock))
+
+
+def _with_fraction(sample: Sample, clock: Clock, numeric: list[int]) -> Clock:
+    """Add the column after the stamps, if it holds their seconds or milliseconds."""
+    column = max(clock.columns) + 1
+    name = sample.names[column].lower() if column in numeric else ""
+    if name not in FRACTION_UNITS:
+        return clock
+    finer = _plus(sample, clock, (Counted((column,), FRACTION_UNITS[name]),))
+    if finer is None:
+        return clock
+    is_zero = len(sample.grid) >= _FEWEST_RISING and not sample.numbers[:, column].any()
+    is_needed = _is_evident(sample, finer) and not _is_evident(sample, clock)
+    return finer if name == _SURE_FRACTION_NAME or is_zero or is_needed else clock
 
 
 def _clock_terms(sample: Sample, columns: list[int]) -> list[tuple[Term, ...]]:
@@ -261,12 +305,8 @@ def _clock_terms(sample: Sample, columns: list[int]) -> list[tuple[Term, ...]]:
         return [(Military((columns[0],)),)]
     terms: list[Term] = []
     for column, unit in zip(columns, (HOUR, MINUTE, SECOND), strict=False):
-        if (
-            not 0
-            <= np.nanmin(sample.numbers[:, column])
-            <= np.nanmax(sample.numbers[:, column])
-            <= 60
-        ):
+        counts = sample.numbers[:, column]
+        if not 0 <= np.nanmin(counts) <= np.nanmax(counts) <= 60:
             break
         terms.append(Counted((column,), unit))
     return [tuple(terms[: i + 1]) for i in range(len(terms))]
@@ -278,7 +318,9 @@ def _plus(sample: Sample, clock: Clock, terms: tuple[Term, ...]) -> Clock | None
     if total is None or rival is None:
         return total
     mine, theirs = (_fit(sample.times_by(each))[:2] for each in (total, rival))
-    return replace(total, rival=rival) if mine == theirs else total if mine > theirs else rival
+    if mine == theirs:
+        return replace(total, rival=rival)
+    return total if mine > theirs else rival
 
 
 def _is_evident(sample: Sample, clock: Clock) -> bool:
@@ -296,11 +338,11 @@ def _ticking_clocks(preamble: list[list[str]]) -> Iterator[Clock]:
     step = None
     for key, (text, unit) in entries.items():
         quantity = quantity_in(text)
-        if quantity and quantity.number > 0 and _STEP_KEY.fullmatch(key):
+        if quantity is None or quantity.number <= 0:
+            continue
+        if _STEP_KEY.fullmatch(key):
             step = quantity.number * (_unit_of(quantity.unit) or unit or SECOND)
-        elif (
-            quantity and quantity.number > 0 and _RATE_KEY.fullmatch(key) and quantity.unit == "Hz"
-        ):
+        elif _RATE_KEY.fullmatch(key) and quantity.unit == "Hz":
             step = SECOND / quantity.number
     if step is None:
         return
