@@ -32,7 +32,7 @@ def with_column(name, values):
         (",SN 1,SN 1\n,left,right\nTime,V,V", ["left", "right"], ["V", "V"]),
         (",left,right\nTime,A,V", ["A", "V"], ["", ""]),
         ("time,a,b\n----,-,---", ["a", "b"], ["", ""]),
-        ("2024-03-14 20:00,%user,%idle", ["%user", "%idle"], ["", ""]),
+        ("Linux\n2024-03-14 20:00,%user,%idle", ["%user", "%idle"], ["", ""]),
     ],
 )
 def test_names_and_units_in_any_row_of_the_header(read, top, names, units):
@@ -40,6 +40,11 @@ def test_names_and_units_in_any_row_of_the_header(read, top, names, units):
     assert result.columns == names
     assert [each.unit for each in result.table.variables] == units
     assert result.times == ISO
+
+
+def test_a_first_row_of_words_is_no_header(read):
+    result = read(table("2024-03-14 20:00:00,Down,Starting", "{t},{a},{b}"))
+    assert (result.columns, len(result.times)) == (["x2", "x3"], N_ROWS + 1)
 
 
 def test_merged_groups_above_the_names(read):
@@ -73,6 +78,8 @@ def test_a_narrow_title_is_no_header(read):
         ("site_no,MESS_DATUM,a", "433,{t:%Y%m%d%H},{a}"),
         ("TIMESTAMP_START,TIMESTAMP_END,a", "{t:%Y%m%d%H%M},{t:%Y%m%d%H}30,{a}"),
         ("Time,ms,a", "{t},0,{a}"),
+        ("Date,Time,a", "{t:%Y%m%d},{t:%H%M%S},{a}"),
+        ("Datum;Zeit;a", "{t:%d.%m.%Y};{t:%H:%M} Uhr;{a}"),
         ("", "{t:%Y %j %m %d %H} {t:%H}.000 {a}"),
     ],
 )
@@ -88,8 +95,9 @@ def test_an_hour_is_no_year(read, spelling):
     assert "no year" in result.summary
 
 
-def test_seconds_since_1904(read):
-    assert read("Time,a\n3792430800,1.5\n3792430801,2.5\n").times[0] == "2024-03-04T21:00:00+00:00"
+@pytest.mark.parametrize("count", [3792430800, 133540596000000000, 638451828000000000])
+def test_counts_from_before_1970(read, count):
+    assert read(f"Time,a\n{count},1.5\n").times == ["2024-03-04T21:00:00+00:00"]
 
 
 def test_milliseconds_beside_the_stamps_or_a_delay(read):

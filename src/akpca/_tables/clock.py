@@ -11,7 +11,16 @@ import polars as pl
 from akpca._arrays import Floats, Indices
 from akpca._tables.base import TableError, shown
 from akpca._tables.stamps import DATED, UNDATED, Order, Stamps, midnights, read_stamps
-from akpca._tables.times import HOUR, LONGEST, MINUTE, NO_TIME, Nanoseconds, TimeKind, nanoseconds
+from akpca._tables.times import (
+    HOUR,
+    LONGEST,
+    MINUTE,
+    NO_TIME,
+    SECOND,
+    Nanoseconds,
+    TimeKind,
+    nanoseconds,
+)
 
 Texts = Mapping[int, pl.Series]  # by the column's position
 _USUAL = re.compile(
@@ -19,6 +28,7 @@ _USUAL = re.compile(
     r"(?:(?P<then>[ T])\d\d?:\d\d(?P<second>:\d\d(?P<fraction>\.\d{1,6})?)?"
     r"(?P<half> [AP]M)?(?:(?P<utc>Z)|(?P<offset>[-+]\d\d:\d\d))?)?"
 )
+MILITARY_MIDNIGHT = 2400
 _ENDINGS = {"second": ":%S", "fraction": "%.f", "half": " %p", "utc": "Z", "offset": "%:z"}
 
 
@@ -99,14 +109,16 @@ class Counted:
     origin: int = 0
     resolution: int = 1  # finer digits are a float's rounding
     is_zoned: bool = False
+    count_at_origin: int = 0  # for a count that starts earlier than 64 bits of nanoseconds reach
 
     def read(self, texts: Texts, numbers: Indices) -> Stamps:
         cells = texts[self.columns[0]]
-        counts = floats(cells)
+        counts = floats(cells) - self.count_at_origin
         is_valid = np.abs(counts * self.unit + self.origin) < LONGEST
         counts = np.where(is_valid, counts, 0)
         whole = nanoseconds(cells.cast(pl.Int64, strict=False))  # a float holds no epoch in ns
-        whole = np.where((whole != NO_TIME) & is_valid, whole, np.floor(counts).astype(np.int64))
+        is_exact = (whole != NO_TIME) & is_valid
+        whole = np.where(is_exact, whole - self.count_at_origin, np.floor(counts).astype(np.int64))
         ticks = np.round(counts % 1 * self.unit / self.resolution).astype(np.int64)
         times = self.origin + whole * self.unit + ticks * self.resolution
         return Stamps.local(np.where(is_valid, times, NO_TIME))._replace(is_zoned=self.is_zoned)
@@ -114,15 +126,19 @@ class Counted:
 
 @dataclass(frozen=True)
 class Military:
-    """A time of day such as 930 or 2359."""
+    """A time of day such as 930 or 2359, or with seconds such as 235959."""
 
     columns: tuple[int]
+    has_seconds: bool = False
 
     def read(self, texts: Texts, numbers: Indices) -> Stamps:
         digits = floats(texts[self.columns[0]])
-        hours, minutes = np.divmod(np.where((digits >= 0) & (digits <= 2400), digits, 99), 100)
-        times = (hours * HOUR + minutes * MINUTE).astype(np.int64)
-        return Stamps.local(np.where((minutes < 60) & (minutes % 1 == 0), times, NO_TIME))
+        digits, seconds = np.divmod(digits, 100) if self.has_seconds else (digits, 0 * digits)
+        hours, minutes = np.divmod(digits, 100)
+        is_valid = (digits >= 0) & (digits <= MILITARY_MIDNIGHT) & (digits % 1 == 0)
+        is_valid &= (minutes < 60) & (seconds < 60)
+        times = np.where(is_valid, hours * HOUR + minutes * MINUTE + seconds * SECOND, 0)
+        return Stamps.local(np.where(is_valid, np.round(times).astype(np.int64), NO_TIME))
 
 
 @dataclass(frozen=True)

@@ -237,10 +237,12 @@ def _find_header(
         return is_rule or (misfits(row) > 0 and not row.n_values)
 
     def is_stamped_header(row: _Row) -> bool:
-        """A program may stamp every line that it prints, and so the one with the names."""
+        """Below its title, a program may stamp every line, and so the one with the names."""
+        if row is not above[-1] or row is above[0]:
+            return False
         pairs = zip(row.cells, row.kinds, kinds, strict=False)
         names = {cell for cell, mine, theirs in pairs if (mine, theirs) == (Kind.WORD, Kind.NUMBER)}
-        return row is above[-1] and len(names) == kinds.count(Kind.NUMBER) > 1
+        return len(names) == kinds.count(Kind.NUMBER) > 1
 
     def could_name(row: _Row) -> bool:
         filled = len(row.kinds) - row.kinds.count(Kind.EMPTY)

@@ -38,7 +38,7 @@ _HALF = r"(?: ?(?P<half>[ap])(?:\.? ?m\.?)?)?"
 _ZONE = (
     r" ?(?P<utc>z|utc|gmt)? ?(?:(?P<sign>[-+])(?P<zone_hour>\d\d?):?(?P<zone_minute>\d\d)?)?"
     r"(?: - \d[-\d./: ]*:\d\d)?"  # the end of a period, which goes by its start
-    r"(?: (?-i:[A-Z]{3,5})| \(.*\)|\[.*\])?"
+    r"(?: (?-i:[A-Z]{3,5})| uhr| \(.*\)|\[.*\])?"
 )
 _CLOCK = rf"(?P<hour>\d\d?)(?:[-:.h_]?(?P<minute>\d\d)(?:[-:._]?{_SECONDS})?)?{_HALF}{_ZONE}"
 _COLON_CLOCK = rf"(?P<hour>\d{{1,5}}):(?P<minute>\d\d?)(?::{_SECONDS})?{_HALF}"

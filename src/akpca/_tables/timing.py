@@ -11,6 +11,7 @@ import polars as pl
 from akpca._tables.base import TableError, listed, shown
 from akpca._tables.cells import Kind, quantity_in
 from akpca._tables.clock import (
+    MILITARY_MIDNIGHT,
     Calendar,
     Clock,
     Counted,
@@ -48,8 +49,6 @@ _ORDERS: dict[Order, str] = {"dmy": "day first", "mdy": "month first", "ymd": "y
 _EXCEL_ORIGIN = -25569 * DAY
 _EXCEL_DAYS = 25569, 73051  # 1970 to 2100
 _EPOCH_SECONDS = 6e8, 4.1e9  # 1989 to 2100
-# LabVIEW and old Macs count from 1904. From 1970, their seconds would lie after 2065.
-_ORIGIN_1904, _LEAST_SINCE_1904 = -24107 * DAY, 3e9
 _EPOCH_UNITS = {"s": SECOND, "ms": 10**6, "µs": 10**3, "ns": 1}
 _MOST_READ = 0.8  # of a clock's cells; the rest may be errors, or rows of totals
 _NEARLY_ALL = 0.95
@@ -58,6 +57,24 @@ _STEP_KEY = re.compile(
     r"delta [xt]|dt|(?:sampl\w+|log\w*|time|scan) (?:interval|period|step)|interval"
 )
 _RATE_KEY = re.compile(r"(?:sampl\w+|scan) (?:rate|freq\w*)")
+
+
+class _Era(NamedTuple):
+    """A count of time that does not start in 1970, and is known by its size."""
+
+    note: str
+    unit: int
+    count_in_1970: int
+    least: float
+    most: float
+
+
+# As counts since 1970, these would lie after 2065, in 1974, or around 1990.
+_ERAS = [
+    _Era("s since 1904", SECOND, 2_082_844_800, 3e9, 4.1e9),  # LabVIEW
+    _Era("ticks since 1601", 100, 116_444_736 * 10**9, 1.25e17, 1.45e17),  # Windows
+    _Era("ticks since the year 1", 100, 621_355_968 * 10**9, 6.3e17, 6.5e17),  # .NET
+]
 
 
 class _Fit(NamedTuple):
@@ -187,9 +204,10 @@ def _counted_clock(sample: Sample, column: int, is_given: bool = False) -> Clock
 
     if low >= 1e7 and (clock := _checked(sample, Clock((Spelled((column,), "ymd"),), "local"))):
         return clock  # such as 202401311000
-    if _LEAST_SINCE_1904 <= low <= high <= _EPOCH_SECONDS[1]:
-        term = Counted((column,), SECOND, _ORIGIN_1904, resolution=1000, is_zoned=True)
-        return Clock((term,), "zoned", "s since 1904")
+    for era in _ERAS:
+        if era.least <= low and high <= era.most:
+            term = Counted((column,), era.unit, resolution=min(era.unit, 1000), is_zoned=True)
+            return Clock((replace(term, count_at_origin=era.count_in_1970),), "zoned", era.note)
     for unit in _EPOCH_UNITS.values():
         if _EPOCH_SECONDS[0] <= low * unit / SECOND and high * unit / SECOND <= _EPOCH_SECONDS[1]:
             return _in_unit(sample, column, unit)
@@ -301,8 +319,10 @@ def _with_fraction(sample: Sample, clock: Clock, numeric: list[int]) -> Clock:
 
 def _clock_terms(sample: Sample, columns: list[int]) -> list[tuple[Term, ...]]:
     """The first one, two and three of these as hours, minutes and seconds, if they can be."""
-    if columns and np.nanmax(sample.numbers[:, columns[0]]) > 24:
-        return [(Military((columns[0],)),)]
+    if columns and (most := np.nanmax(sample.numbers[:, columns[0]])) > 24:
+        n_digits = sample.texts[columns[0]].str.len_chars().max()
+        has_seconds = most > MILITARY_MIDNIGHT or n_digits == len("000000")
+        return [(Military((columns[0],), bool(has_seconds)),)]
     terms: list[Term] = []
     for column, unit in zip(columns, (HOUR, MINUTE, SECOND), strict=False):
         counts = sample.numbers[:, column]
