@@ -64,6 +64,68 @@ def test_rows_that_share_a_stamp_go_by_their_order_and_slow_tags_hold(akpca, pla
     assert runs == rows_of(akpca("monitor", "all"))
 
 
+@pytest.mark.parametrize("wrong", ["2042-01-01 00:00:00", "2000-01-01 00:00:00"])
+@pytest.mark.parametrize("n_wrong", [1, 4])
+def test_wrong_stamps_neither_blind_the_next_run_nor_repeat_rows(akpca, plant, wrong, n_wrong):
+    first = plant[:600].copy()
+    first.loc[600 - n_wrong :, "time"] = wrong
+    first.to_csv("a.csv", index=False)
+    plant[600:].to_csv("b.csv", index=False)
+    akpca("monitor", "a.csv", "--state", "s")
+    assert rows_of(akpca("monitor", "a.csv", "--state", "s")) == []
+    assert len(rows_of(akpca("monitor", "b.csv", "--state", "s"))) == 300
+    assert len(rows_of(akpca("monitor", "a.csv", "b.csv"))) == 400
+    plant.assign(time=plant["time"].str.replace("2024", "2023")).to_csv("c.csv", index=False)
+    assert "nothing was monitored" in akpca("monitor", "c.csv", "--state", "s").err
+
+
+@pytest.mark.parametrize(("stop", "zone"), [(605, []), (700, ["--timezone", "Europe/Berlin"])])
+def test_a_run_may_end_in_the_repeated_hour_or_lose_its_zone(akpca, plant, zone, stop):
+    times = pd.date_range("2024-10-25 01:05", periods=900, freq="5min", tz="Europe/Berlin")
+    plant["time"] = times.tz_localize(None)
+    plant[:stop].to_csv("a.csv", index=False)
+    plant.to_csv("b.csv", index=False)
+    akpca("monitor", "a.csv", "--state", "s", *zone)
+    assert len(rows_of(akpca("monitor", "b.csv", "--state", "s"))) == 900 - stop
+
+
+def test_two_monitors_may_share_an_events_file(akpca, plant):
+    plant.rename(columns={"flow": "feed"}).to_csv("other.csv", index=False)
+    for name in "plant.csv", "other.csv":
+        akpca("monitor", name, "--events", "events")
+    assert [event["variables"][0]["name"] for event in events()] == ["flow"] * 2 + ["feed"] * 2
+
+
+@pytest.mark.parametrize(
+    ("cells", "condition", "is_on"),
+    [
+        (["1200 rpm", "0 rpm", "-999"], '"avg (x)" > 100', [True, False, True]),
+        (["b1", "", "b2"], '"avg (x)" IS NOT NULL', [True, False, True]),
+        (["a", "b", "c"], "EXTRACT(minute FROM time) % 3 > 0", [False, True, True]),
+    ],
+)
+def test_running_reads_its_cells_as_the_table_does(akpca, plant, cells, condition, is_on):
+    plant.assign(**{"avg (x)": cells * 300}).to_csv("plant.csv", index=False)
+    flags = "--ignore", "avg (x)", "--missing", "-999", "--running", condition, "--train", 300
+    outcome = akpca("monitor", "plant.csv", *flags)
+    assert list(outcome.table["alarm"].notna()[-3:]) == is_on
+    assert ("cannot be told" in outcome.err) == ("-999" in cells)
+
+
+def test_a_stop_neither_joins_incidents_nor_hides_one(akpca, plant):
+    truth = np.isin(np.arange(900), [*range(590, 600), *range(640, 650), *range(700, 710)])
+    plant.assign(broke=truth * 1, on=np.arange(900) // 100 != 6).to_csv("plant.csv", index=False)
+    said = akpca("monitor", "plant.csv", "--truth", "broke", "--running", '"on"').err
+    assert "1 of 2 incidents found" in said
+    assert "1 more lay outside" in said
+
+
+def test_a_training_period_that_is_not_over_is_told_of(akpca, plant):
+    for end, is_told in ("2024-03-02", True), ("2024-03-01T15:00", False):
+        said = akpca("monitor", "plant.csv", "--train-period", f"..{end}").err
+        assert ("ends before the training period" in said) == is_told
+
+
 def test_the_lines_of_an_event(akpca, plant):
     outcome = akpca("monitor", "plant.csv", "--events", "events", "--fail-on-alarm")
     started, ended = events()
@@ -150,7 +212,7 @@ def test_refusals_leave_nothing_behind(akpca, plant, flags, phrase):
     assert os.listdir() == ["plant.csv"]  # noqa: PTH208
 
 
-@pytest.mark.parametrize("form", ["column", "iso", "no header", "day first"])
+@pytest.mark.parametrize("form", ["column", "iso", "no header", "day first", "four columns"])
 def test_a_backtest_counts_events_and_agrees_with_python(akpca, plant, form):
     plant.loc[600:603, "heat"] += 50
     truth = np.isin(np.arange(900), [*range(695, 710), *range(730, 740), *range(850, 860)])
@@ -160,6 +222,9 @@ def test_a_backtest_counts_events_and_agrees_with_python(akpca, plant, form):
     text = "\n".join(["Start;End;Note"] * (form != "no header") + lines)
     if form == "day first":
         text = text.replace("2024-03-01", "01.03.2024") + "\n25.12.2023;26.12.2023;before"
+    if form == "four columns":
+        text = text.replace("Start;End", "start date;start time;end date;end time")
+        text = text.replace("-01 ", "-01;")
     Path("incidents.csv").write_text(text)
     said = akpca(
         "monitor", "plant.csv", "--truth", "broke" if form == "column" else "incidents.csv"

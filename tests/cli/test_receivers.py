@@ -67,7 +67,7 @@ def running(*command, **streams):
 
 
 @contextmanager
-def webhook(port, is_open=None):
+def webhook(port, is_open=None, refused="nothing"):
     """It hangs until `is_open` is set, and then drops what it has hung on."""
     received = []
 
@@ -77,8 +77,9 @@ def webhook(port, is_open=None):
             if is_open and not is_open.is_set():
                 is_open.wait()
                 return
-            received.append(json.loads(body))
-            self.send_response(200)
+            is_taken = refused.encode() not in body
+            received.extend([json.loads(body)] * is_taken)
+            self.send_response(200 if is_taken else 400)
             self.end_headers()
 
         def log_message(self, *_):
@@ -144,6 +145,14 @@ def test_a_receiver_that_hangs_delays_no_row(spawn, plant):
         assert received == []
         is_open.set()
         assert "alarm started" in eventually(lambda: received)[0]["title"]
+
+
+def test_neither_a_refused_message_nor_a_dead_receiver_holds_up_the_rest(akpca, plant):
+    with webhook(port := free_port(), refused="started") as received:
+        urls = f"json://127.0.0.1:{port},json://127.0.0.1:{free_port()}"
+        said = akpca("monitor", "plant.csv", "--notify", urls).err
+    assert [each["title"] for each in received] == ["plant.csv: alarm ended"]
+    assert "receiver 1 refuses this message" in said
 
 
 def test_a_run_ends_though_its_receiver_hangs(akpca, plant, monkeypatch):

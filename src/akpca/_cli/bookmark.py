@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime
+from itertools import chain
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from akpca._cli.terminal import say
 from akpca._monitor.ledger import Position
 from akpca._tables import Block, Table
 from akpca._tables.base import counted
+from akpca._tables.frontier import Frontier
 from akpca._tables.times import DAY, NO_TIME, as_python, written
 
 
@@ -19,48 +21,55 @@ class Bookmark:
     def __init__(self, table: Table, position: Position | None) -> None:
         self._table, self._is_dated = table, table.time_kind in ("local", "zoned")
         self.position, self.n_passed_over = position, 0
+        self._frontier = Frontier(*position[:2]) if position else Frontier()
+        self._last_old: Block | None = None
         if position and position.date_order:
             table.settle_dates(position.date_order, is_sure=position.is_order_sure)
             if not position.is_order_sure and table.date_order[0] not in ("", position.date_order):
-                self.position = position._replace(nanoseconds=_swapped(position.nanoseconds))
+                self._frontier.time = _swapped(position.nanoseconds)
 
     def unseen(self, blocks: Iterator[Block]) -> Iterator[Block]:
-        """Rows that share the last stamp are told apart by their order."""
         if self.position is None or not self._is_dated:
             yield from blocks
             return
-        last, n_left = self.position[:2]
-        blocks, offset = _with_last_values(blocks, self.position), 0
-        for block in blocks:
-            n_same = np.cumsum(block.times == last)
-            is_new = (block.times > last) | (n_same > n_left)
-            n_old = int(is_new.argmax()) if is_new.any() else block.n_rows
-            n_left, offset = n_left - n_same[-1], block.offsets[max(n_old - 1, 0)]
-            self.n_passed_over += n_old
-            if is_new.any():
-                self._say_passed_over(last, offset)
-                yield block.at(slice(n_old, None))
-                yield from blocks
-                return
-        self._say_passed_over(last, offset, " No row is newer.")
+        blocks = _with_last_values(blocks, self.position)
+        if (first := next(blocks, None)) is None:
+            return
+        # Between stamps with a zone and stamps without, only the clock on the wall compares.
+        if self.position.offset is None:
+            self._frontier.time -= int(first.offsets[0])
+        elif self._table.time_kind == "local":
+            self._frontier.time += self.position.offset
+        fresh = self._frontier.beyond(chain([first], blocks), self._pass_over)
+        first = next(fresh, None)
+        self._say_passed_over(has_more=first is not None)
+        yield from chain([first], fresh) if first else ()
 
     def advance(self, block: Block) -> None:
-        last = int(block.times[-1])
-        if not self._is_dated or last == NO_TIME:
+        if not self._is_dated or block.times[-1] == NO_TIME:
             return
-        others = np.flatnonzero(block.times != last)
-        n_same = block.n_rows - 1 - int(others[-1]) if len(others) else block.n_rows
-        if self.position and self.position.nanoseconds == last and not len(others):
-            n_same += self.position.n_at_stamp
-        self.position = Position(
-            last, n_same, *self._table.date_order, tuple(block.values[-1].tolist())
-        )
+        frontier, table = self._frontier, self._table
+        frontier.advance(block.times)
+        offset = int(block.offsets[-1]) if table.time_kind == "zoned" else None
+        values = tuple(block.values[-1].tolist())
+        self.position = Position(frontier.time, frontier.n_rows, offset, *table.date_order, values)
 
-    def _say_passed_over(self, last: int, offset: int, more: str = "") -> None:
-        if self.n_passed_over and self._table.time_kind:
-            time = written(last, offset, self._table.time_kind)
-            count = counted(self.n_passed_over, "row")
-            say(f"Passed over {count} already seen, up to {time}.{more}")
+    def _pass_over(self, old: Block) -> None:
+        self.n_passed_over, self._last_old = self.n_passed_over + old.n_rows, old
+
+    def _say_passed_over(self, *, has_more: bool) -> None:
+        if self._last_old is None or self._table.time_kind is None:
+            return
+        time = written(self._frontier.time, self._last_old.offsets[-1], self._table.time_kind)
+        count = counted(self.n_passed_over, "row")
+        say(
+            f"Passed over {count} already seen, up to {time}.{' No row is newer.' * (not has_more)}"
+        )
+        if not has_more and self._last_old.times[-1] < self._frontier.time - DAY:
+            say(
+                f"Warning: nothing was monitored, as {self._table.name} ends long before that. "
+                "If its clock was set back, --time none takes its rows all the same."
+            )
 
 
 def _with_last_values(blocks: Iterator[Block], position: Position) -> Iterator[Block]:

@@ -77,6 +77,9 @@ class EventsFile:
 def _key(line: str | bytes) -> str:
     try:
         record: dict[str, Any] = json.loads(line)
-        return repr([record.get(name) for name in ("asset", "id", "state", "kind", "start")])
-    except (ValueError, AttributeError):
+        event = [record.get(name) for name in ("asset", "id", "state", "kind", "start")]
+        # Another monitor may write to this file too, and has ids of its own.
+        readings = [(each["name"], each["actual"]) for each in record["variables"][:1]]
+        return repr([event, readings])
+    except (ValueError, AttributeError, LookupError, TypeError):
         return ""

@@ -39,23 +39,18 @@ class Features:
     def for_model(cls, table: Table, model: Model, path: Path) -> Self:
         """The model's names say which columns it takes as angles."""
         naming, width = Naming.in_model(model), model.n_features_in_
-        if naming.names is None:
-            n_extra = width - len(table.columns)
-            is_angle = table.is_angle if n_extra == table.is_angle.sum() else None
-            naming.align(table, width if is_angle is None else len(table.columns), path)
-            return cls(table, naming, np.zeros(width, bool) if is_angle is None else is_angle)
-        sines = {
-            name.removesuffix(_COSINE) + _SINE for name in naming.names if name.endswith(_COSINE)
-        }
-        sines &= set(naming.names) - set(table.columns)
-        kept = [name for name in naming.names if name not in sines]
-        is_angle = np.array([name.removesuffix(_COSINE) + _SINE in sines for name in kept])
-        names = [
-            name.removesuffix(_COSINE * int(flag))
-            for name, flag in zip(kept, is_angle, strict=True)
-        ]
+        if naming.names is None:  # then only its width shows whether it took the angles as such
+            if width == len(table.columns) + table.is_angle.sum():
+                return cls(table, naming, table.is_angle)
+            table.select_by_position(width, path)
+            return cls(table, naming, np.zeros(width, bool))
+        made = set(naming.names) - set(table.columns)
+        stems = [name.removesuffix(_COSINE) for name in naming.names]
+        angles = [stem for stem in stems if {stem + _COSINE, stem + _SINE} <= made]
+        own = zip(naming.names[: width - len(angles)], stems, strict=False)  # the sines come last
+        names = [stem if stem in angles else name for name, stem in own]
         Naming(names, naming.units).align(table, len(names), path)
-        return cls(table, naming, is_angle)
+        return cls(table, naming, np.isin(names, angles))
 
     def blocks(
         self, skip_gaps: bool, reading: ReadOptions, *, once: bool = True

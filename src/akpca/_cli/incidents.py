@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from akpca._tables import Table
-from akpca._tables.base import shown
+from akpca._tables.base import shown, warn
 from akpca._tables.cells import NUMBER
 from akpca._tables.clock import floats
 from akpca._tables.grid import split
@@ -19,6 +19,7 @@ from akpca._tables.times import DAY, NO_TIME, SECOND
 
 _START = re.compile(r"(?i).*(?:start|begin).*|from|von|first")
 _END = re.compile(r"(?i)(?:.*[^a-z])?(?:end|stop|finish).*|to|until|bis|last")
+_DATE_OR_TIME = re.compile("(?i)date|day|time")
 _ORDERS: dict[str, Order] = {"day first": "dmy", "month first": "mdy"}
 _EXCEL_ORIGIN, _LAST_EXCEL_DAY = -25569 * DAY, 100_000
 
@@ -40,15 +41,18 @@ def read_incidents(path: Path, table: Table, by: str | None, asset: str | None) 
     columns = _named_columns(header) or _first_times(rows, STAMP if is_dated else NUMBER)
     if not columns:
         raise ValueError(f"{path} shows no incidents. Give it the two columns start and end.")
-    while not header and not re.search(r"\d", "".join(rows[0][columns[0] :][:1])):
+    width = max(map(len, [header, *rows]))
+    rows = [row + [""] * (width - len(row)) for row in rows]
+    while top is None and not re.search(r"\d", rows[0][columns[0][0]]):
         header, *rows = rows
     names = [name.casefold() for name in header]
-    rows = [row + [""] * max(len(header), *columns) + [""] for row in rows]
     if by and by.casefold() in names:
         rows = [row for row in rows if row[names.index(by.casefold())] == asset]
+    elif by:
+        warn(f"{path} has no column {shown(by)}, so each of its incidents counts for this asset.")
 
-    starts = [row[columns[0]] for row in rows]
-    ends = [row[columns[1]] or row[columns[0]] for row in rows]
+    starts, ends = ([" ".join(row[i] for i in group).strip() for row in rows] for group in columns)
+    ends = [end or start for start, end in zip(starts, ends, strict=True)]
     cells = pl.Series(starts + ends, dtype=pl.String)
     times, _, is_zoned = _dates(cells, path, table) if is_dated else _numbers(cells, table)
     if (times == NO_TIME).any():
@@ -73,17 +77,23 @@ def _rows(path: Path) -> list[list[str]]:
     return [row for row in rows if any(row)]
 
 
-def _named_columns(row: list[str]) -> list[int]:
-    starts, ends = (
-        [i for i, cell in enumerate(row) if name.fullmatch(cell)] for name in (_START, _END)
-    )
-    is_header = starts and ends and not any(map(STAMP.fullmatch, row))
-    return [starts[0], ends[0]] if is_header else []
+def _named_columns(row: list[str]) -> list[list[int]]:
+    """Those of the start, and those of the end: one each, or a date and a time."""
+    groups = [[i for i, cell in enumerate(row) if name.fullmatch(cell)] for name in (_START, _END)]
+    if not all(groups) or any(map(STAMP.fullmatch, row)):
+        return []
+    timed = [[i for i in group if _DATE_OR_TIME.search(row[i])] for group in groups]
+    return [
+        pair if len(pair) == 2 else group[:1] for pair, group in zip(timed, groups, strict=True)
+    ]
 
 
-def _first_times(rows: list[list[str]], pattern: re.Pattern[str]) -> list[int]:
+def _first_times(rows: list[list[str]], pattern: re.Pattern[str]) -> list[list[int]]:
     found = ([i for i, cell in enumerate(row) if pattern.fullmatch(cell)] for row in rows)
-    return next((columns[:2] for columns in found if len(columns) > 1), [])
+    columns = next((columns for columns in found if len(columns) > 1), [])
+    if pattern is STAMP and len(columns) == 4:
+        return [columns[:2], columns[2:]]
+    return [[i] for i in columns[:2]]
 
 
 def _numbers(cells: pl.Series, table: Table) -> Stamps:

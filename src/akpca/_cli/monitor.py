@@ -1,5 +1,6 @@
 """`akpca monitor`"""
 
+import os
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -41,7 +42,7 @@ def monitor(
     ] = None,
     notify: Annotated[
         list[str] | None,
-        flag(_TOLD, "URL", "Send a message too, through Apprise.", envvar="AKPCA_NOTIFY"),
+        flag(_TOLD, "URL", "Send a message too, through Apprise. [default: $AKPCA_NOTIFY]"),
     ] = None,
     min_duration: Annotated[
         str | None, flag(_TOLD, "ROWS|TIME", "Announce no event that is shorter, as 10min.")
@@ -108,6 +109,8 @@ def monitor(
         gamma=gamma,
     )
     check_settings(KernelPCAMonitor(**settings))
+    # A backtest would send every event of the past.
+    urls = notify or ([] if truth else os.environ.get("AKPCA_NOTIFY", "").split())
     request = Request(
         sources or ["-"],
         reading,
@@ -121,7 +124,7 @@ def monitor(
         report=report,
         events=events,
         min_duration=min_duration,
-        is_notifying=bool(notify),
+        is_notifying=bool(urls),
         truth=truth,
         by=by,
     )
@@ -132,7 +135,7 @@ def monitor(
     check_writable(None if by else state, report, None if events and events.exists() else events)
     with (
         locked(None if by else state),
-        open_sinks(events, notify or [], metrics_port, bool(by)) as sinks,
+        open_sinks(events, urls, metrics_port, bool(by)) as sinks,
     ):
         if by:
             from akpca._cli.fleet import watch_fleet

@@ -54,13 +54,13 @@ class Notifier:
     """Each receiver gets its messages in order, and holds up no other."""
 
     def __init__(self, urls: list[str]) -> None:
-        self._receivers = [_receiver(url, number) for number, url in enumerate(urls, 1)]
+        self._receivers = [each for i, url in enumerate(urls, 1) for each in _receivers(url, i)]
         self._parcels: list[_Parcel] = []
         self._changed = threading.Condition()
         self._is_closing = self._is_closed = False
         self._given_up: set[int] = set()
         self.on_delivery: Callable[[], None] = lambda: None
-        for number in range(len(urls)):
+        for number in range(len(self._receivers)):
             threading.Thread(target=self._serve, args=(number,), daemon=True).start()
 
     def post(self, owner: str | None, messages: Iterable[Message]) -> None:
@@ -88,47 +88,57 @@ class Notifier:
 
     def _is_settled(self) -> bool:
         numbers = range(len(self._receivers))
-        return all(number in self._given_up or not self._next_for(number) for number in numbers)
+        return all(number in self._given_up or not self._waiting_for(number) for number in numbers)
 
     def _keep(self, is_kept: Callable[[_Parcel], bool] = lambda _: True) -> None:
         everyone = set(range(len(self._receivers)))
         self._parcels = [p for p in self._parcels if is_kept(p) and everyone - {*p.message.reached}]
         self._changed.notify_all()
 
-    def _next_for(self, number: int) -> _Parcel | None:
-        return next((each for each in self._parcels if number not in each.message.reached), None)
+    def _waiting_for(self, number: int) -> list[_Parcel]:
+        return [each for each in self._parcels if number not in each.message.reached]
 
     def _serve(self, number: int) -> None:
         pause = _FIRST_RETRY
         while True:
             with self._changed:
-                self._changed.wait_for(lambda: self._is_closed or self._next_for(number))
-                parcel, is_last_try = self._next_for(number), self._is_closing
-                if self._is_closed or parcel is None:
-                    return
-            is_delivered = _deliver(self._receivers[number], parcel.message)
-            with self._changed:
+                self._changed.wait_for(lambda: self._is_closed or self._waiting_for(number))
+                parcels, is_last_try = self._waiting_for(number), self._is_closing
                 if self._is_closed:
                     return
-                if is_delivered:
-                    parcel.message = parcel.message._replace(
-                        reached=(*parcel.message.reached, number)
-                    )
-                    pause = _FIRST_RETRY
-                    self._keep()
-                    self.on_delivery()
-                    continue
-                if pause == _FIRST_RETRY:
+            if self._has_progressed(number, parcels, is_retry=pause > _FIRST_RETRY):
+                pause = _FIRST_RETRY
+                continue
+            with self._changed:
+                if pause == _FIRST_RETRY and not self._is_closed:
                     say(f"Warning: receiver {number + 1} did not take a message. Trying again.")
-                if is_last_try:
+                elif is_last_try:
                     self._given_up.add(number)
                     self._changed.notify_all()
                     return
                 self._changed.wait_for(lambda: self._is_closing, pause)
-                pause = min(2 * pause, _LAST_RETRY)
+            pause = min(2 * pause, _LAST_RETRY)
+
+    def _has_progressed(self, number: int, parcels: list[_Parcel], is_retry: bool) -> bool:
+        """A receiver that takes the next message, and still not this one, never will."""
+        receiver, (first, *later) = self._receivers[number], parcels
+        if not _deliver(receiver, first.message):
+            if not (is_retry and later and _deliver(receiver, later[0].message)):
+                return False
+            self._strike_off(later[0], number)
+            if not _deliver(receiver, first.message):
+                say(f"Warning: receiver {number + 1} refuses this message: {first.message.body}")
+        self._strike_off(first, number)
+        return True
+
+    def _strike_off(self, parcel: _Parcel, number: int) -> None:
+        with self._changed:
+            parcel.message = parcel.message._replace(reached=(*parcel.message.reached, number))
+            self._keep()
+        self.on_delivery()
 
 
-def _receiver(url: str, number: int) -> Any:
+def _receivers(url: str, number: int) -> list[Any]:
     """No error repeats the address."""
     try:
         import apprise
@@ -145,7 +155,7 @@ def _receiver(url: str, number: int) -> Any:
             f"Address {number} of --notify is none that Apprise knows. "
             "Give one such as mailto://user:password@example.com or json://host/path."
         )
-    return receiver
+    return [apprise.Apprise([server]) for server in receiver]  # one value may hold several
 
 
 def _deliver(receiver: Any, message: Message) -> bool:

@@ -12,7 +12,7 @@ from akpca._cli.terminal import say
 from akpca._limits import MAX_TRAINING_CELLS
 from akpca._tables import Block, Table
 from akpca._tables.base import counted, shown
-from akpca._tables.times import LONGEST, SECOND, written
+from akpca._tables.times import LONGEST, SECOND, usual_step, written
 
 DEFAULT_ROWS = 500
 IsRunning = Callable[[Block], Flags]
@@ -23,6 +23,7 @@ class Training(NamedTuple):
     read: Block  # the last of all the rows that were read for it
     n_read: int
     rest: Iterator[Block]
+    is_all: bool  # the table ended
 
 
 class _Bound(NamedTuple):
@@ -98,6 +99,16 @@ def from_periods(
     n_others = training.n_read - rows.n_rows
     others = f" Up to there, {counted(n_others, 'other row')} left out." * bool(n_others)
     say(f"Training on {rows.n_rows:,} rows, from {first} to {last}.{others}")
+    last_end = max(end for _, end in periods)
+    if training.is_all and last_end.nanoseconds < LONGEST:
+        step = usual_step(rows.times)
+        if not last_end.is_reached(
+            training.read._replace(times=training.read.times + int(step))
+        ).any():
+            say(
+                f"Warning: {table.name} ends before the training period does. A later run will "
+                "not add to the training: to have it all, train anew once the period is over."
+            )
     return training
 
 
@@ -151,4 +162,6 @@ def _taken(
             break
     if not taken or not (n_taken or may_be_empty):
         raise ValueError(f"{table.name} has no rows to train on. Check it, and any --running.")
-    return Training(Block.joined(taken), Block.joined(read), n_read, chain(rest, blocks))
+    return Training(
+        Block.joined(taken), Block.joined(read), n_read, chain(rest, blocks), stop is None
+    )

@@ -1,6 +1,6 @@
 """`--truth`: a run's events against what is known to have happened."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 import polars as pl
@@ -21,7 +21,7 @@ _LISTED = 50
 
 
 class Truth:
-    """It keeps a few bytes for each monitored row."""
+    """It keeps a few bytes for each row."""
 
     def __init__(self, request: Request, table: Table) -> None:
         self._table, self._name, self._incidents = table, request.truth or "", None
@@ -29,25 +29,31 @@ class Truth:
             self._incidents = read_incidents(request.truth_file, table, request.by, request.asset)
         else:
             table.carry([self._name], "--truth")
-        self._rows = [np.zeros((4, 0), np.int64)]
+        self._rows = [np.zeros((5, 0), np.int64)]
         self._calls: list[tuple[int, str]] = []
 
-    def add(self, block: Block, numbers: Indices) -> None:
+    def add(self, block: Block, numbers: Indices, is_running: Flags) -> None:
         flags = np.zeros(block.n_rows, bool) if self._incidents else self._flags(block)
-        self._rows.append(np.array([block.times, block.offsets, numbers, flags]))
+        self._rows.append(np.array([block.times, block.offsets, numbers, flags, is_running]))
 
-    def add_calls(self, notices: list[Notice], first_row: int) -> None:
+    def add_calls(self, notices: Iterable[Notice], first_row: int) -> None:
         self._calls += [(notice.row - first_row, notice.event.kind) for notice in notices]
 
     def summary(self) -> Iterator[str]:
-        times, offsets, numbers, flags = np.hstack(self._rows)
-        kind = self._table.time_kind
-        bounds = runs_of(flags)
-        n_outside = 0
+        *columns, flags, is_running = np.hstack(self._rows)
+        monitored, kind = np.flatnonzero(is_running), self._table.time_kind
+        times, offsets, numbers = (column[monitored] for column in columns)
         if self._incidents:
-            places = times + offsets * (not self._incidents.is_zoned) if kind else numbers
-            bounds = _rows_of(self._incidents.starts, self._incidents.ends, places)
-            n_outside = len(self._incidents.starts) - len(bounds)
+            starts, ends, is_zoned = self._incidents
+            places = times + offsets * (not is_zoned) if kind else numbers
+            bounds = _rows_of(starts, ends, places)
+        else:
+            starts, ends = runs_of(flags).T
+            bounds = np.column_stack(
+                [monitored.searchsorted(starts), monitored.searchsorted(ends + 1) - 1]
+            )
+            bounds = bounds[bounds[:, 0] <= bounds[:, 1]]
+        n_outside = len(starts) - len(bounds)
         result = scored(self._calls, bounds, (times // 1000).view("m8[us]") if kind else None)
 
         def when(row: int) -> str:

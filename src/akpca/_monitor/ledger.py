@@ -7,10 +7,11 @@ from akpca._schema import Count, Mark
 
 
 class Position(NamedTuple):
-    """Of the last row that was read."""
+    """How far in time the rows have come."""
 
     nanoseconds: int  # since 1970
-    n_at_stamp: Count  # rows that had this stamp
+    n_rows: Count  # from the first with this stamp on
+    offset: int | None  # in nanoseconds from UTC, if the stamps had a zone
     date_order: str  # in which its day and month were read, if that was a choice
     is_order_sure: bool
     last_values: tuple[Annotated[float, Mark.GAPS], ...]  # which slow tags still hold

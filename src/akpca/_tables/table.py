@@ -10,12 +10,13 @@ from akpca._arrays import Flags
 from akpca._tables import roles as why
 from akpca._tables.base import TableError, listed
 from akpca._tables.block import Block
+from akpca._tables.frontier import Frontier
 from akpca._tables.names import NameFinder
 from akpca._tables.options import ReadOptions
 from akpca._tables.plans import Column
 from akpca._tables.regrid import Buckets, held
 from akpca._tables.source import Source
-from akpca._tables.times import NO_TIME, TimeKind, all_written
+from akpca._tables.times import TimeKind, all_written
 
 Paths = str | Path | Sequence[str | Path]
 Picks = list[int | None]  # a source's column for each of the table's; None for a silent tag
@@ -170,11 +171,11 @@ class Table:
         return self._picks
 
     def _chained(self, all_picks: list[Picks], gaps: bool, once: bool) -> Iterator[Block]:
-        end = _End()
+        frontier = Frontier()
         for source, picks in zip(self._sources, all_picks, strict=True):
             blocks = source.blocks([i for i in picks if i is not None], gaps)
             if once and self.time_kind in ("local", "zoned") and len(self._sources) > 1:
-                blocks = end.after(blocks, source)
+                blocks = _once(blocks, frontier, source)
             for block in blocks:
                 yield self._aligned(block, source, picks)
             self._n_done += 1
@@ -199,28 +200,14 @@ class Table:
         return block._replace(labels=np.hstack([labels, carried]))
 
 
-class _End:
-    """Where the rows so far have ended. Those that share the last stamp go by their order."""
+def _once(blocks: Iterator[Block], frontier: Frontier, source: Source) -> Iterator[Block]:
+    def note(old: Block) -> None:
+        example = f"from line {old.lines[0]}"
+        source.flaws.note("row{s} from times already read, passed over", old.n_rows, example)
 
-    def __init__(self) -> None:
-        self._time, self._n_rows = NO_TIME, 0
-
-    def after(self, blocks: Iterator[Block], source: Source) -> Iterator[Block]:
-        time, n_left, is_past = self._time, self._n_rows, False
-        for block in blocks:
-            if not is_past:
-                n_same = np.cumsum(block.times == time)
-                is_new = (block.times > time) | (n_same > n_left)
-                is_past, n_left = bool(is_new.any()), n_left - n_same[-1]
-                if n_old := int(is_new.argmax()) if is_past else block.n_rows:
-                    example = f"from line {block.lines[0]}"
-                    source.flaws.note("row{s} from times already read, passed over", n_old, example)
-                block = block.at(slice(n_old, None))
-            if block.n_rows:
-                n_before = self._n_rows * (block.times[-1] == self._time)
-                self._time = block.times[-1]
-                self._n_rows = n_before + int(np.sum(block.times == self._time))
-                yield block
+    for block in frontier.beyond(blocks, note):
+        frontier.advance(block.times)
+        yield block
 
 
 def _oldest_first(sources: list[Source]) -> list[Source]:

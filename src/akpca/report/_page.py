@@ -70,7 +70,7 @@ def _drop_repeats(figures: dict[str, Spec]) -> None:
 
 def _table_row(entry: Entry) -> dict[str, Any]:
     event = entry.event
-    row = {"start": event.start, "end": event.end, "began": entry.began}
+    row = {"id": event.id, "start": event.start, "end": event.end, "began": entry.began}
     if event.kind == "rebaseline":
         return row | {"rebaseline": True}
     flags = {"ongoing": event.ongoing, "byDeviation": event.by_deviation}

@@ -117,7 +117,7 @@ function tableRow(event) {
   row.tabIndex = 0;
   row.setAttribute("aria-current", event === selected);
   row.onclick = () => reveal(event);
-  row.onkeydown = ({ key }) => key === "Enter" && reveal(event);
+  row.addEventListener("keydown", ({ key }) => key === "Enter" && reveal(event));
   return row;
 }
 
@@ -154,7 +154,8 @@ async function select(event) {
   const figure = figures[`event ${event.number}`];
   const chart = byId("event");
   byId("event-title").textContent = `Event ${grouped(event.number)}: ${began(event)}`;
-  byId("event-note").textContent = explanation(event, figure);
+  byId("event-note").textContent =
+    `${explanation(event, figure)} To mark it, use the id ${event.id}, and not its number here.`;
   byId("untraced").hidden = Boolean(figure || event.rebaseline);
   chart.hidden = !figure;
   if (figure) await draw(chart, figure, (range) => view(chart, range));
