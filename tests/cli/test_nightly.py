@@ -199,7 +199,7 @@ def test_rows_of_a_stopped_machine_count_for_nothing_in_any_later_run(akpca, pla
         (["--running", "speed > 1"], "no column 'speed'"),
         (["--running", "flow >"], "Write it in SQL"),
         (["--running", "flow > avg(flow)"], "each row by itself"),
-        (["--running", "flow > 1e9"], "no rows to train on"),
+        (["--running", "flow > 1000000"], "no rows to train on"),
         (["--min-duration", "soon"], "--min-duration takes"),
         (["--min-duration", "1h", "--time", "none"], "number of rows"),
         (["--events", "plant.csv"], "same file"),

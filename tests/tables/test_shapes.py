@@ -132,6 +132,16 @@ def test_a_reading_that_only_looks_like_a_code_stays(read, wide):
     assert_same(read(wide.to_csv()), wide)
 
 
+def test_a_switch_with_all_its_bits_set_is_no_code(read, wide):
+    wide["level"] = np.arange(60) // 7 % 2 * 65535.0
+    assert_same(read(wide.to_csv()), wide)
+
+
+def test_tags_with_statistics_go_by_their_means(read, wide):
+    long = melted(wide, value="avg")
+    assert_same(read(long.assign(max=long["avg"] + 1).to_csv(index=False)), wide)
+
+
 def test_directions_are_known_by_name_and_range(read, wide):
     extra = {"WindDir": 350, "Wdir_Std": 50, "Direct": 300, "flow direction": 1}
     result = read(wide.assign(**extra).to_csv())

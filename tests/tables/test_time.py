@@ -72,6 +72,21 @@ def test_excels_days_and_seconds_from_the_start(read):
     assert read(table("when", TIMES.strftime("%H:%M"))).times[-1] == str(40.5 * 3600)
 
 
+def test_other_counts_of_days_and_other_words_for_noon(read):
+    days = ((TIMES - pd.Timestamp("1970-01-01")) / pd.Timedelta("1D")).to_numpy()
+    assert read(table("time", days + 719_529)).times == ISO
+    assert read(table("MJD", days + 40_587)).times == ISO
+    korean = TIMES.strftime("%Y-%m-%d %p %I:%M").str.replace("AM", "오전").str.replace("PM", "오후")
+    assert read(table("when", korean)).times == ISO
+
+
+def test_what_only_looks_like_a_clock_or_a_reading(read):
+    meter = 1_500_000_000 + 1000 * np.arange(40) + np.arange(40) % 3
+    assert read(table("energy", meter)).columns == ["energy", "a"]
+    hours = pd.date_range("2024-03-04", periods=40, freq="h").strftime("%Y;%m;%d;%H;%M")
+    assert read(table("", hours)).columns == ["x6"]
+
+
 def test_one_column_may_mix_its_spellings(read):
     stamps = ["3/30/2024 11:00 PM", "3/31/2024", "2024-03-31 01:00:00.5", "3/31/2024 24:00"]
     times = ["2024-03-30T23:00:00", "2024-03-31T00:00:00", "2024-03-31T01:00:00.500000"]

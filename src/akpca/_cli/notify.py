@@ -19,7 +19,8 @@ from akpca._tables.times import SECOND, spoken
 
 MAX_UNSENT = 1000  # of one monitor; past that, the oldest are dropped
 _FIRST_RETRY, _LAST_RETRY = 1.0, 60.0  # seconds
-_PATIENCE = 5.0  # seconds that the end of a run waits for the next delivery
+# Seconds that the end of a run waits for the next delivery. Apprise may pause for 5.5 between two.
+_PATIENCE = 8.0
 
 
 def messages_for(notices: Iterable[Notice], subject: str) -> list[Message]:

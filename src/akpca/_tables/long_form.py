@@ -18,7 +18,8 @@ from akpca._tables.sample import Sample
 
 _VALUE_NAME = re.compile(
     r"(?:(?:var|tag|sensor|measure(?:ment|d)?|metric|data|numeric|float|real|raw|mess) ?)?"
-    r"(?:value|val|reading|wert|valor|valeur|valore)|(?:sample )?measurement|state|result|payload"
+    r"(?:value|val|reading|wert|valor|valeur|valore)|(?:sample )?measurement|payload"
+    r"|state|result|avg|average|mean"
 )
 _TAG_NAME = re.compile(
     r"(?:.* )?(?:tag|var|variable|sensor|signal|metric|field|entity|point|channel|param(?:eter)?"
@@ -26,6 +27,7 @@ _TAG_NAME = re.compile(
     r" ?(?:name|id|key|path|code|index|type)?"
 )
 _UNIT_NAME = re.compile(r"(?:.* )?(?:units?|uom|einheit)(?: of measure\w*)?")
+_LAST_RESORTS = "state", "result", "avg", "average", "mean"  # of those names of a value
 _JOINER = "\x1f"
 _REPEATED = 0.3  # of the stamps
 
@@ -74,7 +76,7 @@ def find_long_form(sample: Sample, roles: Roles) -> LongForm | None:
 
     numeric = [i for i in roles.variables if i != quality]
     named = [i for i in free if _VALUE_NAME.fullmatch(words[i]) and i not in roles.labels]
-    named.sort(key=lambda i: (words[i] in ("state", "result"), i not in numeric))
+    named.sort(key=lambda i: (words[i] in _LAST_RESORTS, i not in numeric))
     named = [i for i in named if i in numeric or "measurement" not in words[i]]  # or it is a tag
     named = [i for i in named if np.isfinite(sample.numbers[:, i]).any() or not numeric]
     if not named and len(numeric) != 1:

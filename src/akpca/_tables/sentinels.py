@@ -64,6 +64,8 @@ def _codes_among(values: Floats) -> list[float]:
                 found.append(code)
             continue
         low, high = others.min(), others.max()
+        if low == high == 0 and 0 < code < _HUGE and count >= _FREQUENT:  # a switch
+            continue
         excess = max(low - code, code - high)
         is_far = excess > max(_FAR * (high - low), abs(code) / 2)
         n_near = np.count_nonzero(np.abs(others - code) < _NEAR * abs(code))

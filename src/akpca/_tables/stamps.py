@@ -34,6 +34,8 @@ _MONTH_START = "|".join(_MONTH_NUMBERS)
 _MONTH = rf"(?:{_MONTH_START})[^\W\d_]{{0,7}}\.?"
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6}\.?,? +)?"
 _SECONDS = r"(?P<second>\d\d?)(?:[.,:](?P<fraction>\d{1,9})\d*)?"
+# In East Asia, the word comes before the hour.
+_BEFORE_NOON, _AFTER_NOON = ["a", "A", "上午", "午前", "오전"], ["p", "P", "下午", "午後", "오후"]
 _HALF = r"(?: ?(?P<half>[ap])(?:\.? ?m\.?)?)?"
 _ZONE = (
     r" ?(?P<utc>z|utc|gmt)? ?(?:(?P<sign>[-+])(?P<zone_hour>\d\d?):?(?P<zone_minute>\d\d)?)?"
@@ -60,6 +62,8 @@ DATED = [
     rf"(?P<year>\d{{4}})[-/. ]?(?P<name>{_MONTH})[-/ ]?{_DAY}(?:{_THEN}{_CLOCK})?",
     rf"{_WEEKDAY}(?P<name>{_MONTH}) +{_DAY} {_COLON_CLOCK}{_ZONE} (?P<year>\d{{4}})",
     rf"{_COLON_CLOCK},? +{_DATE}",
+    rf"{_DATE} ?(?P<half>{'|'.join(_BEFORE_NOON[2:] + _AFTER_NOON[2:])}) ?"
+    rf"(?P<hour>\d\d?):(?P<minute>\d\d)(?::{_SECONDS})?",
     rf"(?P<year>(?:19|2[01])\d\d)(?P<month>[01]\d)(?P<day>[0-3]\d)(?:[-t_ :]?{_CLOCK})?",
     r"(?P<year>\d{4})[-/](?P<month>[01]\d)",
 ]
@@ -124,10 +128,10 @@ def _added_up(fields: pl.DataFrame, order: Order) -> Stamps:
             return np.full(len(fields), float(default))
         return found[name].cast(pl.Float64, strict=False).fill_null(default).to_numpy()
 
-    def holds(name: str, letter: str) -> np.ndarray:
+    def holds(name: str, texts: list[str]) -> np.ndarray:
         if name not in found:
             return np.zeros(len(fields), bool)
-        return found[name].is_in([letter, letter.upper()]).fill_null(False).to_numpy()
+        return found[name].is_in(texts).fill_null(False).to_numpy()
 
     if "name" in found:
         start = found["name"].str.to_lowercase().str.extract(f"({_MONTH_START})")
@@ -142,11 +146,13 @@ def _added_up(fields: pl.DataFrame, order: Order) -> Stamps:
         dates = number("days").astype(np.int64) * DAY
 
     hour, minute, second = number("hour"), number("minute"), number("second")
-    is_after_noon = holds("half", "p")
-    hour = np.where(is_after_noon | holds("half", "a"), hour % 12 + 12 * is_after_noon, hour)
+    is_after_noon = holds("half", _AFTER_NOON)
+    hour = np.where(
+        is_after_noon | holds("half", _BEFORE_NOON), hour % 12 + 12 * is_after_noon, hour
+    )
     seconds = (3600 * hour + 60 * minute + second).astype(np.int64)
     offsets = (number("zone_hour") * HOUR + number("zone_minute") * MINUTE).astype(np.int64)
-    offsets[holds("sign", "-")] *= -1
+    offsets[holds("sign", ["-"])] *= -1
     times = dates + seconds * SECOND + number("fraction").astype(np.int64) - offsets
     is_valid = (dates != NO_TIME) & (minute < 60) & (second <= 60) & (np.abs(offsets) < DAY)
     is_valid &= (hour <= 24) | found.keys().isdisjoint(("a", "month"))

@@ -31,7 +31,7 @@ _TIME_NAME = re.compile(
     r"(?:time(?: ?stamp)?|date|epoch|elapsed|seconds|zeit(?:stempel)?|datum|tiempo|fecha|x value)"
     r"(?: (?:\w{1,3}|seconds|minutes|hours|days|unix|epoch|start|end))?"
 )
-_STAMP_NAME = re.compile(r"ts|clock|.*(?:stamp|epoch|date|datum|fecha|yymmdd).*|\w+ed at")
+_STAMP_NAME = re.compile(r"ts|clock|mjd|.*(?:stamp|epoch|date|datum|fecha|yymmdd).*|\w+ed at")
 _MAYBE_TIME_NAME = re.compile(rf"t|secs?|millis|.*(?:time|zeit).*|{_STAMP_NAME.pattern}")
 _SURE_FRACTION_NAME = "millitm"  # "ms" and "sec" could also head a duration
 _DATE_NAME = re.compile(r".*(?:date|datum|fecha|stamp|day).*")
@@ -52,6 +52,7 @@ _EPOCH_SECONDS = 6e8, 4.1e9  # 1989 to 2100
 _EPOCH_UNITS = {"s": SECOND, "ms": 10**6, "µs": 10**3, "ns": 1}
 _MOST_READ = 0.8  # of a clock's cells; the rest may be errors, or rows of totals
 _NEARLY_ALL = 0.95
+_JITTER = 0.05  # of a clock's step
 _FEWEST_RISING = 20  # rows, for a column to be a clock by its values
 _STEP_KEY = re.compile(
     r"delta [xt]|dt|(?:sampl\w+|log\w*|time|scan) (?:interval|period|step)|interval"
@@ -75,6 +76,8 @@ _ERAS = [
     _Era("ticks since 1601", 100, 116_444_736 * 10**9, 1.25e17, 1.45e17),  # Windows
     _Era("ticks since the year 1", 100, 621_355_968 * 10**9, 6.3e17, 6.5e17),  # .NET
 ]
+_MATLAB = _Era("days since the year 0", DAY, 719_529, 7.26e5, 7.67e5)
+_MODIFIED_JULIAN = _Era("modified Julian days", DAY, 40_587, 15_000, 88_000)  # by its name alone
 
 
 class _Fit(NamedTuple):
@@ -196,7 +199,9 @@ def _counted_clock(sample: Sample, column: int, is_given: bool = False) -> Clock
     steps = np.diff(counts)
     is_rising = max(np.sum(steps >= 0), np.sum(steps <= 0)) >= _NEARLY_ALL * len(steps)
     is_steady = len(counts) >= _FEWEST_RISING and is_rising and high > low
-    is_regular = is_steady and np.mean(np.isclose(steps, np.median(steps), 0.05)) > 0.5
+    is_regular = is_steady and np.mean(np.isclose(steps, np.median(steps), _JITTER)) > 0.5
+    if is_regular and sample.typed_names[column] and not is_hinted:  # or it may be a meter
+        is_regular = np.mean(steps == np.median(steps)) >= _NEARLY_ALL
     if not is_hinted and not is_regular:
         return None
     if not (is_rising or is_named or _STAMP_NAME.fullmatch(words_of(name))):
@@ -213,6 +218,10 @@ def _counted_clock(sample: Sample, column: int, is_given: bool = False) -> Clock
             return _in_unit(sample, column, unit)
     stated = _unit_of(name) or _unit_of(sample.units[column])
     is_by_days = _DATE_NAME.fullmatch(name.lower()) or (counts % 1).any()
+    era = _MODIFIED_JULIAN if words_of(name) == "mjd" else _MATLAB
+    if is_hinted and is_by_days and not stated and era.least <= low <= high <= era.most:
+        term = Counted((column,), DAY, resolution=SECOND // 1000, count_at_origin=era.count_in_1970)
+        return Clock((term,), "local", era.note)
     if is_hinted and is_by_days and not stated and _EXCEL_DAYS[0] <= low <= high < _EXCEL_DAYS[1]:
         return _in_unit(sample, column, DAY)
     if is_given or (is_named and is_rising) or (is_hinted and is_regular):
@@ -291,7 +300,15 @@ def _with_time_of_day(
     whole = [i for i in following if not np.any(sample.numbers[:, i] % 1 > 0)]
     sums = (_plus(sample, clock, terms) for terms in _clock_terms(sample, whole))
     guesses = [clock, *filter(None, sums)]
-    return next((each for each in guesses if _is_evident(sample, each)), clock)
+    evident = [each for each in guesses if _is_evident(sample, each)]
+    if not evident:
+        return clock
+    # Hourly rows may still have their minutes, all 0, which only a name could mark as a reading.
+    timed, *finer = evident
+    is_on_the_hour = not sample.has_header and timed is not clock and len(timed.terms) == 2
+    if is_on_the_hour and finer and not sample.numbers[:, finer[0].columns[-1]].any():
+        return finer[0]
+    return timed
 
 
 def _is_date_repeated(sample: Sample, clock: Clock) -> bool:
