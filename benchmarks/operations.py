@@ -4,9 +4,12 @@ python -m benchmarks.operations [--only TABLE ...]
 """
 
 import argparse
+import io
+import multiprocessing
 import subprocess
 import sys
 import time
+from contextlib import redirect_stderr
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -14,8 +17,8 @@ import numpy as np
 import pandas as pd
 import psutil
 
-import akpca
-from benchmarks.measure import print_table
+from akpca._cli import main as akpca_main
+from benchmarks.measure import print_table, timed
 
 DAY_ROWS = 288
 AKPCA = sys.executable, "-m", "akpca"
@@ -41,55 +44,54 @@ def write_exports(frame, folder, **style):
     return paths
 
 
-def command(sources, folder, name):
+def night(sources, folder, name):
     files = "--state", folder / f"{name}.npz", "--events", folder / f"{name}.jsonl"
-    return [*AKPCA, "monitor", *sources, "--train", str(DAY_ROWS), *files]
+    return ["monitor", *sources, "--train", DAY_ROWS, *files, "-o", folder / "results.csv"]
 
 
-def run(arguments):
-    subprocess.run(arguments, check=True, capture_output=True)
+def run_quietly(arguments):
+    sys.argv = ["akpca", *map(str, arguments)]
+    with redirect_stderr(io.StringIO()):
+        akpca_main()
 
 
-def kill_after(arguments, seconds):
-    """Counted from its first message, since nothing is written before. Was it still running?"""
-    with subprocess.Popen(arguments, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as process:
-        process.stderr.readline()
-        time.sleep(seconds)
-        is_running = process.poll() is None
-        process.kill()
-    return is_running
-
-
-def working_seconds(arguments):
-    """From its first message to its last."""
-    with subprocess.Popen(arguments, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as process:
-        times = [time.perf_counter() for _ in process.stderr]
-    return times[-1] - times[0]
+def run(arguments, kill_after=None):
+    """In a process that has its imports already, so that a kill comes in the midst of the work."""
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(["akpca._cli.watching", "benchmarks.operations"])
+    process = context.Process(target=run_quietly, args=(arguments,))
+    process.start()
+    process.join(kill_after)
+    process.kill()
+    process.join()
+    assert process.exitcode == 0 or kill_after is not None
+    return process.exitcode
 
 
 def survive_kills(folder, n_days, n_kills):
-    """Each kill is followed by a rerun. Returns how many hit, and the events with and without."""
+    """Each kill is on a copy of the last night's files, and is followed by a rerun.
+
+    Returns how many came before the run's end, and how many reruns gave the unbroken events file.
+    """
     exports, random = write_exports(history(n_days * DAY_ROWS), folder), np.random.default_rng(0)
-    run(command(exports, folder, "unbroken"))
-    span, n_hits = working_seconds(command(exports[:2], folder, "timing")) * 0.7, 0
-    for export, kills in zip(exports, np.array_split(range(n_kills), n_days), strict=True):
-        arguments = command([export], folder, "killed")
-        for _ in kills:
-            n_hits += kill_after(arguments, random.uniform(0, span))
-            if (folder / "killed.npz").exists():
-                akpca.load(folder / "killed.npz")
-        run(arguments)
-    return n_hits, *((folder / f"{name}.jsonl").read_text() for name in ("killed", "unbroken"))
+    days, n_hits, n_same = n_days - 1 - np.arange(n_kills) % n_days, 0, 0
+    for day, export in enumerate(exports):
+        before = {path.suffix: path.read_bytes() for path in folder.glob("unbroken.*")}
+        _, seconds = timed(run, night([export], folder, "unbroken"))
+        for _ in range(np.count_nonzero(days == day)):
+            for suffix in ".npz", ".jsonl":
+                (folder / f"killed{suffix}").unlink(missing_ok=True)
+                if suffix in before:
+                    (folder / f"killed{suffix}").write_bytes(before[suffix])
+            n_hits += run(night([export], folder, "killed"), random.uniform(0, seconds)) != 0
+            run(night([export], folder, "killed"))
+            killed, unbroken = (folder / f"{name}.jsonl" for name in ("killed", "unbroken"))
+            n_same += killed.read_text() == unbroken.read_text()
+    return n_hits, n_same
 
 
 def kills(folder):
-    n_hits, killed, unbroken = survive_kills(folder, 30, 200)
-    yield [
-        "200",
-        f"{n_hits}",
-        f"{len(unbroken.splitlines())}",
-        "yes" if killed == unbroken else "NO",
-    ]
+    yield ["200", *map(str, survive_kills(folder, 30, 200))]
 
 
 def with_peak(arguments):
@@ -114,7 +116,7 @@ def fleet(folder, sizes=(20, 200), n_rows=10_000):
             rows = history(n_rows, seed, 10, fault_every=2500).assign(asset=f"pump{seed}")
             rows.to_csv(table, mode="a" if seed else "w", header=not seed)
         rows.drop(columns="asset").to_csv(folder / "last.csv")
-        run([*AKPCA, "monitor", folder / "last.csv", "-o", folder / "alone.csv"])
+        run(["monitor", folder / "last.csv", "-o", folder / "alone.csv"])
         arguments = [*AKPCA, "monitor", table, "--by", "asset", "--jobs"]
         (one, _), (two, peak) = (
             with_peak([*arguments, jobs, "-o", folder / jobs]) for jobs in "12"
@@ -134,7 +136,7 @@ def fleet(folder, sizes=(20, 200), n_rows=10_000):
 
 
 TABLES = {
-    "kills": (["kills", "while it ran", "event lines", "the same as unbroken"], kills),
+    "kills": (["kills", "before the run's end", "reruns with the unbroken events file"], kills),
     "fleet": (["assets", "seconds, 1 job", "2 jobs", "times faster", "peak MB", "equal"], fleet),
 }
 

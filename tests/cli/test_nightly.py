@@ -13,7 +13,7 @@ from numpy.testing import assert_allclose
 
 from akpca import KernelPCAMonitor, load, metrics
 from akpca._cli.events_file import EventsFile
-from benchmarks.operations import AKPCA, DAY_ROWS, command, history, kill_after, write_exports
+from benchmarks.operations import DAY_ROWS, history, survive_kills, write_exports
 from tests.cli.test_pipes import converse
 
 
@@ -254,15 +254,10 @@ def test_a_second_process_is_refused_and_a_hangup_saves(akpca, spawn, plant):
     assert len(rows_of(akpca("monitor", "plant.csv", "--state", "s"))) == 595
 
 
-def test_no_kill_loses_or_doubles_a_line(akpca, tmp_path):
-    exports = write_exports(history(5 * DAY_ROWS), tmp_path)
-    akpca(*command(exports, tmp_path, "unbroken")[len(AKPCA) :])
-    for export, seconds in zip(exports, [None, None, 0.05, 0.25, 0.5], strict=True):
-        arguments = command([export], tmp_path, "killed")
-        if seconds:
-            kill_after(arguments, seconds)
-        assert akpca(*arguments[len(AKPCA) :]).code == 0
-    assert events("killed.jsonl") == events("unbroken.jsonl") != []
+def test_no_kill_loses_or_doubles_a_line(tmp_path):
+    _, n_same = survive_kills(tmp_path, n_days=4, n_kills=4)
+    assert n_same == 4
+    assert events("unbroken.jsonl")
 
 
 @pytest.mark.parametrize("n_written", [0, 30, 10**6])

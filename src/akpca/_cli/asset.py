@@ -13,8 +13,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
-from threadpoolctl import threadpool_limits
-
 from akpca._cli.request import Request
 from akpca._cli.sinks import Sinks
 from akpca._cli.terminal import plain_warnings
@@ -54,7 +52,7 @@ def state_of(asset: str, folder: Path) -> Path:
 
 
 def run_task(task: Task) -> Result:
-    with _ONE_AT_A_TIME, TemporaryDirectory() as folder, threadpool_limits(1):
+    with _ONE_AT_A_TIME, TemporaryDirectory() as folder:
         names: dict[str, str] = {}
 
         def placed(file: File) -> Path:

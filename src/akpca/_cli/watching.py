@@ -6,6 +6,7 @@ from datetime import datetime
 from pathlib import Path
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from akpca._arrays import Floats
 from akpca._cli import start, training
@@ -50,7 +51,8 @@ def watch(request: Request, sinks: Sinks) -> Outcome:
     reading = request.reading
     if request.truth_column:
         reading = replace(reading, ignore=(*reading.ignore, request.truth_column))
-    with open_table(request.sources, reading, n_awaited=n_awaited) as table:
+    # With one BLAS thread, the last digit is the same on any number of cores, and in a fleet.
+    with threadpool_limits(1), open_table(request.sources, reading, n_awaited=n_awaited) as table:
         say(*table.summaries)
         if request.least_length()[1] and not table.time_kind:
             raise ValueError(f"{table.name} has no time. Give --min-duration as a number of rows.")
