@@ -126,9 +126,10 @@ def first_rows(sheet: Sheet, name: str, n_awaited: int | None) -> tuple[Grid, bo
     return Grid.joined(grids), is_whole
 
 
-def with_later_rows(sheet: Sheet, first: Grid, columns: list[int], is_time_open: bool) -> Grid:
-    """Read on, for the rows that show what these columns hold, and for a few of every period."""
+def with_later_rows(sheet: Sheet, first: Grid, columns: list[int], clock: Clock | None) -> Grid:
+    """Read on, for the rows that show what these columns hold, and the order of day and month."""
     grids, seen = [first], {i: set(first.column(i).unique()) for i in columns}
+    is_time_open = bool(clock and clock.rival)
     for piece in sheet.pieces():
         everything = np.arange(len(piece.lines))
         plain = piece.plain([], list(seen), ".")
@@ -142,6 +143,16 @@ def with_later_rows(sheet: Sheet, first: Grid, columns: list[int], is_time_open:
                 del seen[i]
         if later := sorted(row for row in picks if piece.lines[row] > first.lines[-1]):
             grids.append(piece.grid(np.array(later)))
+            is_time_open = is_time_open and not _parts_readings(clock, first, grids[-1])
         if not seen and not is_time_open:
             break
     return Grid.joined(grids)
+
+
+def _parts_readings(clock: Clock | None, first: Grid, later: Grid) -> bool:
+    """Whether the later rows lie on another day, which one reading takes for another month."""
+    if clock is None or clock.rival is None:
+        return False
+    rows = Grid.joined([first.at(np.arange(1)), later])
+    mine, theirs = (each.read(_Columns(rows), rows.lines).times for each in (clock, clock.rival))
+    return not np.array_equal(mine - mine[0], theirs - theirs[0])

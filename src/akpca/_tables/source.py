@@ -129,9 +129,7 @@ class Source:
         is_time_open = bool(roles.clock and roles.clock.rival)
         if sample.is_whole or not (blank or is_time_open):
             return understood
-        return self._understood(
-            with_later_rows(self._sheet, sample.grid, blank, is_time_open), True
-        )
+        return self._understood(with_later_rows(self._sheet, sample.grid, blank, roles.clock), True)
 
     def _awaited(self, n_rows: int) -> tuple[Sample, Roles, LongForm | None]:
         """From a live pipe's first rows. In long form, those must show which tags there are."""
