@@ -2,20 +2,29 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test test-all compiled lint
 
 demo: .venv/has-akpca
 	$(BIN)/akpca demo
 
 # The workers fill the cores, and more threads in each would only spin against the others.
-test: .venv/has-tools
-	OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
+test: compiled
+	OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal $(TESTS)
 
-lint: .venv/has-tools
+test-all:
+	$(MAKE) test TESTS='-m "slow or not slow"'
+
+# Once, and not in every worker.
+compiled: .venv/has-tools
+	$(BIN)/python -c "import akpca, numpy; akpca.AdaptiveKernelPCA(2, window=20).track(numpy.random.rand(60, 3))"
+
+lint: .venv/has-tools node_modules
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+	$(BIN)/djlint --lint src/akpca/report/_templates
+	node_modules/.bin/biome ci --error-on-warnings
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv
@@ -25,5 +34,10 @@ $(BIN)/pip:
 	touch $@
 
 .venv/has-tools: pyproject.toml constraints.txt | $(BIN)/pip
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[dev]"
+	$(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable ".[dev]"
+	touch $@
+
+# The linter for the report's script and style, and axe-core for its browser tests.
+node_modules: package.json
+	npm install --no-package-lock --no-audit --no-fund
 	touch $@

@@ -7,11 +7,13 @@ import argparse
 import copy
 import warnings
 from functools import partial
+from unittest.mock import patch
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from akpca import KernelPCAMonitor
+from akpca._core.kernels import KernelRecipe
 from akpca.datasets import turning_manifold
 from benchmarks import hard_life
 from benchmarks import monitoring_protocols as protocols
@@ -20,10 +22,20 @@ from benchmarks.monitoring_peers import SCORERS, StaticMonitor, first_release
 from benchmarks.monitoring_protocols import Tally, plant
 
 OURS, RELEASED = "`KernelPCAMonitor`", "its first release"
-VARIANTS = {
-    OURS: KernelPCAMonitor,
-    'with `kernel="linear"`': partial(KernelPCAMonitor, kernel="linear"),
-}
+
+
+class LinearMonitor(KernelPCAMonitor):
+    """With the default's margins, which a kernel that the user names does not get."""
+
+    def fit(self, X):
+        def linear(rows, recipe):
+            return KernelRecipe("linear", None).resolved(rows), True
+
+        with patch("akpca._monitor.place._choose_kernel", linear):
+            return super().fit(X)
+
+
+VARIANTS = {OURS: KernelPCAMonitor, "with a linear kernel": LinearMonitor}
 PEERS = {name: partial(StaticMonitor, scorer) for name, scorer in SCORERS.items()}
 CREEPING_SENSORS = (2, 10, 21, 44)
 

@@ -125,5 +125,6 @@ def test_a_creeping_sensor_is_named_early_and_seldom(process):
     first = of_kind(monitor, "drift")[0]
     assert first.variables[0] == "x3"
     assert first.announced_at < 10_000
-    assert first.actual[0] - first.expected[0] == pytest.approx(3 * rows[:500, 3].std(), rel=0.1)
+    crept = 10 * rows[:500, 3].std() * first.announced_at / 20_000
+    assert first.actual[0] - first.expected[0] == pytest.approx(crept, rel=0.1)
     assert len(calls) <= 5

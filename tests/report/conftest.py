@@ -1,12 +1,16 @@
 import copy
+import warnings
 from dataclasses import fields
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from akpca import KernelPCAMonitor
 from akpca._monitor.events import Event
 from akpca._monitor.result import MonitorResult
+from akpca.datasets import drifting_process
+from akpca.metrics import backtest
 from akpca.report import Report
 
 
@@ -44,21 +48,27 @@ class Scripted(KernelPCAMonitor):
     def track(self, X):
         index, first = X[:, 0], self.n_samples_seen_
         events = [
-            Event("alarm", row, row, float(index[row - first]), row, False, ("x1",), (1.0,))
+            Event("alarm", row, row, float(index[row - first]), row, False, ("x1",), (1.0,), id=row)
             for row in (first + np.flatnonzero(index > 1)).tolist()
         ]
         self.events_ = [*self.events_, *events][-10_000:]
         self.n_samples_seen_ += len(X)
         result = dict.fromkeys((field.name for field in fields(MonitorResult)), np.zeros(len(X)))
-        result |= {"index": index, "drift": X[:, 1], "alarm": index > 1, "scores": X}
+        result |= {
+            "index": index,
+            "drift": X[:, 1],
+            "alarm": index > 1,
+            "scores": X,
+            "_foretold": 0 * X,
+        }
         return MonitorResult(**result | {"scored": ~np.isnan(index)})
 
 
-def scripted_report(rows, block_rows=50_000):
+def scripted_report(rows, block_rows=50_000, labels=None):
     monitor = Scripted().fit(np.random.default_rng(0).normal(size=(40, 2)))
     report = Report(monitor)
     for block in np.split(rows, range(block_rows, len(rows), block_rows)):
-        report.add(block, monitor.track(block))
+        report.add(block, monitor.track(block), labels)
     return report
 
 
@@ -86,3 +96,45 @@ def million():
     rows[rows[:, 0].argmax(), 0] = 1e9
     rows[654_321, 1] = 77
     return rows, scripted_report(rows)
+
+
+class Pump:
+    """Ten-minute rows with every kind of trouble. Its rows count from the first monitored one.
+
+    A flow blip at 200 and a bearing fault from 205 to 260; the vibration sensor dead from 400 to
+    500; a pause of three days before 600; an incident at 700 that shows in no sensor; a faint
+    alarm at 900; a step from 1000 on, and another on top of it from 1150.
+    """
+
+    def __init__(self):
+        process = drifting_process(40_000)
+        rows, self.names = process.rows[:1800].copy(), process.names
+        new, times = rows[600:], pd.date_range("2025-03-03", periods=1800, freq="10min").to_series()
+        new[200:202, 1] += 25
+        new[205:260, 6] += 50
+        new[400:500, 7] = np.nan
+        new[1000:, 4] += 8
+        new[1150:, 2] += 3
+        new[900:906, 0] += 130
+        times.iloc[1200:] += pd.Timedelta("3D")
+        frame = pd.DataFrame(rows, times, self.names)
+        self.frame, self.fitted = frame[600:], KernelPCAMonitor().fit(frame[:600])
+        self.monitor, self.report = self.watched([0, 1200])
+        truth = np.isin(np.arange(1200), [*range(205, 260), *range(700, 720)])
+        self.backtest = backtest(self.monitor.events_, truth, self.frame.index)
+
+    def watched(self, cuts):
+        monitor = copy.deepcopy(self.fitted)
+        report = Report(monitor)
+        with warnings.catch_warnings(action="ignore", category=UserWarning):
+            for block in map(slice, cuts, cuts[1:]):
+                report.add(self.frame[block], monitor.track(self.frame[block]))
+        return monitor, report
+
+    def event_at(self, row, kind="alarm"):
+        return next(e for e in self.monitor.events_ if e.start <= row <= e.end and e.kind == kind)
+
+
+@pytest.fixture(scope="session")
+def pump():
+    return Pump()

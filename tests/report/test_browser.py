@@ -1,22 +1,39 @@
+import csv
 import os
+import re
 import shutil
+import subprocess
+import sys
+from itertools import pairwise
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from akpca import KernelPCAMonitor
+from akpca._cli import main
 from akpca.report import Report
+from benchmarks.operations import history
 
+AXE = Path(__file__).parents[2] / "node_modules/axe-core/axe.min.js"
+DESKTOP = {"viewport": {"width": 1280, "height": 900}}
+PHONE = {"viewport": {"width": 360, "height": 700}, "is_mobile": True, "has_touch": True}
+KINDS = "alarm", "escalation", "sensor", "pause", "found", "missed"
 QUIET = "--disable-gpu --disable-quic --disable-background-networking --disable-component-update"
-expect.set_options(timeout=30_000)
+expect.set_options(timeout=20_000)
+
+
+def require(is_there, reason):
+    if not is_there:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
 
 
 @pytest.fixture(scope="module")
 def browser():
     path = shutil.which("chromium") or shutil.which("chromium-browser")
-    if not path:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("no chromium on PATH")
+    require(path, "no chromium on PATH")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=path, args=QUIET.split())
 
@@ -24,115 +41,275 @@ def browser():
 @pytest.fixture
 def show(browser, tmp_path):
     """Opens a report. The test then fails on any console message, error or request."""
-    path, problems = tmp_path / "report.html", []
-    page = browser.new_page(offline=True, viewport={"width": 1280, "height": 2000})
-    page.set_default_timeout(120_000)
-    page.on("console", lambda message: problems.append(message.text))
-    page.on("pageerror", problems.append)
-    page.on("request", lambda request: request.url == path.as_uri() or problems.append(request.url))
+    path, problems, pages = tmp_path / "report.html", [], []
 
-    def show(report):
-        report.write(path)
-        page.goto(path.as_uri())
-        page.wait_for_selector("body[data-ready]")
+    def show(report, address="", device=DESKTOP, **options):
+        if report:
+            report.write(path, **options)
+        pages.append(page := browser.new_page(offline=True, **device))
+        page.on("console", lambda message: problems.append(message.text))
+        page.on("pageerror", problems.append)
+        page.on("request", lambda r: r.url.startswith(path.as_uri()) or problems.append(r.url))
+        page.goto(path.as_uri() + address)
+        if device.get("java_script_enabled", True):
+            page.wait_for_selector("body[data-ready]")
         return page
 
     yield show
-    page.close()
+    for page in pages:
+        page.close()
     assert problems == []
 
 
-def ticks(page, chart):
-    """Each tick's row and the text that is drawn for it."""
-    return page.locator(f"#{chart} .xtick text").evaluate_all(
-        "nodes => nodes.map(node => [node.__data__.x, node.textContent])"
-    )
+@pytest.fixture
+def monitor_command(tmp_path, monkeypatch):
+    def run(frame, *flags):
+        monkeypatch.chdir(tmp_path)
+        frame.to_csv("table.csv")
+        flags = "table.csv", "--report", "report.html", "-o", "out.csv", *flags
+        monkeypatch.setattr(sys, "argv", ["akpca", "monitor", *flags])
+        with pytest.raises(SystemExit):
+            main()
+
+    return run
 
 
-def shown_range(page, chart):
-    return page.locator(f"#{chart}").evaluate("chart => chart.layout.xaxis.range")
+def in_view(page):
+    return [pd.Timestamp(page.input_value(field)) for field in ("#from", "#to")]
 
 
-def spot(page, chart, share):
-    box = page.locator(f"#{chart} .nsewdrag").first.bounding_box()
-    return box["x"] + share * box["width"], box["y"] + box["height"] / 2
+def charted(page):
+    return page.locator("figcaption b").all_text_contents()[1:-1]
 
 
-def hover_over_peak(page):
-    box = page.locator("#index .point").first.bounding_box()
-    centre = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
-    page.mouse.move(*centre, steps=2)
-    return centre
+def listed(page):
+    return [int(text[1:]) for text in page.locator("#events tbody a").all_text_contents()]
 
 
-def test_zooming_and_choosing_events(show, plant):
-    page = show(plant.report())
-    page.mouse.move(*spot(page, "index", 0.25))
+def spot(page, share):
+    """In the index's chart."""
+    chart = page.locator("figure > svg").first
+    chart.scroll_into_view_if_needed()
+    box = chart.bounding_box()
+    return box["x"] + 58 + share * (box["width"] - 66), box["y"] + box["height"] / 2
+
+
+def tick_edges(page):
+    ticks = page.locator(".ruler").last.locator("text")
+    return ticks.evaluate_all("all => all.map(t => t.getBBox()).map(b => [b.x, b.x + b.width])")
+
+
+def assert_accessible(page):
+    require(AXE.exists(), "no axe-core: run make node_modules")
+    page.evaluate(AXE.read_text("utf-8"))
+    found = page.evaluate("axe.run({resultTypes: ['violations']})")["violations"]
+    assert [(each["id"], each["nodes"][0]["html"]) for each in found] == []
+
+
+def test_the_verdict_needs_no_script(show, pump):
+    page = show(pump.report, device=DESKTOP | {"java_script_enabled": False})
+    expect(page.locator("#verdict")).to_contain_text("at the peak: bearing temperature")
+    expect(page.locator("#viewer")).to_be_hidden()
+
+
+def test_zooming_reading_and_picking_by_mouse(show, pump):
+    page, times = show(pump.report, backtest=pump.backtest), pump.frame.index
+    assert in_view(page) == [times[0], times[-1]]
+    assert {"flow (m³/h)", "bearing temperature (°C)"} <= set(charted(page))
+    assert all(page.locator(f".lane .{kind}").first.get_attribute("d") for kind in KINDS)
+    assert "no rows" in page.locator("figure").first.text_content()
+
+    page.mouse.move(*spot(page, 0.1))
     page.mouse.down()
-    page.mouse.move(*spot(page, "index", 0.4), steps=3)
+    page.mouse.move(*spot(page, 0.2), steps=3)
     page.mouse.up()
-    expect(page.locator("#show-all")).to_be_enabled()
-    for chart in "index", "drift":
-        assert shown_range(page, chart) == pytest.approx([250, 400], abs=3)
-        assert len(drawn := ticks(page, chart)) > 5
-        assert all(text == plant.labels[row].replace(" ", "") for row, text in drawn)
+    start, end = in_view(page)
+    assert times[100] < start < times[200] < times[260] < end < times[400]
+    page.mouse.move(*spot(page, (times[230] - start) / (end - start)))
+    moment = pd.Timestamp(page.text_content("#moment"))
+    assert abs(moment - times[230]) <= pd.Timedelta("10min")
+    readout = page.locator("figure", has_text="bearing").locator(".readout").text_content()
+    actual, expected = map(float, re.fullmatch(r"(\S+), expected (\S+)", readout).groups())
+    assert actual == pytest.approx(pump.frame.loc[moment].iloc[6], abs=0.01)
+    assert expected == pytest.approx(actual - 50, abs=2)
+
     page.click("#show-all")
-    assert shown_range(page, "drift") == [-0.5, 999.5]
-
-    expect(page.locator("#event-title")).to_have_text(f"Event 1: {plant.labels[300]}")
-    page.locator("#events tbody tr", has_text=plant.labels[700]).click()
-    expect(page.locator("#event .annotation").nth(2)).to_contain_text("heat")
-    centre = hover_over_peak(page)
-    expect(page.locator("#index .hovertext")).to_contain_text("01.03.2024 05:")
-    page.mouse.click(*centre)
-    expect(page.locator("#event .annotation").nth(2)).to_contain_text("flow")
-    page.click("#locate")
-    assert shown_range(page, "index")[0] == 200
-    page.mouse.dblclick(*spot(page, "drift", 0.1))
-    expect(page.locator("#show-all")).to_be_disabled()
+    page.mouse.click(*spot(page, 0.97))
+    expect(page.locator("#card-title")).to_contain_text("Escalation")
+    assert page.url.endswith(f"#event-{pump.event_at(1150, 'escalation').id}")
+    page.click(".incidents tr:has-text('Missed') a")
+    expect(page.locator("#card")).to_be_hidden()
+    assert times[600] < in_view(page)[0] < times[700] < times[720] < in_view(page)[1] < times[800]
+    page.fill("#from", "2025-03-15T12:00")
+    page.fill("#to", "2025-03-15T18:00")
+    expect(page.locator(".ruler").last).to_contain_text("15:00")
+    assert_accessible(page)
 
 
-def test_users_text_stays_text_on_a_narrow_screen(show, plant_named):
-    name, title = "<b>a</b>&lt;%{x}$y$</script>'\"", "</title><i>t</i><!--<script>{{7}}" + "w" * 80
+def test_the_keyboard_alone_does_it_and_is_never_trapped(show, pump):
+    page, dead = show(pump.report), pump.event_at(450, "sensor")
+    page.evaluate(
+        "addEventListener('keydown', (press) => { window.taken = press.defaultPrevented })"
+    )
+    link = page.locator(f"#events a[href='#event-{dead.id}']")
+    for _ in range(80):
+        page.keyboard.press("Tab")
+        if link.evaluate("link => link === document.activeElement"):
+            break
+    expect(link).to_be_focused()
+    for keys in "Control+c", "Control+f", "Control+p", "Tab", "Shift+Tab":
+        page.keyboard.press(keys)
+        assert page.evaluate("window.taken") is False
+    page.keyboard.press("Enter")
+    expect(page.locator("#card-title")).to_be_focused()
+    expect(page.locator("#card")).to_contain_text("vibration (mm/s) is dead")
+    page.keyboard.press("Tab")
+    page.keyboard.press("Tab")
+    page.keyboard.press("Enter")
+    assert page.evaluate("getSelection().toString()") == f"akpca mark STATE {dead.id} normal"
+    page.focus("#charts")
+    page.keyboard.press("ArrowRight")
+    expect(page.locator("#spoken")).to_contain_text("vibration (mm/s): no value, expected")
+    page.press("#to-list", "Enter")
+    expect(link).to_be_focused()
+
+
+def test_the_table_sorts_filters_and_saves(show, pump):
+    page, events = show(pump.report), pump.monitor.events_
+    announced = [event for event in events if event.announced_at is not None]
+    assert listed(page) == [e.id for e in sorted(announced, key=lambda event: -event.start)]
+    page.check("#faint")
+    assert len(announced) < len(listed(page)) == len(events)
+    page.click("th button[value=peak]")
+    assert listed(page)[0] == pump.event_at(205).id
+    page.select_option("#kind", "sensor")
+    page.fill("#event-query", "VIBRATION")
+    assert listed(page) == [pump.event_at(450, "sensor").id]
+    with page.expect_download() as download:
+        page.click("#save")
+    [saved] = csv.DictReader(download.value.path().read_text("utf-8-sig").splitlines())
+    assert (saved["start"], saved["length"]) == (str(pump.frame.index[400]), "16 h 40 min")
+
+    faint = next(event for event in events if event not in announced)
+    page = show(None, f"#event-{faint.id}")
+    expect(page.locator("#events [aria-current=true]")).to_contain_text("Faint alarm")
+    assert in_view(page)[0] < faint.start_time < in_view(page)[1]
+
+
+def test_on_a_phone_it_fits_and_a_swipe_scrolls(show, pump):
+    page = show(pump.report, device=PHONE, backtest=pump.backtest)
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
+    for _ in range(4):
+        edges = tick_edges(page)
+        assert edges
+        assert all(a < b for a, b in pairwise([0, *np.ravel(edges), 360]))
+        page.tap("#zoom-in")
+    (x, y), before = spot(page, 0.5), in_view(page)
+    page.evaluate("new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))")
+    scrolled, session = page.evaluate("scrollY"), page.context.new_cdp_session(page)
+    for kind, lift in ("Start", 0), ("Move", 40), ("Move", 80), ("Move", 120), ("End", None):
+        touches = [] if lift is None else [{"x": x + lift / 4, "y": y - lift}]
+        session.send("Input.dispatchTouchEvent", {"type": f"touch{kind}", "touchPoints": touches})
+    expect(page.locator("html")).not_to_have_js_property("scrollTop", scrolled)
+    assert in_view(page) == before
+    assert_accessible(page)
+
+
+def test_paper_gets_whole_charts_and_all_events(show, scripted, tmp_path):
+    require(shutil.which("pdftotext"), "no pdftotext on PATH")
+    rows = np.full((6000, 2), 0.5)
+    rows[99::100, 0] = 2
+    page = show(scripted(rows, labels=pd.date_range("2024-01-01", periods=6000, freq="138s")))
+    page.check("#faint")
+    assert len(listed(page)) == 25
+    page.pdf(path=tmp_path / "page.pdf", prefer_css_page_size=True)
+    text = subprocess.check_output(["pdftotext", tmp_path / "page.pdf", "-"], text=True)
+    assert set(re.findall(r"#(\d+)", text)) == set(map(str, range(99, 6000, 100)))
+    assert "2024-01-10" in re.findall(r"^2024-01-\d\d$", text.partition("What moved")[0], re.M)
+
+
+def test_users_text_stays_text(show, plant_named):
+    name, title = "=<b>a</b>&lt;%{x}$y$</script>'\"", "</title><i>t</i><!--<script>{{7}}" + "w" * 80
     plant = plant_named(["<i>s</i>", name, "<a href='#'>h</a>", "level"])
     labels = [f"<i>{row}</i>&amp;" for row in range(1000)]
-    page = show(plant.report(labels=labels, title=title))
+    page = show(plant.report(labels=labels, title=title), device=PHONE)
     assert page.title() == page.text_content("h1") == title
-    assert name in page.text_content("#verdict")
-    assert name in page.text_content("#events")
-    assert name in page.text_content("details")
-    assert name in page.locator("#event .annotation").nth(2).text_content()
-    assert page.text_content("#event-title") == f"Event 1: {labels[300]}"
-    for chart in "index", "event":
-        assert {text == labels[row] for row, text in ticks(page, chart)} == {True}
-    page.evaluate("Plotly.Fx.hover('event', [{curveNumber: 1, pointNumber: 0}], 'xy2')")
-    expect(page.locator("#event .hovertext")).to_contain_text(f"{labels[200]}{name}: ")
-    hover_over_peak(page)
-    expect(page.locator("#index .hovertext")).to_contain_text(f"</i>&amp;{name}")
-    assert page.locator("i, a").count() == 0
+    for part in "#verdict", "#events", "details", "#card", "#offers", "#charts":
+        assert name in page.text_content(part)
+    assert labels[300] in page.text_content("#card")
+    assert set(page.locator(".ruler text").all_text_contents()) < set(labels)
+    assert page.locator("i, a:not([href^='#event'])").count() == 0
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
+    with page.expect_download() as download:
+        page.click("#save")
+    saved = list(csv.DictReader(download.value.path().read_text("utf-8-sig").splitlines()))
+    assert saved[-1]["moved_first"].startswith(f"'{name} read")
 
-    page.set_viewport_size({"width": 360, "height": 700})
-    expect(page.locator("#index .xtick text")).to_have_count(2)
-    expect(page.locator("html")).to_have_js_property("scrollWidth", 360)
+
+def test_one_of_500_sensors_is_found_by_typing(show, rng):
+    rows = rng.normal(size=(80, 500))
+    monitor = KernelPCAMonitor(lags=0).fit(rows[:60])
+    report = Report(monitor)
+    report.add(rows[60:], monitor.track(rows[60:]))
+    page = show(report)
+    expect(page.locator("#more-sensors")).to_contain_text("488 more")
+    page.fill("#sensor-query", "X43")
+    expect(page.locator("#offers button")).to_have_count(11)
+    page.keyboard.press("Enter")
+    page.click("#offers button:text('x437')")
+    assert charted(page)[-2:] == ["x43", "x437"]
+    page.click("[aria-label='Hide x43']")
+    assert "x43" not in charted(page)
 
 
 def test_a_million_rows_and_ten_thousand_events(show, million):
     rows, report = million
-    page, highest = show(report), int(rows[:, 0].argmax())
-    expect(page.locator("#events tbody tr").first).to_contain_text(f"row {highest}")
-    low, high = page.locator("#index").evaluate("chart => chart.layout.yaxis2.range")
-    assert low < 0 < 9 < high
-    page.select_option("#order", "time")
-    page.click("#next")
-    expect(page.locator("#page-range")).to_have_text("9 to 16 of 10,000")
-    ninth = np.flatnonzero(rows[:, 0] > 1)[8]
-    page.locator("#events tbody tr").first.click()
-    expect(page.locator("#event-title")).to_have_text(f"Event 9: row {ninth}")
-    expect(page.locator("#untraced")).to_be_visible()
-    page.click("#locate")
-    left, right = shown_range(page, "index")
-    assert left < ninth < right < left + 3000
-    assert page.locator("#index").evaluate("chart => chart.layout.yaxis2.range")[1] < 2
+    highest = int(rows[:, 0].argmax())
+    page = show(report, f"#event-{highest}")
+    expect(page.locator("#card")).to_contain_text(f"row {highest}")
+    expect(page.locator("#event-count")).to_have_text("25 of 10,000 shown.")
+    page.mouse.move(*spot(page, 0.5))
+    expect(page.locator("#moment")).to_have_text(f"row {highest}")
+    assert page.locator(".readout").first.text_content() == "1.0e+9 times the limit"
+    page.click("#show-all")
+    for chart in page.locator("figure").first, page.locator("figure").last:
+        assert chart.locator(".actual").evaluate("line => line.getBBox().y") == pytest.approx(7)
+
+
+def test_a_stopped_machine_its_units_and_the_command_that_marks_its_event(show, monitor_command):
+    frame = history(900, n_sensors=3).assign(speed=1.0)
+    frame.loc[frame.index[[*range(400, 472), *range(880, 900)]], "speed"] = 0
+    frame["s0"] = frame["s0"].astype(str) + " bar"
+    flags = "--running", "speed > 0", "--ignore", "speed", "--state", "my pump"
+    monitor_command(frame, "--train", "300", *flags)
+    page = show(None)
+    expect(page.locator("#verdict")).to_contain_text("stopped 2 times, for 7 h 40 min in all")
+    expect(page.locator("#verdict")).to_contain_text("has been stopped since 2024-01-04 01:15:00")
+    assert "stopped" in page.locator("figure").first.text_content()
+    assert re.fullmatch(r"akpca mark 'my pump' \d+ normal", page.text_content("#mark-normal code"))
+    page.fill("#sensor-query", "s0")
+    page.keyboard.press("Enter")
+    assert "s0 (bar)" in charted(page)
+
+
+@pytest.mark.parametrize("device", [DESKTOP, PHONE], ids=["desktop", "phone"])
+def test_a_fleet_is_ranked_first_and_each_asset_has_its_charts(show, monitor_command, device):
+    sizes = {"quiet": 560, "<b>": 700, "broken": 10}
+    parts = [history(n_rows, n_sensors=3).assign(pump=name) for name, n_rows in sizes.items()]
+    monitor_command(pd.concat(parts), "--by", "pump", "--jobs", "1", "--state", "fleet")
+    page = show(None, device=device)
+    assert page.locator("#fleet tbody th").all_text_contents() == ["broken", "<b>", "quiet"]
+    expect(page.locator(".chapter:visible")).to_contain_text("needs 20 training rows")
+    page.click("#fleet a[href='#asset-2']")
+    page.click("#asset-2 .verdict a")
+    expect(page).to_have_url(re.compile(r"#asset-2-event-\d+$"))
+    expect(page.locator("#mark-fault code")).to_contain_text("fault --asset='<b>'")
+    assert_accessible(page)
+    page.click("#fleet a[href='#asset-3']")
+    expect(page.locator("#card")).to_be_hidden()
+    assert in_view(page)[1] == parts[0].index[-1]
+    page.go_back()
+    expect(page.locator("#card")).to_be_visible()
 
 
 def test_a_resumed_run_of_one_sensor_that_is_rebaselined(show, rng):
@@ -143,13 +320,12 @@ def test_a_resumed_run_of_one_sensor_that_is_rebaselined(show, rng):
     report = Report(monitor)
     report.add(rows[120:], monitor.track(rows[120:]))
     page = show(report)
-    expect(page.locator("#event-title")).to_have_text("Event 1: before this report")
-    page.locator("#events tbody tr", has_text="Re-baseline").click()
-    expect(page.locator("#event-title")).to_have_text("Event 2: row 59")
-    expect(page.locator("#event")).to_be_hidden()
+    expect(page.locator("#card")).to_contain_text("before this report")
+    expect(page.locator(".rebaselines")).to_contain_text("row 59")
+    assert listed(page) == [0]
 
 
 def test_a_single_empty_row(show, plant):
     page = show(plant.report([500, 501]))
     expect(page.locator("#verdict")).to_contain_text("Every row was empty")
-    assert ticks(page, "index") == [[500, plant.labels[500].replace(" ", "")]]
+    assert page.locator(".ruler").last.text_content() == plant.labels[500].replace(" ", "")

@@ -10,12 +10,13 @@ from akpca import KernelPCAMonitor
 from akpca._arrays import Flags, Floats, Indices
 from akpca._cli.models import recording
 from akpca._cli.terminal import say
-from akpca._cli.words import what
 from akpca._monitor.events import MAX_EVENTS, Event
 from akpca._monitor.monitor import FROZEN_WARNING
 from akpca._monitor.result import MonitorResult
+from akpca._monitor.words import what
 from akpca._tables import Block, Table
-from akpca.report import Report
+from akpca.report._run import Run
+from akpca.report._stamps import stamps_of
 
 _LISTED_EVENTS = 20
 _WHILE_FROZEN = (
@@ -27,7 +28,7 @@ _WHILE_FROZEN = (
 class Alarms:
     """Rows go by their time stamps or, with none, by their number in the table from 1."""
 
-    def __init__(self, monitor: KernelPCAMonitor, table: Table, report: Report | None) -> None:
+    def __init__(self, monitor: KernelPCAMonitor, table: Table, report: Run | None) -> None:
         self._monitor, self._table, self._report = monitor, table, report
         self._n_labels, self._first = len(table.label_columns), monitor.n_samples_seen_
         self.n_alarms = self._n_unscored = self._n_stopped = 0
@@ -44,8 +45,12 @@ class Alarms:
         """A row of results for each of the block's, which is empty where the machine was off."""
         results = np.full((block.n_rows, len(self.columns)), np.nan)
         self._n_stopped += int((~is_running).sum())
-        if is_running.any():
-            result = self._track(block.at(is_running), numbers[is_running])
+        result = (
+            self._track(block.at(is_running), numbers[is_running]) if is_running.any() else None
+        )
+        if self._report:
+            self._record(self._report, block, numbers, is_running, result)
+        if result:
             columns = (
                 result.index,
                 result.alarm,
@@ -68,16 +73,33 @@ class Alarms:
         self._n_unscored += int((~result.scored).sum())
         has_frozen = self._owes_frozen_notice and result.frozen.any()
         events = [event for event in self._monitor.events_ if event.end >= start]
-        if self._report or has_frozen or events:
-            labels = [" ".join(cells) for cells in block.labels[:, : self._n_labels]]
-            labels = labels if self._n_labels else [f"row {number}" for number in numbers]
+        if has_frozen or events:
+            labels = self._labels(block, numbers)
             self._note_times(events, start, labels)
             if has_frozen:
                 say(f"{FROZEN_WARNING} at {labels[result.frozen.argmax()]}: {_WHILE_FROZEN}")
                 self._owes_frozen_notice = False
-            if self._report:
-                self._report.add(block.values, result, labels)
         return result
+
+    def _labels(self, block: Block, numbers: Indices) -> list[str]:
+        if self._n_labels:
+            return [" ".join(cells) for cells in block.labels[:, : self._n_labels]]
+        return [f"row {number}" for number in numbers]
+
+    def _record(
+        self,
+        report: Run,
+        block: Block,
+        numbers: Indices,
+        is_running: Flags,
+        result: MonitorResult | None,
+    ) -> None:
+        times = recording(block, self._table).times
+        report.is_elapsed = bool(times and times.is_elapsed)
+        labels = None if times else self._labels(block, numbers)
+        stamps = report.numbered(stamps_of(block.n_rows, times, labels), is_running)
+        if result:
+            report.add(block.values[is_running], result, stamps)
 
     def summary(self, told: set[int]) -> Iterator[str]:
         """`told` has the ids of the events that were announced."""

@@ -73,7 +73,6 @@ def run_task(task: Task) -> Result:
             truth=str(placed(task.incidents)) if task.incidents else task.request.truth,
             state=state,
             output=output,
-            report=None,
         )
         with redirect_stderr(io.StringIO()) as said, plain_warnings():
             try:

@@ -133,7 +133,7 @@ class _Fleet:
             gauges.update(asset, outcome.progress)
         counts = len(outcome.progress.started_kinds), outcome.progress.n_open
         figures = outcome.n_rows, outcome.n_alarms, *counts, outcome.peaks, outcome.summary
-        self.standings.append(Standing(asset, None, *figures, str(state) if state else None))
+        self.standings.append(Standing(asset, None, *figures, outcome.chapter))
 
     def settle(self) -> None:
         events, notifier, _ = self._sinks
@@ -178,7 +178,13 @@ class _Fleet:
         )
         if self._training and not training and not (state and state.content):
             raise ValueError(f"{self._training.name} has no rows of this asset to train on.")
-        request = replace(self._request, reading=tables[0].options, asset=asset)
+        request = replace(
+            self._request,
+            reading=tables[0].options,
+            asset=asset,
+            fleet_folder=self._request.state,
+            n_assets=len(self.assets),
+        )
         return Task(request, list(map(part, tables)), training, whole(request.truth_file), state)
 
 

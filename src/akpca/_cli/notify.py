@@ -10,9 +10,9 @@ from typing import Any
 
 from akpca._cli.events_file import moment
 from akpca._cli.terminal import say
-from akpca._cli.words import what
 from akpca._monitor.herald import Notice, seconds_of
 from akpca._monitor.ledger import Message
+from akpca._monitor.words import what
 from akpca._tables import printable
 from akpca._tables.base import counted
 from akpca._tables.times import SECOND, spoken

@@ -29,6 +29,8 @@ class Request:
     truth: str | None = None
     by: str | None = None
     asset: str | None = None  # within a fleet
+    fleet_folder: Path | None = None  # of its states
+    n_assets: int = 1
 
     def __post_init__(self) -> None:
         if self.train and (self.train_file or self.train_periods):

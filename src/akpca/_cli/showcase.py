@@ -1,11 +1,11 @@
 """The demo's second half: an adaptive monitor beside a static one, on a process that drifts."""
 
 import warnings
-from datetime import datetime, timedelta
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 from rich.table import Column, Table
 
 from akpca import KernelPCAMonitor
@@ -16,7 +16,7 @@ from akpca.report import Report
 
 _N_TRAINING = 1000
 _RECOVERY_ROWS = 20  # lags and smoothing carry an alarm a little past its fault
-_FIRST_TIME, _TIME_STEP = datetime(2025, 3, 3), timedelta(minutes=10)
+_FIRST_TIME, _TIME_STEP = np.datetime64("2025-03-03", "us"), np.timedelta64(10, "m")
 
 
 class Outcome(NamedTuple):
@@ -30,9 +30,8 @@ class Outcome(NamedTuple):
 def monitoring_showcase(report_path: Path) -> Table:
     process = drifting_process()
     monitor, result = watch(process, learn=True)
-    times = (_FIRST_TIME + row * _TIME_STEP for row in range(_N_TRAINING, len(process.rows)))
     report = Report(monitor, title="Simulated pump and cooler")
-    report.add(process.rows[_N_TRAINING:], result, [f"{time:%Y-%m-%d %H:%M}" for time in times])
+    report.add(_frame(process)[_N_TRAINING:], result)
     report.write(report_path)
 
     outcomes = [judge(process, *watch(process, learn=False)), judge(process, monitor, result)]
@@ -54,10 +53,16 @@ def monitoring_showcase(report_path: Path) -> Table:
 
 
 def watch(process: _Process, *, learn: bool) -> tuple[KernelPCAMonitor, MonitorResult]:
-    monitor = KernelPCAMonitor(learn=learn).fit(process.rows[:_N_TRAINING], variables=process.names)
+    frame = _frame(process)
+    monitor = KernelPCAMonitor(learn=learn).fit(frame[:_N_TRAINING])
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", FROZEN_WARNING)  # as it should, in a fault
-        return monitor, monitor.track(process.rows[_N_TRAINING:])
+        return monitor, monitor.track(frame[_N_TRAINING:])
+
+
+def _frame(process: _Process) -> pl.DataFrame:
+    times = _FIRST_TIME + np.arange(len(process.rows)) * _TIME_STEP
+    return pl.DataFrame(process.rows, process.names, orient="row").with_columns(time=times)
 
 
 def judge(process: _Process, monitor: KernelPCAMonitor, result: MonitorResult) -> Outcome:

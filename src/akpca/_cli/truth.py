@@ -1,12 +1,12 @@
 """`--truth`: a run's events against what is known to have happened."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 import numpy as np
 import polars as pl
 
 from akpca._arrays import Flags, Indices
-from akpca._backtest import runs_of, scored
+from akpca._backtest import Backtest, runs_of, scored
 from akpca._cli.incidents import read_incidents
 from akpca._cli.request import Request
 from akpca._monitor.herald import Notice
@@ -39,7 +39,8 @@ class Truth:
     def add_calls(self, notices: Iterable[Notice], first_row: int) -> None:
         self._calls += [(notice.row - first_row, notice.event.kind) for notice in notices]
 
-    def summary(self) -> Iterator[str]:
+    def judged(self) -> tuple[Backtest, list[str]]:
+        """And the same in words."""
         *columns, flags, is_running = np.hstack(self._rows)
         monitored, kind = np.flatnonzero(is_running), self._table.time_kind
         times, offsets, numbers = (column[monitored] for column in columns)
@@ -61,19 +62,20 @@ class Truth:
 
         rate = "" if result.false_per_week is None else f", {result.false_per_week:.3g} a week"
         outside = f" {n_outside:,} more lay outside the monitored rows." * bool(n_outside)
-        yield (
+        lines = [
             f"Backtest: {result.n_found:,} of {counted(len(bounds), 'incident')} found, "
             f"{result.n_missed:,} missed; {counted(len(result.false_events), 'false event')}{rate}."
             f"{outside}"
-        )
+        ]
         for start, end, found_at, delay, time in result.incidents[:_LISTED]:
             verdict = "missed" if found_at is None else "found at once"
             if delay:
                 length = f" ({spoken(time.total_seconds() * SECOND)})" if time else ""
                 verdict = f"found after {counted(delay, 'row')}{length}"
-            yield f"  {when(start)} to {when(end)}: {verdict}"
+            lines.append(f"  {when(start)} to {when(end)}: {verdict}")
         if len(bounds) > _LISTED:
-            yield f"  and {len(bounds) - _LISTED:,} more"
+            lines.append(f"  and {len(bounds) - _LISTED:,} more")
+        return result, lines
 
     def _flags(self, block: Block) -> Flags:
         """A negative code says that a row was not labelled."""

@@ -9,6 +9,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from akpca._arrays import Floats
+from akpca._backtest import Backtest
 from akpca._cli import start, training
 from akpca._cli.alarms import Alarms
 from akpca._cli.gauges import Progress
@@ -26,7 +27,10 @@ from akpca._monitor.ledger import Ledger
 from akpca._monitor.watch import Watch
 from akpca._tables import Block, Table, open_table
 from akpca._tables.times import NO_TIME, as_python
-from akpca.report import Report
+from akpca.report import _run as reporting
+from akpca.report._budget import Budget
+from akpca.report._context import Context
+from akpca.report._page import Chapter, chapter_of, write_report
 
 _N_PEAKS = 120  # for an asset's sketch in the fleet's report
 
@@ -39,6 +43,7 @@ class Outcome:
     ledger: Ledger
     summary: list[str]
     peaks: list[float]  # of the index, in even stretches of the run
+    chapter: Chapter | None  # of the report
 
     @property
     def is_alarming(self) -> bool:
@@ -69,9 +74,15 @@ class _Shift:
     ) -> None:
         self._request, self._table, self._sinks = request, table, sinks
         self._start, self._truth, self._n_read = begun, truth, begun.n_read
-        title = Path(table.name).name
-        self._page = Report(begun.monitor, title=title) if request.report else None
-        self._alarms = Alarms(begun.monitor, table, self._page)
+        title = self._title = Path(table.name).name
+        self._first_row, budget = (
+            begun.monitor.n_samples_seen_,
+            Budget().shared_by(request.n_assets),
+        )
+        self._report = (
+            reporting.Run(begun.monitor, self._first_row, budget) if request.report else None
+        )
+        self._alarms = Alarms(begun.monitor, table, self._report)
         self._run = Run(request.state, self._save, heeds_signals=request.asset is None)
         subject = request.asset or (request.state.stem if request.state else title)
         self._outbox = Outbox(request, sinks, begun.ledger, subject)
@@ -80,7 +91,7 @@ class _Shift:
         if request.min_duration is not None:
             n_rows, seconds = request.least_length()
             self._watch.herald = replace(herald, least_rows=n_rows, least_seconds=seconds)
-        self._told, self._first_row = set(herald.open_ids), begun.monitor.n_samples_seen_
+        self._told = set(herald.open_ids)
         self._step = self._total = Progress(0, [], 0, None, None)
         self._indices = [np.zeros(0)]
 
@@ -95,15 +106,33 @@ class _Shift:
             self._sinks.finish_sending(has_state=bool(request.state))
             run.save()
 
-        summary = [*alarms.summary(self._told), *(self._truth.summary() if self._truth else ())]
+        backtest, findings = self._truth.judged() if self._truth else (None, [])
+        summary = [*alarms.summary(self._told), *findings]
         if not run.is_pipe_closed:
             say(*summary)
-        if self._page and request.report:
-            self._page.write(request.report)
+        chapter = chapter_of(self._report, self._context(backtest)) if self._report else None
+        if chapter and request.report and request.asset is None:
+            write_report(request.report, self._title, chapter)
             say(f"Wrote {request.report}.")
         run.finish()
-        peaks = _peaks(np.concatenate(self._indices))
-        return Outcome(alarms.n_rows, alarms.n_alarms, self._total, self._ledger, summary, peaks)
+        counts, peaks = (alarms.n_rows, alarms.n_alarms), _peaks(np.concatenate(self._indices))
+        return Outcome(*counts, self._total, self._ledger, summary, peaks, chapter)
+
+    def _context(self, backtest: Backtest | None) -> Context:
+        request, table = self._request, self._table
+        state = request.state if request.asset is None else request.fleet_folder
+        names = zip(self._start.monitor.variables_, table.variables, strict=True)
+        asked = {name.casefold() for name in (request.truth_column, request.by) if name}
+        return Context(
+            units={name: variable.unit for name, variable in names},
+            left_out={
+                name: why for name, why in table.left_out.items() if name.casefold() not in asked
+            },
+            state=str(state) if state else None,
+            asset=request.asset,
+            told=self._told,
+            backtest=backtest,
+        )
 
     @property
     def _watch(self) -> Watch:

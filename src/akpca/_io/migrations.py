@@ -118,7 +118,7 @@ def _monitor(learned: Tree, settings: Tree) -> Tree:
     }
     width = len(first["centre"])
     ledger: Tree = dict.fromkeys(("asset", "running", "position")) | {"unwritten": [], "unsent": []}
-    added = {"set_aside": np.zeros(0), "place_width": width, "ledger": ledger}
+    added = {"set_aside": np.zeros(0), "place_width": width, "training": None, "ledger": ledger}
     return {"columns": columns, "watch": watch} | added
 
 

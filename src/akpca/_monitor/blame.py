@@ -65,17 +65,33 @@ def forecast_shares(forecast: Forecast, units: Units, row: Floats) -> Floats:
 
 
 def expected(normal: Normal, settled: Settled) -> Floats:
-    """What each sensor should read, given the others, in the user's units.
-
-    Sensors that are plainly wrong are put right first, or they would mislead their neighbours.
-    """
+    """What each sensor should read, given the others, in the user's units."""
     forecast, units = normal.forecast, normal.anchors.units
-    repaired, _ = forecast.without_worst(settled.rows, _CULPRIT)
-    has_more = forecast.repairs(repaired).drops.max(axis=2, keepdims=True) > _CULPRIT
-    if has_more.any():
-        repaired = np.where(has_more, forecast.without_culprits(settled.rows, _CULPRIT), repaired)
+    repaired = _repaired(forecast, settled.rows)
     values = (repaired + settled.shifts)[:, :, : units.groups.shape[1]]
     return units.restored(units.by_sensor(values - forecast.likely_errors(repaired)))
+
+
+def foretold(normal: Normal, judged: Judgement, span: slice) -> Floats:
+    """The same for a chart, in deviations: it has none of a sensor's own noise."""
+    forecast, units = normal.forecast, normal.anchors.units
+    rows, shifts = (part[:, span] for part in judged.settled)
+    errors, is_misled = judged.errors[span], judged.worst_drops[span] > _CULPRIT
+    if is_misled.any():
+        rows, errors = rows.copy(), errors.copy()
+        rows[:, is_misled] = _repaired(forecast, rows[:, is_misled])
+        errors[is_misled] = units.by_sensor(forecast.repairs(rows[:, is_misled]).errors)
+    n_members = units.groups.shape[1]
+    return units.by_sensor(rows[:, :, :n_members] + shifts[:, :, :n_members]) - errors
+
+
+def _repaired(forecast: Forecast, rows: Floats) -> Floats:
+    """With the sensors that are plainly wrong put right, or they would mislead their neighbours."""
+    repaired, _ = forecast.without_worst(rows, _CULPRIT)
+    has_more = forecast.repairs(repaired).drops.max(axis=2, keepdims=True) > _CULPRIT
+    if has_more.any():
+        return np.where(has_more, forecast.without_culprits(rows, _CULPRIT), repaired)
+    return repaired
 
 
 def _place_shares(learner: Learner, row: Floats, deviations: Floats, present: np.ndarray) -> Floats:

@@ -31,6 +31,7 @@ from akpca._monitor.recipe import Recipe
 from akpca._monitor.result import FrameResult, MonitorResult
 from akpca._monitor.rows import DEFAULT_LAGS, Scales, choose_lags
 from akpca._monitor.screening import obviously_dirty
+from akpca._monitor.timeline import Stretch
 from akpca._monitor.upgrade import PlaceOnly
 from akpca._monitor.watch import Settings, Watch
 from akpca._schema import Within, require
@@ -44,6 +45,7 @@ class _Learned:
     set_aside: Annotated[Indices, "rows set aside", Within(0)]
     place_width: Annotated[int, "features"]
     watch: Watch | PlaceOnly
+    training: Stretch | None  # unknown in a file of format 1
     ledger: Ledger = field(default_factory=Ledger)
 
     def __post_init__(self) -> None:
@@ -199,7 +201,8 @@ class KernelPCAMonitor(Model):
                 "gamma or the limit, or train on more rows.",
                 stacklevel=2,
             )
-        adopt(self, given, _Learned(columns, set_aside, len(place.centre), watch))
+        training = Stretch.of_last(len(rows), times_of(X))
+        adopt(self, given, _Learned(columns, set_aside, len(place.centre), watch, training))
         return self
 
     def track(self, X: ArrayLike) -> MonitorResult:
@@ -217,8 +220,8 @@ class KernelPCAMonitor(Model):
             `drift`, `learned`, `missing`, `scored`, `frozen` and `scores`.
         """
         rows = self._rows(X)
-        result, was_frozen = MonitorResult.blank(len(rows), self.n_components_), self.frozen_
-        watch = self._watch.copy()
+        watch, was_frozen = self._watch.copy(), self.frozen_
+        result = MonitorResult.blank(len(rows), self.n_components_, watch.n_variables)
         watch.timeline = watch.timeline.after(times_of(X), len(rows))
         patience, n_timed = self.rebaseline_after or math.inf, watch.n_rows + len(rows)
         chosen = Settings(bool(self.learn), patience, self.limit_, n_timed)

@@ -33,6 +33,7 @@ class Judgement(NamedTuple):
     settled: Settled  # with no gaps
     innovations: Floats  # of shape (rows, sensors)
     errors: Floats  # each sensor less what the others expect of it, in deviations
+    worst_drops: Floats  # in the distance, if the worst sensor were put right
     points: Floats  # complete, in the learner's units
 
     def row(self, place: int) -> Settled:
@@ -107,13 +108,15 @@ class Normal:
         stretch = limit / self._first_limit  # both limits follow the false alarm rate
         place_then = baseline.index(fixed) / stretch
         place = np.minimum(learner.baseline.index(projection) / stretch, place_then)
+        repairs = self.forecast.repairs(filled)
         return Judgement(
             np.column_stack([place, forecast]),
             np.column_stack([place_then, then]),
             projection._replace(scores=fixed.scores),
             Settled(filled, shifts),
             units.by_sensor(innovations),
-            units.by_sensor(self.forecast.repairs(filled).errors),
+            units.by_sensor(repairs.errors),
+            repairs.drops.max(axis=(0, 2)),
             points,
         )
 

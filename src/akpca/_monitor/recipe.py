@@ -30,7 +30,7 @@ class Recipe:
     @property
     def shapes_place(self) -> bool:
         """Whether the user has shaped the place chart, and so wants more of it than a backstop."""
-        has_own_kernel = self.kernel not in ("rbf", "linear") or self.gamma is not None
+        has_own_kernel = self.kernel != "rbf" or self.gamma is not None
         return has_own_kernel or isinstance(self.n_components, int) or not self.standardize
 
     def check(self) -> None:

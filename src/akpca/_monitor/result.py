@@ -50,14 +50,16 @@ class MonitorResult:
     scored: NDArray[np.bool_]
     frozen: NDArray[np.bool_]
     scores: Floats
+    _foretold: NDArray[np.float32] = field(repr=False)
 
     @classmethod
-    def blank(cls, n_rows: int, n_components: int) -> Self:
+    def blank(cls, n_rows: int, n_components: int, n_variables: int) -> Self:
         index, t2, spe, drift = np.empty((4, n_rows))
         alarm, learned, scored, frozen = np.zeros((4, n_rows), dtype=bool)
         missing = np.zeros(n_rows, dtype=np.intp)
         scores = np.empty((n_rows, min(N_SCORES, n_components)))
-        return cls(index, alarm, t2, spe, drift, learned, missing, scored, frozen, scores)
+        foretold = np.empty((n_rows, n_variables), np.float32)
+        return cls(index, alarm, t2, spe, drift, learned, missing, scored, frozen, scores, foretold)
 
     def to_frame(self) -> Any:
         """A column for each field, and `pc1`, `pc2`, ... for the scores.
@@ -70,7 +72,7 @@ class MonitorResult:
 
     def _columns(self) -> dict[str, Any]:
         columns = {each.name: getattr(self, each.name) for each in fields(MonitorResult)}
-        scores = columns.pop("scores")
+        scores, _ = columns.pop("scores"), columns.pop("_foretold")
         return columns | {f"pc{i}": column for i, column in enumerate(scores.T, 1)}
 
 
@@ -82,3 +84,11 @@ class FrameResult(MonitorResult):
 
     def to_frame(self) -> Any:
         return filled_outline(self._outline, self._columns())
+
+
+def foretold_in(result: MonitorResult) -> NDArray[np.float32]:
+    """What the model expected of each monitored sensor as the row came, in deviations.
+
+    It is kept for a report: by the end of a long block, the model has moved on.
+    """
+    return result._foretold  # noqa: SLF001

@@ -4,18 +4,42 @@ import math
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta, timezone
 from functools import partial
-from typing import Annotated, Self
+from typing import Annotated, NamedTuple, Self
 
 import numpy as np
 
 from akpca._arrays import Floats
 from akpca._estimators.frames import Times
 from akpca._monitor.events import Event, EventLog, Run
-from akpca._schema import Mark, Within
+from akpca._schema import Count, Mark, Within
 
 # A sensor is seen to have failed only some rows later. No event's time goes back further.
 _KEPT_ROWS = 5000
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+def moment(microseconds: float, offset: float, is_elapsed: bool) -> datetime | timedelta | None:
+    if math.isnan(microseconds):
+        return None
+    elapsed = timedelta(microseconds=microseconds)
+    if is_elapsed:
+        return elapsed
+    if math.isnan(offset):
+        return (_EPOCH + elapsed).replace(tzinfo=None)
+    return (_EPOCH + elapsed).astimezone(timezone(timedelta(seconds=offset)))
+
+
+class Stretch(NamedTuple):
+    """Some rows, and the times of the first and the last."""
+
+    n_rows: Count
+    start_time: datetime | timedelta | None
+    end_time: datetime | timedelta | None
+
+    @classmethod
+    def of_last(cls, n_rows: int, times: Times | None) -> Self:
+        timeline = Timeline().after(times, n_rows)
+        return cls(n_rows, timeline.time_of(n_rows - 1), timeline.time_of(0))
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,17 +67,9 @@ class Timeline:
 
     def time_of(self, age: int) -> datetime | timedelta | None:
         """Of the row so many before the latest."""
-        if age >= len(self.offsets) or math.isnan(self.microseconds[-1 - age]):
+        if age >= len(self.offsets):
             return None
-        elapsed, offset = (
-            timedelta(microseconds=self.microseconds[-1 - age]),
-            self.offsets[-1 - age],
-        )
-        if self.is_elapsed:
-            return elapsed
-        if math.isnan(offset):
-            return (_EPOCH + elapsed).replace(tzinfo=None)
-        return (_EPOCH + elapsed).astimezone(timezone(timedelta(seconds=offset)))
+        return moment(self.microseconds[-1 - age], self.offsets[-1 - age], self.is_elapsed)
 
     def stamped(self, event: Event, n_rows: int) -> Event:
         """`n_rows` have come in all."""

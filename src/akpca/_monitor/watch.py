@@ -16,7 +16,7 @@ import numpy as np
 from akpca._arrays import Flags, Floats
 from akpca._monitor import failures, tuning
 from akpca._monitor.anchors import Origin, Settled, profile_of
-from akpca._monitor.blame import Blame, blame, expected, forecast_shares
+from akpca._monitor.blame import Blame, blame, expected, forecast_shares, foretold
 from akpca._monitor.drift import Drift
 from akpca._monitor.events import Event, EventLog, Reading, Run, leading
 from akpca._monitor.guard import GappyRows, Guard
@@ -26,7 +26,7 @@ from akpca._monitor.limits import smoothed
 from akpca._monitor.normal import Judgement, Normal
 from akpca._monitor.policy import Action, Policy, Signs
 from akpca._monitor.recall import Recall
-from akpca._monitor.result import MonitorResult
+from akpca._monitor.result import MonitorResult, foretold_in
 from akpca._monitor.rows import gross_outliers, is_mostly_present
 from akpca._monitor.strays import Strays
 from akpca._monitor.timeline import Timeline
@@ -150,6 +150,9 @@ class Watch:
         result.missing[span], result.scored[span] = (~present).sum(axis=1), scored
         result.t2[span], result.spe[span] = (part[inside] for part in judged.projection[1:])
         result.scores[span] = judged.projection.scores[inside, : result.scores.shape[1]]
+        foretold_in(result)[span] = np.where(
+            scored[:, None], foretold(normal, judged, inside), np.nan
+        )
         indices = np.hstack([judged.indices, judged.anchored])[inside].tolist()
         by_normal, by_twin = judged.errors[inside] * present, news.errors[inside]
         is_learnable = is_mostly_present(rows)

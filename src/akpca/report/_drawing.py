@@ -1,19 +1,22 @@
 """Parts of Plotly figures, as plain dicts: Plotly's classes take seconds over a hundred figures."""
 
 import math
+import re
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from akpca._arrays import Floats, Indices
+from akpca._backtest import runs_of
 from akpca._monitor.events import Event
 from akpca.report._text import inert
 
 Spec = dict[str, Any]
 
 INK, MUTED, GRID, BLUE, RED = "#1c2733", "#5d6b7a", "#e9edf1", "#1f64a8", "#c8372d"
+GREEN, BAND = "#22753f", "rgba(60, 160, 95, 0.2)"
 _SHADE = "rgba(226, 74, 51, 0.16)"
+_BEFORE_TIME = re.compile(r" |(?<=-\d\d)T")
 _N_TICKS = 4
 _DENSE_POINTS = 10_000
 _LOWEST_LEVEL = 1e-3  # a logarithmic axis has no zero
@@ -37,7 +40,7 @@ def axis(**settings: Any) -> Spec:
     return {"gridcolor": GRID, "zeroline": False, "exponentformat": "e", **settings}
 
 
-def time_axis(rows: Indices, labels: NDArray) -> Spec:
+def time_axis(rows: Indices, labels: list[str]) -> Spec:
     """Rows are evenly spaced, and their labels are only shown, so any spelling of time works."""
     if not len(rows):
         return axis(showticklabels=False)
@@ -46,7 +49,7 @@ def time_axis(rows: Indices, labels: NDArray) -> Spec:
     return axis(
         range=[int(rows[0]) - 0.5, int(rows[-1]) + 0.5],
         tickvals=rows[ticks].tolist(),
-        ticktext=[inert(label).replace(" ", "<br>", 1) for label in labels[ticks]],
+        ticktext=[_BEFORE_TIME.sub("<br>", inert(labels[i]), count=1) for i in ticks],
         tickangle=0,
         ticks="outside",
         tickcolor=GRID,
@@ -71,11 +74,11 @@ def level_axis(levels: Floats, **settings: Any) -> Spec:
 
 
 def numbers(values: Floats, digits: int = 5) -> list[float | None]:
-    """Rounded, to keep the page small. None breaks a line."""
+    """Rounded, to keep a notebook small. None breaks a line."""
     return [float(f"{v:.{digits}g}") if math.isfinite(v) else None for v in values.tolist()]
 
 
-def texts(labels: NDArray) -> list[str]:
+def texts(labels: list[str]) -> list[str]:
     return [inert(label) for label in labels]
 
 
@@ -97,13 +100,37 @@ def curve(x: list, y: list, text: list, name: str, colour: str, **settings: Any)
     return [common | line, common | dots] if len(lone) else [common | line]
 
 
-def outlines(events: list[Event], **settings: Any) -> Spec:
-    """All events in one trace, since thousands of shapes would stall the page."""
-    edges = [(event.start - 0.5, event.end + 0.5) for event in events]
+def area(x: list, lows: Floats, highs: Floats, name: str, colour: str, **settings: Any) -> Spec:
+    """Between two lines, with a hole wherever they have a gap."""
+    xs: list[int | None] = []
+    ys: list[float | None] = []
+    for start, end in runs_of(np.isfinite(lows)):
+        span = slice(start, end + 1)
+        xs += [*x[span], *x[span][::-1], None]
+        ys += [*highs[span].tolist(), *lows[span][::-1].tolist(), None]
+    fill = {"fill": "toself", "fillcolor": colour, "mode": "none", "hoverinfo": "skip"}
+    return {"type": "scatter", "name": name, "x": xs, "y": ys} | fill | settings
+
+
+def uprights(rows: list[float], name: str, colour: str, dash: str) -> Spec:
+    return {
+        "type": "scatter",
+        "name": name,
+        "x": [x for row in rows for x in (row, row, None)],
+        "y": [0, 1, None] * len(rows),
+        "mode": "lines",
+        "line": {"color": colour, "width": 1, "dash": dash},
+        "hoverinfo": "skip",
+    }
+
+
+def outlines(spans: list[tuple[int, int]], height: float = 1, **settings: Any) -> Spec:
+    """All in one trace, since thousands of shapes would stall a notebook."""
+    edges = [(start - 0.5, end + 0.5) for start, end in spans]
     return {
         "type": "scatter",
         "x": [x for left, right in edges for x in (left, left, right, right, None)],
-        "y": [0, 1, 1, 0, None] * len(events),
+        "y": [0, height, height, 0, None] * len(spans),
         "mode": "none",
         "fill": "toself",
         "fillcolor": _SHADE,

@@ -1,152 +1,224 @@
 """The monitor's events, with their time stamps and the rows around their onsets."""
 
+import heapq
 from bisect import insort
-from collections import deque
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from itertools import takewhile
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from akpca._arrays import Floats, Indices
-from akpca._monitor.events import MAX_EVENTS, Event
+from akpca._arrays import Floats
+from akpca._monitor.events import Event
+from akpca.report._budget import Budget
+from akpca.report._sensors import Sensors
+from akpca.report._stamps import STAMP, Stamps
 
-MAX_TRACED = 100
 _ROWS_BEFORE, _ROWS_FROM_ONSET, _ROWS_AFTER_END = 100, 200, 50
+_PLAINLY_OFF = 1.5  # times the band, where chance does not take a sensor
+_TRACED_KINDS = "alarm", "escalation", "sensor"
 
 
 class Excerpt(NamedTuple):
-    rows: Indices
-    labels: NDArray
+    stamps: Stamps
     level: Floats
-    sensors: dict[str, Floats]
+    sensors: dict[str, Floats]  # of shape (rows, 2): actual and expected
+
+
+class Mover(NamedTuple):
+    name: str
+    actual: float
+    expected: float
 
 
 @dataclass(eq=False)
 class Entry:
-    """A time stamp is None if its row came before the report's first."""
-
     event: Event
-    began: str | None = None
-    ended: str | None = None
-    peaked: str | None = None
+    stamps: dict[str, Any] = field(default_factory=dict)  # "start", "end", "peak", if seen
+    first_movers: tuple[Mover, ...] = ()  # plainly off in its first row, farthest first
+    peak_mover: Mover | None = None
     excerpt: Excerpt | None = None
 
     @property
-    def n_rows(self) -> int:
-        return self.event.end - self.event.start + 1
+    def is_faint(self) -> bool:
+        return self.event.kind == "alarm" and self.event.announced_at is None
+
+    @property
+    def has_peak(self) -> bool:
+        return self.event.kind in ("alarm", "escalation")
 
     @property
     def size(self) -> float:
-        return self.event.peak * self.n_rows if self.event.kind == "alarm" else 0.0
+        n_rows = self.event.end - self.event.start + 1
+        return self.event.peak * n_rows if self.has_peak else n_rows
+
+    @property
+    def moved_first(self) -> Mover | None:
+        """The event's own variables sum ten rows, in which a large fault outweighs a blip."""
+        event = self.event
+        named = next(map(Mover, event.variables, event.actual, event.expected), None)
+        others = [mover.name for mover in self.first_movers]
+        return self.first_movers[0] if others and not (named and named.name in others) else named
+
+    @property
+    def sensors(self) -> list[str]:
+        """Those worth a chart."""
+        event, first = self.event, self.moved_first
+        shown = _worth_showing(event)
+        at_peak = [name for name in event.peak_variables[:1] if self.has_peak]
+        return list(dict.fromkeys([*shown[:1], *([first.name] if first else []), *at_peak, *shown]))
+
+
+def _worth_showing(event: Event, least_share: float = 0.05, most: int = 5) -> list[str]:
+    least = least_share * max(event.contributions, default=0)
+    shares = zip(event.variables, event.contributions, strict=True)
+    return [name for name, share in shares if share >= least][:most]
 
 
 class Chronicle:
     """Call `expect` for each block, then `add` for each piece of at most `piece_rows` of it."""
 
-    def __init__(self, names: list[str], first: int, piece_rows: int) -> None:
-        self.n_events = self.n_rebaselines = 0
-        self._columns = {name: i for i, name in enumerate(names)}
-        self._first = self._stop = self._unsettled = first
-        self._entries: dict[tuple[int, str], Entry] = {}
-        self._upcoming: deque[Entry] = deque()
+    def __init__(self, sensors: Sensors, first: int, piece_rows: int, budget: Budget) -> None:
+        self.n_faint = self.n_announced = self.n_rebaselines = 0
+        self._sensors, self._budget = sensors, budget
+        self._first = self._stop = first
+        self._last_closed: int | None = None
+        self._entries: dict[int, Entry] = {}
+        self._upcoming: list[tuple[int, int, Entry]] = []
         self._active: list[Entry] = []
         self._traced: list[Entry] = []
         # The latest rows, each at its number modulo the length.
-        length = _ROWS_BEFORE + _ROWS_FROM_ONSET + piece_rows
-        self._values = np.empty((length, len(names)))
-        self._level, self._labels = np.empty(length), np.empty(length, object)
+        length = 2 * _ROWS_BEFORE + _ROWS_FROM_ONSET + piece_rows
+        self._readings = np.zeros((length, len(sensors.names), 2))
+        self._level, self._stamps = np.zeros(length), np.zeros(length, STAMP)
 
-    def expect(self, events: list[Event], stop: int) -> None:
-        """Take the monitor's events as they stand after the row before `stop`."""
-        changed = list(takewhile(lambda event: event.end >= self._unsettled, reversed(events)))
-        # A re-baseline by hand may yet be put on the last row.
-        self._unsettled = max(stop - 1, self._first)
-        for event in reversed(changed):
-            if event.start >= stop:
-                break
-            if event.ongoing:
-                self._unsettled = event.end
-            entry = self._entries.get((event.start, event.kind))
+    def expect(self, events: list[Event]) -> None:
+        """Take the monitor's events as they stand at the end of a block."""
+        changed = list(takewhile(lambda event: event.id != self._last_closed, reversed(events)))
+        closed = (event.id for event in changed if not event.ongoing)
+        self._last_closed = next(closed, self._last_closed)
+        for event in changed:
+            if event.end < self._first:
+                continue
+            entry = self._entries.get(event.id)
             if entry is None:
-                entry = self._entries[event.start, event.kind] = Entry(event)
-                self._upcoming.append(entry)
-                self.n_events += event.kind == "alarm"
-                self.n_rebaselines += event.kind == "rebaseline"
+                entry = self._entries[event.id] = Entry(event)
+                heapq.heappush(self._upcoming, (_known_at(event), event.id, entry))
+            else:
+                self._count(entry, -1)
             entry.event = event
+            self._count(entry, 1)
         self._advance()
 
-    def add(self, values: Floats, level: Floats, labels: NDArray) -> None:
-        places = np.arange(self._stop, self._stop + len(values)) % len(self._level)
-        self._values[places], self._level[places], self._labels[places] = values, level, labels
-        self._stop += len(values)
+    def add(self, stamps: Stamps, readings: Floats, level: Floats) -> None:
+        places = stamps["row"] % len(self._level)
+        self._stamps[places], self._readings[places], self._level[places] = stamps, readings, level
+        self._stop += len(stamps)
         self._advance()
-        if len(self._entries) > 2 * MAX_EVENTS:
+        if len(self._entries) > 2 * self._budget.n_events:
             # An entry that can still change stays, or it would be counted again.
-            kept = {*self._listed(), *self._active, *self._upcoming}
+            kept = {*self._listed(), *self._active, *(entry for *_, entry in self._upcoming)}
             self._entries = {key: entry for key, entry in self._entries.items() if entry in kept}
 
     def entries(self) -> list[Entry]:
         """The largest events in order of time, the very largest with an excerpt."""
         listed = self._listed()
-        traced = set(_largest([entry for entry in listed if entry.size], MAX_TRACED))
+        traceable = [entry for entry in listed if entry.event.kind in _TRACED_KINDS]
+        traced = set(traceable[: self._budget.n_traced])
         return [
-            Entry(e.event, e.began, e.ended, e.peaked, self._shown(e) if e in traced else None)
-            for e in sorted(listed, key=lambda entry: (entry.event.start, entry.event.kind))
+            replace(entry, excerpt=self._shown(entry) if entry in traced else None)
+            for entry in sorted(listed, key=lambda entry: (entry.event.start, entry.event.id))
         ]
 
+    def _count(self, entry: Entry, change: int) -> None:
+        if entry.event.kind == "rebaseline":
+            self.n_rebaselines += change
+        elif entry.is_faint:
+            self.n_faint += change
+        else:
+            self.n_announced += change
+
     def _listed(self) -> list[Entry]:
-        return _largest(list(self._entries.values()), MAX_EVENTS)
+        return sorted(self._entries.values(), key=_rank)[: self._budget.n_events]
 
     def _advance(self) -> None:
-        while self._upcoming and self._upcoming[0].event.start < self._stop:
-            self._active.append(self._upcoming.popleft())
+        while self._upcoming and self._upcoming[0][0] < self._stop:
+            self._active.append(heapq.heappop(self._upcoming)[2])
         active, self._active = self._active, []
         for entry in active:
             event = entry.event
-            entry.began = self._label(event.start, entry.began)
-            entry.ended = self._label(event.end, entry.ended)
-            entry.peaked = self._label(event.peak_row, entry.peaked)
+            self._note_rows(entry)
             is_due = self._stop >= self._onset(event) + _ROWS_FROM_ONSET
-            if is_due and entry.excerpt is None and event.kind == "alarm":
-                entry.excerpt = self._cut(event)
+            if is_due and entry.excerpt is None and self._may_be_traced(entry):
+                entry.excerpt = self._cut(entry)
             if event.ongoing or event.end >= self._stop - 1 or not is_due:
                 self._active.append(entry)
             elif entry.excerpt:
                 self._keep_if_large(entry)
 
+    def _note_rows(self, entry: Entry) -> None:
+        event = entry.event
+        if "start" not in entry.stamps and event.start == self._onset(event):
+            entry.stamps["start"] = self._stamps.item(event.start % len(self._level))
+            if event.kind == "alarm":
+                entry.first_movers = self._plainly_off(event.start)
+        for name, row in ("end", event.end), ("peak", event.peak_row):
+            if self._is_held(row):
+                entry.stamps[name] = self._stamps.item(row % len(self._level))
+        if event.peak_variables and self._is_held(event.peak_row):
+            name = event.peak_variables[0]
+            reading = self._readings[event.peak_row % len(self._level), self._sensors.places[name]]
+            entry.peak_mover = Mover(name, *reading.tolist())
+
+    def _plainly_off(self, row: int, most: int = 5) -> tuple[Mover, ...]:
+        readings, names = self._readings[row % len(self._level)], self._sensors.names
+        distances = np.abs(readings[:, 0] - readings[:, 1]) / self._sensors.bands
+        off = (distances > _PLAINLY_OFF).nonzero()[0].tolist()
+        farthest = sorted(off, key=distances.item, reverse=True)[:most]
+        return tuple(Mover(names[i], *readings[i].tolist()) for i in farthest)
+
+    def _may_be_traced(self, entry: Entry) -> bool:
+        has_room = entry.event.ongoing or len(self._traced) < self._budget.n_traced
+        is_large = has_room or _rank(entry) < _rank(self._traced[-1])
+        return is_large and entry.event.kind in _TRACED_KINDS
+
     def _keep_if_large(self, entry: Entry) -> None:
         insort(self._traced, entry, key=_rank)
-        if len(self._traced) > MAX_TRACED:
+        if len(self._traced) > self._budget.n_traced:
             self._traced.pop().excerpt = None
 
-    def _label(self, row: int, known: str | None) -> str | None:
-        is_held = max(self._first, self._stop - len(self._labels)) <= row < self._stop
-        return self._labels[row % len(self._labels)] if is_held else known
+    def _is_held(self, row: int) -> bool:
+        return max(self._first, self._stop - len(self._level)) <= row < self._stop
 
     def _onset(self, event: Event) -> int:
-        return max(event.start, self._first)
+        """Its first row that the report can still have when the event becomes known."""
+        return max(event.start, self._first, _known_at(event) - _ROWS_BEFORE)
 
-    def _cut(self, event: Event) -> Excerpt:
+    def _cut(self, entry: Entry) -> Excerpt:
+        onset = self._onset(entry.event)
         rows = np.arange(
-            max(event.start - _ROWS_BEFORE, self._first),
-            min(self._onset(event) + _ROWS_FROM_ONSET, self._stop),
+            max(onset - _ROWS_BEFORE, self._first), min(onset + _ROWS_FROM_ONSET, self._stop)
         )
         places = rows % len(self._level)
-        sensors = {name: self._values[places, self._columns[name]] for name in event.variables}
-        return Excerpt(rows, self._labels[places], self._level[places], sensors)
+        sensors = {
+            name: self._readings[places, self._sensors.places[name]] for name in entry.sensors
+        }
+        return Excerpt(self._stamps[places], self._level[places], sensors)
 
     def _shown(self, entry: Entry) -> Excerpt:
-        rows, labels, level, sensors = entry.excerpt or self._cut(entry.event)
-        near = rows <= entry.event.end + _ROWS_AFTER_END
-        sensors = {name: values[near] for name, values in sensors.items()}
-        return Excerpt(rows[near], labels[near], level[near], sensors)
+        stamps, level, held = entry.excerpt or self._cut(entry)
+        event, near = entry.event, stamps["row"] <= entry.event.end + _ROWS_AFTER_END
+        if event.peak_row > stamps["row"][-1]:  # a small block could not have known its sensor
+            entry = replace(entry, event=replace(event, peak_variables=()))
+        # After a long gap at the onset, the blame can move to a sensor that was not kept.
+        sensors = {name: held[name][near] for name in entry.sensors if name in held}
+        return Excerpt(stamps[near], level[near], sensors)
 
 
-def _largest(entries: list[Entry], count: int) -> list[Entry]:
-    return sorted(entries, key=_rank)[:count]
+def _known_at(event: Event) -> int:
+    """A sensor is seen to have failed only some rows later."""
+    return event.peak_row if event.kind == "sensor" else event.start
 
 
-def _rank(entry: Entry) -> tuple[float, int]:
-    return -entry.size, entry.event.start
+def _rank(entry: Entry) -> tuple[bool, bool, float, int]:
+    return entry.is_faint, not entry.event.ongoing, -entry.size, entry.event.id

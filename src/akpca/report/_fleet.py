@@ -1,14 +1,12 @@
 """The page of a fleet: its assets, ranked."""
 
 import math
-import shlex
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from akpca import __version__
-from akpca._io.files import replacing
-from akpca.report._page import template
+from akpca.report._budget import MAX_CHARTED_ASSETS
+from akpca.report._page import Chapter, write_page
 
 # A sketch shows the index on a logarithmic scale, from a tenth of the limit to 100 times it.
 _LOWEST, _HIGHEST = -1.0, 2.0
@@ -23,7 +21,7 @@ class Standing(NamedTuple):
     n_open: int = 0
     peaks: Sequence[float] = ()  # of the index, in even stretches of the run
     summary: Sequence[str] = ()
-    state: str | None = None
+    chapter: Chapter | None = None
 
     @property
     def is_alarming(self) -> bool:
@@ -44,16 +42,8 @@ def ranked(standings: list[Standing]) -> list[Standing]:
 
 
 def write_fleet(path: Path, title: str, standings: list[Standing]) -> None:
-    page = template("fleet.html").render(
-        title=title,
-        version=__version__,
-        standings=standings,
-        sketch=_sketch,
-        limit_height=_height(1.0),
-        quoted=shlex.quote,
-    )
-    with replacing(path) as file:
-        file.write(page.encode(errors="replace"))
+    facts = {"sketch": _sketch, "limit_height": _height(1.0), "n_charted": MAX_CHARTED_ASSETS}
+    write_page(path, "fleet.html", title=title, standings=standings, **facts)
 
 
 def _sketch(peaks: Sequence[float]) -> str:

@@ -1,14 +1,20 @@
-"""Filling in the HTML page."""
+"""Filling in the HTML page: a chapter for each asset, and one viewer that moves between them."""
 
-import math
-from typing import Any
+import re
+from functools import cache
+from importlib.resources import files
+from pathlib import Path
+from typing import Any, NamedTuple
 
-from akpca import KernelPCAMonitor, __version__
-from akpca.report._drawing import Spec
-from akpca.report._events import MAX_TRACED, Entry
-from akpca.report._figures import all_figures
+from akpca import __version__
+from akpca._io.files import replacing
+from akpca.report import _text
+from akpca.report._context import Context
+from akpca.report._data import chart_data, mark_command
+from akpca.report._packing import packed
 from akpca.report._run import Run
-from akpca.report._text import counted, short
+from akpca.report._sensors import BAND_DEVIATIONS
+from akpca.report._story import Story
 
 _MEANINGS = {
     "false_alarm_rate": "Share of normal rows that may alarm",
@@ -23,67 +29,69 @@ _MEANINGS = {
     "smoothing": "Newest row's weight in the index",
     "limit": "Limit, in multiples of a normal row",
 }
+_SCRIPTS = "dom", "packing", "axis", "plot", "panels", "timeline", "finder", "table", "card", "page"
+_IMPORT = re.compile(r"^import [^;]*;\n", re.MULTILINE)
 
 
-def template(name: str) -> Any:
+class Chapter(NamedTuple):
+    """Of one monitor's run."""
+
+    verdict: str  # as HTML, like the details
+    details: str
+    data: str  # packed; empty if there is nothing to draw
+
+
+def chapter_of(run: Run, context: Context) -> Chapter:
+    snapshot = run.snapshot()
+    story, settings = Story(run, snapshot, context), run.monitor.settings_
+    facts = {"run": run, "story": story, "axis": snapshot.axis, "backtest": context.backtest}
+    details = (
+        _environment()
+        .get_template("details.html")
+        .render(
+            facts,
+            mark=mark_command(context),
+            settings=[
+                (name, meaning, _shown(settings[name])) for name, meaning in _MEANINGS.items()
+            ],
+        )
+    )
+    data = packed(chart_data(run, snapshot, story)) if run.n_rows else ""
+    return Chapter(_environment().get_template("verdict.html").render(facts), details, data)
+
+
+def write_report(path: Path, title: str, chapter: Chapter) -> None:
+    write_page(path, "report.html", title=title, chapter=chapter)
+
+
+def write_page(path: Path, template: str, **facts: Any) -> None:
+    common = {"version": __version__, "script": _script(), "band_deviations": BAND_DEVIATIONS}
+    page = _environment().get_template(template).render(common | facts)
+    with replacing(path) as file:
+        file.write(page.encode(errors="replace"))  # a file's name may hold stray bytes
+
+
+@cache
+def _environment() -> Any:
     from jinja2 import Environment, PackageLoader, StrictUndefined
 
     environment = Environment(
         loader=PackageLoader("akpca.report", "_templates"),
         autoescape=True,
         undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
     )
-    environment.filters |= {"counted": counted, "short": short}
-    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
-    return environment.get_template(name)
+    filters = _text.counted, _text.listed, _text.short, _text.written
+    environment.filters |= {each.__name__: each for each in filters}
+    return environment
 
 
-def render(title: str, monitor: KernelPCAMonitor, run: Run, entries: list[Entry]) -> str:
-    from plotly.offline import get_plotlyjs
-
-    figures = all_figures(run, entries)
-    _drop_repeats(figures)
-    settings = monitor.settings_
-    return template("page.html").render(
-        title=title,
-        version=__version__,
-        monitor=monitor,
-        run=run,
-        has_drift=math.isfinite(run.latest_drift),
-        entries=entries,
-        largest=max((e for e in entries if e.size), key=lambda entry: entry.size, default=None),
-        max_traced=MAX_TRACED,
-        settings=[(name, meaning, _shown(settings[name])) for name, meaning in _MEANINGS.items()],
-        data={"figures": figures, "events": [_table_row(entry) for entry in entries]},
-        plotly=get_plotlyjs(),
-    )
-
-
-def _drop_repeats(figures: dict[str, Spec]) -> None:
-    """An event's traces share their rows and time stamps, which page.js puts back."""
-    for figure in figures.values():
-        first, *others = figure["data"]
-        for trace in others:
-            if trace["x"] is first["x"]:
-                del trace["x"], trace["text"]
-
-
-def _table_row(entry: Entry) -> dict[str, Any]:
-    event = entry.event
-    row = {"id": event.id, "start": event.start, "end": event.end, "began": entry.began}
-    if event.kind == "rebaseline":
-        return row | {"rebaseline": True}
-    flags = {"ongoing": event.ongoing, "byDeviation": event.by_deviation}
-    return row | {
-        "ended": entry.ended,
-        "peak": short(event.peak),
-        "size": float(f"{min(entry.size, 1e300):.6g}"),
-        "causes": [
-            [name, short(amount)]
-            for name, amount in zip(event.variables, event.contributions, strict=True)
-        ],
-        **{flag: True for flag, is_set in flags.items() if is_set},
-    }
+def _script() -> str:
+    """The modules as one, since a script inside a page can import nothing."""
+    folder = files("akpca.report") / "_scripts"
+    sources = ((folder / f"{name}.js").read_text(encoding="utf-8") for name in _SCRIPTS)
+    return _IMPORT.sub("", "\n".join(sources))
 
 
 def _shown(value: object) -> str:

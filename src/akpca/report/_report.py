@@ -5,16 +5,20 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from akpca import KernelPCAMonitor
+from akpca._backtest import Backtest
+from akpca._estimators.frames import times_of
 from akpca._estimators.inputs import as_rows
-from akpca._io.files import replacing
 from akpca._monitor.result import MonitorResult
-from akpca.report._events import Entry
+from akpca.report._budget import Budget
+from akpca.report._context import Context
 from akpca.report._figures import all_figures
-from akpca.report._page import render
-from akpca.report._run import Run, shown_events
+from akpca.report._page import chapter_of, write_report
+from akpca.report._run import Run
+from akpca.report._stamps import stamps_of
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
@@ -45,7 +49,7 @@ class Report:
         if not isinstance(monitor, KernelPCAMonitor):
             raise TypeError(f"A report needs a KernelPCAMonitor, not {type(monitor).__name__}.")
         self._monitor, self._title = monitor, str(title)
-        self._run = Run(monitor, monitor.n_samples_seen_)
+        self._run = Run(monitor, monitor.n_samples_seen_, Budget())
 
     def add(
         self, X: ArrayLike, result: MonitorResult, labels: Collection[object] | None = None
@@ -55,10 +59,11 @@ class Report:
         Parameters
         ----------
         X : array-like of shape (n_rows, n_features)
+            A frame's datetime column or time index puts the charts on a time axis.
         result : MonitorResult
             What `monitor.track(X)` returned.
         labels : collection of length n_rows, optional
-            The rows' time stamps, shown as `str` gives them. By default, the rows' numbers.
+            The rows' time stamps, as `str` gives them. Datetimes and ISO 8601 serve as times too.
         """
         if not isinstance(result, MonitorResult):
             raise TypeError("result must be what monitor.track(X) returned.")
@@ -79,26 +84,58 @@ class Report:
                 "new Report after fit."
             )
         if not self._run.n_rows:
-            self._run = Run(self._monitor, start)
-        numbers = (f"row {row}" for row in range(start, stop))
-        self._run.add(rows, result, numbers if labels is None else map(str, labels))
+            self._run = Run(self._monitor, start, Budget())
+        times = times_of(X)
+        self._run.is_elapsed |= bool(times and times.is_elapsed)
+        stamps = self._run.numbered(stamps_of(len(rows), times, labels), np.ones(len(rows), bool))
+        self._run.add(rows, result, stamps)
 
-    def write(self, path: str | os.PathLike[str]) -> None:
-        """Write one HTML file that works offline. More rows can be added afterwards."""
-        page = render(self._title, self._monitor, self._run, self._entries())
-        with replacing(Path(path)) as file:
-            file.write(page.encode(errors="replace"))  # a file's name may hold stray bytes
+    def write(self, path: str | os.PathLike[str], *, backtest: Backtest | None = None) -> None:
+        """Write one HTML file that works offline. More rows can be added afterwards.
 
-    def figures(self) -> "dict[str, Figure]":
-        """The page's Plotly figures: "index", "drift", "scores", then "event 1" and so on."""
+        Parameters
+        ----------
+        path : str or path
+        backtest : Backtest, optional
+            What `akpca.metrics.backtest` returned for the report's rows, to show its incidents.
+        """
+        context = Context(backtest=self._checked(backtest))
+        write_report(Path(path), self._title, chapter_of(self._run, context))
+
+    def figures(
+        self, *, sensors: Collection[str] = (), backtest: Backtest | None = None
+    ) -> "dict[str, Figure]":
+        """The page's charts as Plotly figures: "index", "drift", "scores", "event 1" and so on.
+
+        Parameters
+        ----------
+        sensors : collection of str, optional
+            For each of these, a figure "sensor NAME" of it against its expected value.
+        backtest : Backtest, optional
+            As for `write`.
+        """
         from plotly.graph_objects import Figure
 
-        figures = all_figures(self._run, self._entries())
+        names = [sensors] if isinstance(sensors, str) else list(sensors)
+        if unknown := [name for name in names if name not in self._run.sensors.places]:
+            raise ValueError(
+                f"No monitored sensor is called {unknown[0]!r}. See the monitor's variables_ and "
+                "left_out_."
+            )
+        figures = all_figures(self._run, names, self._checked(backtest))
         return {
             name: Figure(figure).update_layout(template="none") for name, figure in figures.items()
         }
 
-    def _entries(self) -> list[Entry]:
-        if self._monitor.n_samples_seen_ == self._run.stop:  # it may have been re-baselined since
-            self._run.chronicle.expect(shown_events(self._monitor), self._run.stop)
-        return self._run.chronicle.entries()
+    def _checked(self, backtest: Backtest | None) -> Backtest | None:
+        if backtest is None:
+            return None
+        if not isinstance(backtest, Backtest):
+            raise TypeError("backtest must be what akpca.metrics.backtest returned.")
+        rows = [*backtest.false_events, *(incident.end for incident in backtest.incidents)]
+        if max(rows, default=-1) >= self._run.n_rows:
+            raise ValueError(
+                f"The backtest goes past the report's {self._run.n_rows:,} rows. Give it the "
+                f"truth of those rows alone, with first_row={self._run.first}."
+            )
+        return backtest

@@ -1,5 +1,7 @@
 """Numbers and users' text, as the page and the figures show them."""
 
+from datetime import datetime, timedelta
+
 # Plotly reads tags, entities, %{templates} and $TeX$ in its strings.
 _ENTITIES = {ord(character): f"&#{ord(character)};" for character in "&<>%$"}
 
@@ -24,3 +26,38 @@ def short(value: float) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def written(time: datetime | timedelta) -> str:
+    """
+    >>> written(datetime(2024, 3, 1, 11, 40)), written(timedelta(hours=26, seconds=1.5))
+    ('2024-03-01 11:40:00', '26:00:01.5')
+    """
+    if isinstance(time, datetime):
+        is_to_milliseconds = time.microsecond and not time.microsecond % 1000
+        return time.isoformat(" ", "milliseconds" if is_to_milliseconds else "auto")
+    minutes, rest = divmod(abs(time), timedelta(minutes=1))
+    seconds = f"{rest.total_seconds():09.6f}".rstrip("0").removesuffix(".")
+    return f"{'-' * (time < timedelta())}{minutes // 60}:{minutes % 60:02}:{seconds}"
+
+
+def duration(seconds: float) -> str:
+    """
+    >>> duration(0.25), duration(95), duration(7200), duration(94_000)
+    ('0.25 s', '1 min 35 s', '2 h', '1 day 2 h 7 min')
+    """
+    if seconds < 60:
+        return f"{seconds:.3g} s"
+    minutes, rest = divmod(round(seconds), 60) if seconds < 3600 else (round(seconds / 60), 0)
+    days, hours = divmod(minutes // 60, 24)
+    parts = {counted(days, "day"): days, f"{hours} h": hours}
+    parts |= {f"{minutes % 60} min": minutes % 60, f"{rest} s": rest}
+    return " ".join(text for text, amount in parts.items() if amount)
+
+
+def listed(names: list[str], most: int = 5) -> str:
+    """
+    >>> listed(["a", "b"]), listed(["a", "b", "c"], most=1)
+    ('a, b', 'a and 2 more')
+    """
+    return ", ".join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)

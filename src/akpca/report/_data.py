@@ -1,0 +1,131 @@
+"""What the page's script draws."""
+
+import math
+import shlex
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from akpca._arrays import Floats
+from akpca._estimators.model import learned_by
+from akpca.report._axis import Axis
+from akpca.report._context import Context
+from akpca.report._packing import coarse, four_digits
+from akpca.report._run import Run, Snapshot
+from akpca.report._story import Story, Told
+from akpca.report._thinning import Sample
+
+Data = dict[str, Any]
+
+_STEPS_IN_BAND = 100  # at least, by which readings are rounded
+_MILLISECOND = 1000
+_LARGEST = 1e300  # JSON has no infinity
+
+
+def chart_data(run: Run, snapshot: Snapshot, story: Story) -> Data:
+    resolutions = 10 ** np.floor(np.log10(run.sensors.bands / _STEPS_IN_BAND))
+    watch, backtest = learned_by(run.monitor).watch, story.context.backtest
+    remembered = {episode.event for episode in watch.recall.episodes}
+    return {
+        "first": run.first,
+        "stop": run.stop,
+        "axis": _axis(snapshot.axis),
+        "index": _line(snapshot.levels),
+        "drift": _line(snapshot.drift),
+        "stepRows": run.ranges.width,
+        "sensors": _sensors(run, story.context, resolutions),
+        "excerpts": _excerpts(run, snapshot, resolutions),
+        "events": [_event(each, run, remembered) for each in story.events],
+        "worst": story.worst and story.worst.event.id,
+        "rebaselines": [each.event.start for each in story.rebaselines],
+        "incidents": [[each.start, each.end, each.is_found] for each in story.incidents],
+        "falseEvents": [run.first + row for row in backtest.false_events] if backtest else [],
+        "mark": mark_command(story.context),
+        "hasState": story.context.state is not None,
+        "scores": {"normal": _cloud(run.normal), "alarmed": _cloud(run.alarmed)},
+    }
+
+
+def mark_command(context: Context) -> tuple[str, str]:
+    """What comes before an event's id, and after the verdict."""
+    state = context.state or "STATE"
+    asset = "" if context.asset is None else f" --asset={shlex.quote(context.asset)}"
+    return f"akpca mark {shlex.quote('./' * state.startswith('-') + state)}", asset
+
+
+def _axis(axis: Axis) -> Data:
+    common = {"rows": axis.rows, "breaks": axis.breaks}
+    if not axis.is_to_scale:
+        return common | {"positions": axis.positions(), "step": 1, "texts": axis.texts()}
+    return common | {
+        "positions": axis.positions() / _MILLISECOND,
+        "step": axis.step / _MILLISECOND,
+        "stretches": (np.array(axis.stretches()) / _MILLISECOND).tolist(),
+        "isElapsed": axis.is_elapsed,
+    }
+
+
+def _line(line: NDArray) -> Data:
+    return {"rows": line["stamp"]["row"], "values": four_digits(line["value"])}
+
+
+def _sensors(run: Run, context: Context, resolutions: Floats) -> list[Data]:
+    """Where a step is one row, its highs are its lows."""
+    _, lows, highs = run.ranges.steps()
+    ends = [coarse(each, resolutions[:, None]) for each in (lows, highs)[: run.ranges.width]]
+    return [
+        {
+            "name": name,
+            "unit": unit if (unit := context.units.get(name, "")) not in name else "",
+            "band": float(run.sensors.bands[i]),
+            "resolution": float(resolutions[i]),
+            "actual": [end[:, i, 0] for end in ends],
+            "expected": [end[:, i, 1] for end in ends],
+        }
+        for i, name in enumerate(run.sensors.names)
+    ]
+
+
+def _excerpts(run: Run, snapshot: Snapshot, resolutions: Floats) -> list[Data]:
+    if run.ranges.width == 1:
+        return []
+    found = []
+    for excerpt in filter(None, (entry.excerpt for entry in snapshot.entries)):
+        for name, readings in excerpt.sensors.items():
+            sensor, first = run.sensors.places[name], int(excerpt.stamps["row"][0])
+            actual, expected = coarse(readings, resolutions[sensor]).T
+            found.append(
+                {"sensor": sensor, "first": first, "actual": [actual], "expected": [expected]}
+            )
+    return found
+
+
+def _event(told: Told, run: Run, remembered: set[int]) -> Data:
+    event, entry = told.event, told.entry
+    return {
+        "id": event.id,
+        "kind": event.kind,
+        "isAnnounced": told.is_announced,
+        "isOngoing": event.ongoing,
+        "start": event.start,
+        "end": event.end,
+        "began": told.began,
+        "ended": told.ended,
+        "length": told.length,
+        "seconds": told.seconds,
+        "peak": float(f"{min(event.peak, _LARGEST):.4g}") if entry.has_peak else None,
+        "size": float(f"{min(entry.size, _LARGEST):.4g}"),
+        "first": told.first,
+        "most": told.most,
+        "sensors": [run.sensors.places[name] for name in entry.sensors],
+        "others": [name for name in event.variables if name not in entry.sensors],
+        "canBeMarked": event.ongoing or event.kind == "sensor" or event.id in remembered,
+    }
+
+
+def _cloud(sample: Sample) -> list[Floats]:
+    """With one component, that over the rows."""
+    spread = np.abs(sample.scores).max(initial=0.0) or math.inf
+    scores = coarse(sample.scores, min(spread / 1000, 1.0))
+    return [sample.stamps["row"], *scores.T][-2:]

@@ -1,0 +1,54 @@
+// The picked event: what happened, and what to do about it.
+import { button, byId, html, level } from "./dom.js";
+import { badge, began } from "./table.js";
+
+export function showCard(event, data, address) {
+  byId("card").hidden = !event;
+  if (!event) return;
+  const link = html("a", { href: address }, `Event ${event.id}`);
+  byId("card-title").replaceChildren(link, " ", badge(event));
+  const terms = Object.entries(factsOf(event)).filter(([, text]) => text);
+  byId("facts").replaceChildren(
+    ...terms.flatMap(([term, text]) => [html("dt", {}, term), html("dd", {}, text)]),
+  );
+
+  for (const advice of byId("card").querySelectorAll("[data-for]")) {
+    advice.hidden = !advice.dataset.for.split(" ").includes(event.kind);
+  }
+  byId("answers").hidden = !event.canBeMarked;
+  byId("forgotten").hidden = event.canBeMarked;
+  byId("no-state").hidden = data.hasState;
+  const [command, flags] = data.mark;
+  for (const verdict of ["normal", "fault"]) {
+    const code = html("code", {}, `${command} ${event.id} ${verdict}${flags}`);
+    const attributes = { "aria-label": `Copy the command for ${verdict}` };
+    byId(`mark-${verdict}`).replaceChildren(
+      code,
+      button("Copy", ({ target }) => copy(code, target), attributes),
+    );
+  }
+}
+
+function factsOf(event) {
+  if (event.kind === "drift") return { Noticed: began(event), "Has crept": event.first };
+  const when = { Began: began(event), [event.isOngoing ? "Going on for" : "Lasted"]: event.length };
+  if (event.kind === "sensor") return { ...when, Failed: event.first };
+  const peak = `${level(event.peak)} times the limit`;
+  return {
+    ...when,
+    Peak: peak,
+    "Moved first": event.first,
+    "Moved most": event.most || "the same",
+  };
+}
+
+/** A browser may refuse the clipboard, and the line is then selected for the reader to copy. */
+async function copy(code, control) {
+  getSelection().selectAllChildren(code);
+  try {
+    await navigator.clipboard.writeText(code.textContent);
+    control.textContent = "Copied";
+  } catch {
+    control.textContent = "Selected";
+  }
+}

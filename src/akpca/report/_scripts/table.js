@@ -1,0 +1,184 @@
+// The table of events: to filter, sort and save.
+import { byId, grouped, html, level, matches } from "./dom.js";
+
+const PAGE_ROWS = 25;
+const KIND_NAMES = {
+  alarm: "Alarm",
+  escalation: "Escalation",
+  sensor: "Sensor failure",
+  drift: "Drift",
+};
+const SORT_KEYS = {
+  id: (event) => event.id,
+  kind: (event) => kindName(event),
+  began: (event) => event.start,
+  length: (event) => event.seconds ?? event.end - event.start,
+  peak: (event) => event.peak ?? 0,
+  what: (event) => event.first.toLowerCase(),
+};
+const LARGEST_FIRST = ["length", "peak"];
+const FORMULA = /^\s*[=+\-@]|^[\t\r]/; // as a spreadsheet would take it
+
+export function kindName(event) {
+  return event.isAnnounced
+    ? KIND_NAMES[event.kind]
+    : `Faint ${KIND_NAMES[event.kind].toLowerCase()}`;
+}
+
+export function badge(event) {
+  return html(
+    "span",
+    { class: "badge", "data-kind": event.isAnnounced ? event.kind : "faint" },
+    kindName(event),
+  );
+}
+
+export const began = (event) => event.began ?? "before this report";
+
+export class EventTable {
+  order = { column: "began", sign: -1 };
+  nShown = PAGE_ROWS;
+  picked = null;
+  isPrinting = false;
+
+  /** `link` gives an event's address. */
+  constructor(data, link, onFilter) {
+    Object.assign(this, { data, link });
+    const filters = byId("filters");
+    filters.reset();
+    filters.onsubmit = (submission) => submission.preventDefault();
+    filters.oninput = () => {
+      this.nShown = PAGE_ROWS;
+      this.draw();
+      onFilter();
+    };
+    byId("n-faint").textContent = grouped(data.events.filter((event) => !event.isAnnounced).length);
+    for (const heading of byId("events").tHead.querySelectorAll("button")) {
+      heading.onclick = () => this.sortBy(heading.value);
+    }
+    byId("more-events").onclick = () => {
+      const firstNew = this.nShown;
+      this.nShown *= 4;
+      this.draw();
+      byId("events").tBodies[0].rows[firstNew].querySelector("a").focus();
+    };
+    byId("save").onclick = () => this.save();
+  }
+
+  get listed() {
+    const [query, kind] = [byId("event-query").value.trim(), byId("kind").value];
+    const withFaint = byId("faint").checked;
+    return this.data.events.filter((event) => {
+      if (!(event.isAnnounced || withFaint) || (kind && event.kind !== kind)) return false;
+      const words = () => [event.id, kindName(event), began(event), ...this.names(event)].join(" ");
+      return !query || matches(words(), query);
+    });
+  }
+
+  get sorted() {
+    const key = SORT_KEYS[this.order.column];
+    const compare = (a, b) => (key(a) < key(b) ? -1 : Number(key(a) > key(b)));
+    return this.listed.sort((a, b) => this.order.sign * (compare(a, b) || a.id - b.id));
+  }
+
+  names(event) {
+    return [...event.sensors.map((number) => this.data.sensors[number].name), ...event.others];
+  }
+
+  sortBy(column) {
+    const first = LARGEST_FIRST.includes(column) ? -1 : 1;
+    this.order = { column, sign: column === this.order.column ? -this.order.sign : first };
+    this.draw();
+  }
+
+  /** A link can lead to an event that the filters hide. */
+  reveal(event) {
+    if (this.listed.includes(event)) return;
+    byId("filters").reset();
+    byId("faint").checked = !event.isAnnounced;
+  }
+
+  focusPicked() {
+    const place = this.sorted.indexOf(this.picked);
+    this.nShown = Math.max(this.nShown, place + 1);
+    this.draw();
+    (byId("events").tBodies[0].rows[place]?.querySelector("a") ?? byId("event-query")).focus();
+  }
+
+  draw() {
+    const sorted = this.sorted;
+    const shown = this.isPrinting ? sorted : sorted.slice(0, this.nShown);
+    byId("events").tBodies[0].replaceChildren(...shown.map((event) => this.row(event)));
+    byId("events").hidden = !shown.length;
+    for (const heading of byId("events").tHead.querySelectorAll("button")) {
+      const direction = this.order.sign > 0 ? "ascending" : "descending";
+      heading.parentNode.setAttribute(
+        "aria-sort",
+        heading.value === this.order.column ? direction : "none",
+      );
+    }
+    byId("more-events").hidden = shown.length === sorted.length;
+    const nHidden = this.data.events.length - sorted.length;
+    const count = `${grouped(shown.length)} of ${grouped(sorted.length)} shown.`;
+    const hidden = nHidden
+      ? ` ${grouped(nHidden)} more ${nHidden > 1 ? "are" : "is"} faint or filtered out.`
+      : "";
+    byId("event-count").textContent = `${sorted.length ? count : "No events to list."}${hidden}`;
+  }
+
+  row(event) {
+    const address = this.link(event);
+    const line = (label, text) => html("div", {}, html("span", { class: "note" }, label), text);
+    const what = event.most
+      ? [line("first: ", event.first), line("most: ", event.most)]
+      : [event.first];
+    const length =
+      event.kind === "drift" ? "" : event.length + (event.isOngoing ? ", going on" : "");
+    const row = html(
+      "tr",
+      { "aria-current": event === this.picked },
+      html(
+        "td",
+        {},
+        html("a", { href: address, "aria-label": `Event ${event.id}` }, `#${event.id}`),
+      ),
+      html("td", {}, badge(event)),
+      html("td", { class: "time" }, began(event)),
+      html("td", { class: "time" }, length),
+      html("td", { class: "number peak" }, event.peak === null ? "" : `${level(event.peak)}×`),
+      html("td", { class: "what" }, ...what),
+    );
+    row.onclick = ({ target }) => {
+      if (!target.closest("a") && getSelection().isCollapsed) row.querySelector("a").click();
+    };
+    return row;
+  }
+
+  save() {
+    const header =
+      "id,kind,announced,start,end,ongoing,length,rows,peak,moved_first,moved_most,sensors";
+    const lines = this.sorted.map((event) => {
+      const when = [
+        began(event),
+        event.ended,
+        event.isOngoing,
+        event.length,
+        event.end - event.start + 1,
+      ];
+      const what = [
+        event.peak,
+        event.first,
+        event.most || event.first,
+        this.names(event).join("; "),
+      ];
+      return [event.id, event.kind, event.isAnnounced, ...when, ...what].map(cell).join(",");
+    });
+    const file = new Blob(["\ufeff", [header, ...lines, ""].join("\r\n")], { type: "text/csv" });
+    html("a", { href: URL.createObjectURL(file), download: "events.csv" }).click();
+  }
+}
+
+function cell(value) {
+  if (typeof value !== "string") return value ?? "";
+  return `"${FORMULA.test(value) ? "'" : ""}${value.replaceAll('"', '""')}"`;
+}

@@ -1,0 +1,36 @@
+"""The monitored sensors: what each should have read, and how far it usually strays from that."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from akpca import KernelPCAMonitor
+from akpca._arrays import Floats, Indices, Numbers
+from akpca._estimators.model import learned_by
+
+BAND_DEVIATIONS = 3
+_TURN = 360.0
+
+
+class Sensors:
+    """`bands` has half the width of each one's normal band, in its own units."""
+
+    def __init__(self, monitor: KernelPCAMonitor) -> None:
+        self._monitor, self._columns = monitor, learned_by(monitor).columns
+        self.names: list[str] = self._columns.monitored
+        self.places = {name: i for i, name in enumerate(self.names)}
+        trained = replace(learned_by(monitor).watch.normal.anchors, states=())
+        self._units = trained.units
+        # The training rows fit better than new ones do.
+        optimism = max(trained.usual_distance / (trained.own_distance or np.inf), 1.0)
+        spreads = self._units.by_sensor(trained.forecast.error_spreads)[0] * np.sqrt(optimism)
+        self.bands: Floats = BAND_DEVIATIONS * spreads * self._units.scale
+
+    def readings(self, rows: Indices, values: Numbers, foretold: Numbers) -> Floats:
+        """Of shape (rows, sensors, 2): actual and expected. An angle is expected near itself."""
+        actual, expected = self._columns.of(values), self._units.restored(foretold.astype(float))
+        is_angle = learned_by(self._monitor).watch.intake.angles.since <= rows[:, None]
+        if is_angle.any():
+            near = np.where(np.isnan(actual), _TURN / 2, actual)
+            expected -= is_angle * _TURN * np.round((expected - near) / _TURN)
+        return np.stack([actual, expected], axis=2)

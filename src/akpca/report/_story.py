@@ -1,0 +1,177 @@
+"""A run in words: its events, and what the verdict says of it."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from akpca._estimators.model import learned_by
+from akpca._monitor.events import Event
+from akpca._monitor.herald import seconds_of
+from akpca._monitor.words import reading
+from akpca.report._context import Context
+from akpca.report._events import Entry, Mover
+from akpca.report._run import Run, Snapshot
+from akpca.report._text import counted, duration, listed, written
+
+_MUCH_ALARM = 0.1  # of the rows: a new fault then often comes while an alarm is on already
+_MANY_GAPS = 0.1  # of a sensor's rows, or of all rows
+_FEW_TRAINING_ROWS = 200
+
+
+@dataclass(frozen=True)
+class Told:
+    """An event as the page tells it. `began` is None if that was before the report, untimed."""
+
+    entry: Entry
+    is_announced: bool
+    began: str | None
+    ended: str
+    length: str
+    seconds: float | None
+    first: str  # what moved first, or the sensors of an event with no peak
+    most: str  # what had moved most at the peak, if that is another sensor
+
+    @property
+    def event(self) -> Event:
+        return self.entry.event
+
+
+class Known(NamedTuple):
+    """An incident of the backtest."""
+
+    start: int
+    end: int
+    began: str
+    length: str
+    is_found: bool
+    outcome: str
+
+
+class Story:
+    def __init__(self, run: Run, snapshot: Snapshot, context: Context) -> None:
+        self.run, self.axis, self.context = run, snapshot.axis, context
+        self.training = learned_by(run.monitor).training
+        told = [self._told(entry) for entry in snapshot.entries]
+        self.rebaselines = [each for each in told if each.event.kind == "rebaseline"]
+        self.events = [each for each in told if each.event.kind != "rebaseline"]
+        self.announced = [each for each in self.events if each.is_announced]
+        self.ongoing = [each for each in self.announced if each.event.ongoing]
+        self.drifts = [each for each in self.events if each.event.kind == "drift"]
+        n_held_back = sum(not (each.is_announced or each.entry.is_faint) for each in self.events)
+        self.n_announced = run.chronicle.n_announced - n_held_back
+        self.n_faint = run.chronicle.n_faint + n_held_back
+        alarms = [each for each in self.events if each.event.kind == "alarm"]
+        self.worst = max(
+            [each for each in alarms if each.is_announced] or self.announced or alarms,
+            key=lambda each: each.entry.size,
+            default=None,
+        )
+        self.incidents = list(self._incidents())
+
+    @property
+    def drift(self) -> float | None:
+        """Over the last stretch outside alarms."""
+        values = self.run.last_stretch["value"]
+        return float(np.median(values)) if len(values) else None
+
+    @property
+    def drift_end(self) -> str:
+        return self.axis.text(self.run.last_stretch["stamp"]["row"][-1])
+
+    def breaks(self) -> Iterator[str]:
+        kinds: list[str] = [each.kind for each in self.axis.breaks]
+        least = "" if self.axis.has_all_breaks else "at least "
+        for kind, subject in ("stop", "The machine was stopped"), ("pause", "The recording paused"):
+            if count := kinds.count(kind):
+                times = "once" if count == 1 else f"{least}{count:,} times"
+                yield f"{subject} {times}, for {self.axis.total(kind)}{' in all' * (count > 1)}."
+
+    def caveats(self) -> Iterator[str]:
+        """Whatever weakens the result."""
+        run, monitor = self.run, self.run.monitor
+        if n_set_aside := len(monitor.set_aside_):
+            yield (
+                f"{counted(n_set_aside, 'training row')} did not look like normal operation, and "
+                f"{'was' if n_set_aside == 1 else 'were'} set aside."
+            )
+        if self.training and self.training.n_rows < _FEW_TRAINING_ROWS:
+            yield (
+                f"The monitor was trained on {self.training.n_rows:,} rows only. With fewer than a "
+                "few hundred, expect false alarms and missed faults."
+            )
+        yield from self._failed_sensors()
+        if gappy := np.flatnonzero(run.n_gaps - run.n_unscored > _MANY_GAPS * run.n_rows).tolist():
+            names = listed([run.sensors.names[i] for i in gappy])
+            yield f"Empty in more than {_MANY_GAPS:.0%} of the rows, and then not watched: {names}."
+        if run.n_unscored > _MANY_GAPS * run.n_rows:
+            yield f"{run.n_unscored / run.n_rows:.0%} of the rows had no live value to judge."
+        left_out = dict.fromkeys(monitor.left_out_, "mostly empty in training, or a counter")
+        if left_out := {**left_out, **self.context.left_out}:
+            columns = listed([f"{name} ({why})" for name, why in left_out.items()], most=10)
+            yield f"Left out, and so not watched: {columns}."
+        if run.n_alarms > _MUCH_ALARM * (run.n_rows - run.n_unscored):
+            yield (
+                f"{run.n_alarms / (run.n_rows - run.n_unscored):.0%} of the rows were in alarm. "
+                "A new fault is harder to see then. If the change is harmless, mark it as normal."
+            )
+        if monitor.frozen_:
+            yield "A lasting alarm has frozen the model: it learns nothing until the alarm ends."
+        if n_accepted := run.chronicle.n_rebaselines:
+            yield (
+                f"A new state was taken as normal {counted(n_accepted, 'time')} (a re-baseline). "
+                "If it was a fault, it no longer raises an alarm."
+            )
+        if n_rewinds := sum(each.kind == "rewind" for each in self.axis.breaks):
+            yield f"The clock jumped back {counted(n_rewinds, 'time')}. Rows keep their order."
+
+    def _failed_sensors(self) -> Iterator[str]:
+        failures: dict[str, dict[str, None]] = {"Dead": {}, "Frozen": {}}
+        for event in (each.event for each in self.events if each.event.kind == "sensor"):
+            for name, actual in zip(event.variables, event.actual, strict=True):
+                failures["Dead" if math.isnan(actual) else "Frozen"][name] = None
+        for state, names in failures.items():
+            if names:
+                yield f"{state} for a time, and then not watched: {listed(list(names))}."
+
+    def _told(self, entry: Entry) -> Told:
+        event, axis, told = entry.event, self.axis, self.context.told
+        began = None if event.start_time is None else written(event.start_time)
+        if began is None and event.start >= self.run.first:
+            began = axis.text(event.start)
+        seconds = seconds_of(event)
+        if seconds is None and event.start >= self.run.first:
+            seconds = axis.seconds(event.start, event.end)
+        if entry.has_peak:
+            first, most = _movers(entry)
+        else:
+            movers = map(Mover, event.variables, event.actual, event.expected)
+            first, most = listed([reading(event.kind, *mover) for mover in movers], most=3), ""
+        is_announced = event.announced_at is not None and (told is None or event.id in told)
+        length = axis.length(event.start, event.end, seconds)
+        return Told(entry, is_announced, began, axis.text(event.end), length, seconds, first, most)
+
+    def _incidents(self) -> Iterator[Known]:
+        backtest, axis, first = self.context.backtest, self.axis, self.run.first
+        for start, end, found_at, delay, _ in backtest.incidents if backtest else ():
+            start, end = first + start, first + end
+            outcome = "Missed" if found_at is None else "Found at once"
+            if delay:
+                seconds = axis.seconds(start, start + delay)
+                outcome = f"Found after {duration(seconds) if seconds else counted(delay, 'row')}"
+            length = axis.length(start, end)
+            yield Known(start, end, axis.text(start), length, found_at is not None, outcome)
+
+
+def _movers(entry: Entry) -> tuple[str, str]:
+    """A peak from before the report has no reading, but the monitor knows its sensor."""
+    event, first, most = entry.event, entry.moved_first, entry.peak_mover
+    first_name = first.name if first else "".join(event.variables[:1])
+    most_name = "".join(event.peak_variables[:1]) or first_name
+    at_first = reading(event.kind, *first) if first else first_name
+    at_peak = reading(event.kind, *most) if most and most.name == most_name else most_name
+    if most_name == first_name:
+        return at_peak if most else at_first, ""
+    return at_first, at_peak
