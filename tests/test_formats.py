@@ -9,7 +9,13 @@ import pytest
 from numpy.testing import assert_allclose
 
 import akpca
-from akpca import IncrementalKernelPCA, KernelPCAMonitor, baselines
+from akpca import (
+    IncrementalKernelPCA,
+    KernelPCA,
+    KernelPCAMonitor,
+    KernelPCAOutlierDetector,
+    baselines,
+)
 from akpca._core.window import schedule
 from akpca._io import model_file
 from tests.test_persistence import pack, unpack
@@ -19,6 +25,7 @@ FILES = sorted(
     set(ROOT.glob("tests/fixtures/format-*/*.npz")) - set(ROOT.glob("tests/*/*/recorded.npz"))
 )
 LATEST = [path for path in FILES if path.parent.name == f"format-{model_file.FORMAT}"]
+ADDED_IN = {"KernelPCA": 2, "KernelPCAOutlierDetector": 2}
 pytestmark = pytest.mark.filterwarnings("ignore:A lasting alarm")
 
 
@@ -33,7 +40,15 @@ def assert_answers(model, known, going_on=1e-5):
     rows = known["rows"]
     if hasattr(model, "feature_names_in_"):
         rows = pd.DataFrame(rows, columns=model.feature_names_in_)
+    if isinstance(model, KernelPCA):
+        assert_allclose(model.transform(rows), known["scores"], atol=1e-10)
+        if model.fit_inverse_transform:
+            assert_allclose(model.inverse_transform(known["scores"]), known["inverse"], atol=1e-9)
+        return
     assert model.n_samples_seen_ == known["n_seen"]
+    if isinstance(model, KernelPCAOutlierDetector):
+        assert_allclose(model.decision_function(rows), known["scores"], atol=1e-8)
+        return
     if isinstance(model, KernelPCAMonitor):
         events = [[event.start, event.end, event.peak, event.ongoing] for event in model.events_]
         assert_allclose(events, known["events"])
@@ -71,7 +86,8 @@ def test_a_file_opens_whole_and_so_does_its_resaved_copy(path, tmp_path):
 @pytest.mark.parametrize("version", range(1, model_file.FORMAT + 1))
 def test_every_kind_of_model_has_a_fixture(version):
     kinds = {unpack(path)[0]["kind"] for path in FILES if path.parent.name == f"format-{version}"}
-    assert kinds == {*akpca.__all__, *baselines.__all__} - {"save", "load"}
+    later = {kind for kind, since in ADDED_IN.items() if since > version}
+    assert kinds == {*akpca.__all__, *baselines.__all__} - {"save", "load", *later}
 
 
 def groups(tree):

@@ -5,18 +5,30 @@ from typing import TYPE_CHECKING as _TYPE_CHECKING
 
 if _TYPE_CHECKING:
     from akpca._estimators.adaptive import AdaptiveKernelPCA
+    from akpca._estimators.drop_in import KernelPCA
     from akpca._estimators.incremental import IncrementalKernelPCA
+    from akpca._estimators.outliers import KernelPCAOutlierDetector
     from akpca._io.model_file import load, save
     from akpca._monitor.monitor import KernelPCAMonitor
 
-__all__ = ["AdaptiveKernelPCA", "IncrementalKernelPCA", "KernelPCAMonitor", "load", "save"]
+__all__ = [
+    "AdaptiveKernelPCA",
+    "IncrementalKernelPCA",
+    "KernelPCA",
+    "KernelPCAMonitor",
+    "KernelPCAOutlierDetector",
+    "load",
+    "save",
+]
 __version__ = "0.1.0"
 
 # Loaded on first use: scikit-learn takes a second to import, and `akpca --help` needs none of it.
 _HOMES = {
     "AdaptiveKernelPCA": "_estimators.adaptive",
     "IncrementalKernelPCA": "_estimators.incremental",
+    "KernelPCA": "_estimators.drop_in",
     "KernelPCAMonitor": "_monitor.monitor",
+    "KernelPCAOutlierDetector": "_estimators.outliers",
     "load": "_io.model_file",
     "save": "_io.model_file",
 }

@@ -2,6 +2,7 @@
 
 MAX_WINDOW = 1_000_000
 MAX_FEATURES = 100_000
+MAX_SPARSE_FEATURES = 2**24  # a model holds a few dense vectors of this length
 MAX_COMPONENTS = 2_000
 MAX_WINDOW_CELLS = 100_000_000  # window × (features + components); each takes 16 bytes
 MAX_LANDMARKS = 8_192

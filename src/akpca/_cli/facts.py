@@ -109,16 +109,17 @@ def is_model_file(path: Path) -> bool:
 
 
 def of_model(path: Path) -> Facts:
-    from akpca import KernelPCAMonitor, load
+    from akpca import KernelPCA, KernelPCAMonitor, load
     from akpca._estimators.model import columns_of, learned_by
 
     model = load(path)
+    is_drop_in = isinstance(model, KernelPCA)
     unnamed = [f"x{i}" for i in range(model.n_features_in_)]
     facts = {
         "kind": type(model).__name__,
-        "rows": int(model.n_samples_seen_),
+        "rows": model.X_fit_.shape[0] if is_drop_in else int(model.n_samples_seen_),
         "variables": columns_of(model).labels or unnamed,
-        "components": int(model.n_components_),
+        "components": len(model.eigenvalues_) if is_drop_in else int(model.n_components_),
         "settings": model.get_params(),
     }
     if not isinstance(model, KernelPCAMonitor):

@@ -30,9 +30,7 @@ class Features:
     def of(cls, table: Table) -> Self:
         is_angle, (names, units) = table.is_angle, Naming.of(table)
         if names:
-            angles = [name for name, flag in zip(names, is_angle, strict=True) if flag]
-            names = [name + _COSINE * (name in angles) for name in names]
-            names += [name + _SINE for name in angles]
+            names = _on_circles(names, is_angle)
         return cls(table, Naming(names, units), is_angle)
 
     @classmethod
@@ -51,6 +49,11 @@ class Features:
         names = [stem if stem in angles else name for name, stem in own]
         Naming(names, naming.units).align(table, len(names), path)
         return cls(table, naming, np.isin(names, angles))
+
+    @property
+    def names(self) -> list[str]:
+        """Also for a table with no header."""
+        return _on_circles(self._table.columns, self._is_angle)
 
     def blocks(
         self, skip_gaps: bool, reading: ReadOptions, *, once: bool = True
@@ -83,3 +86,8 @@ class Features:
                 f"Rows skipped for a missing value: {self._n_skipped:,}, most often in "
                 f"{', '.join(worst)}. To keep more rows, --ignore such a column."
             )
+
+
+def _on_circles(names: list[str], is_angle: Flags) -> list[str]:
+    angles = [name for name, flag in zip(names, is_angle, strict=True) if flag]
+    return [name + _COSINE * (name in angles) for name in names] + [name + _SINE for name in angles]

@@ -5,14 +5,34 @@ in the shifted form that keeps its digits. Below, c is the anchor: a point among
 shift cancels in coefficients that sum to 0 and in mean weights that sum to 1.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Annotated, ClassVar, NamedTuple, Self
 
 import numpy as np
-from scipy.spatial.distance import cdist, pdist
 
-from akpca._arrays import Floats, Numbers, as_floats, quantile_rows, spans, tile_rows
+from akpca._arrays import Floats, quantile_rows, spans
+from akpca._core.rows import (
+    Array,
+    Rows,
+    beside,
+    column_medians,
+    distances,
+    divided,
+    doubles,
+    expm1_in_place,
+    in_precision,
+    inner,
+    is_sparse,
+    less,
+    namespace,
+    pair_distances,
+    picked,
+    row_spans,
+    squared_lengths,
+    to_host,
+)
 from akpca._limits import MAX_DEGREE
 from akpca._schema import POSITIVE, Within, require
 
@@ -32,14 +52,15 @@ _FAR = 256.0
 class Lifted:
     """Rows made ready for many kernel blocks."""
 
-    points: Floats  # scaled
-    factors: Floats  # what enters the matrix product
+    points: Rows  # scaled
+    factors: Rows  # what enters the matrix product
 
     def __len__(self) -> int:
-        return len(self.points)
+        return self.points.shape[0]
 
     def __getitem__(self, rows: slice) -> "Lifted":
-        return Lifted(self.points[rows], self.factors[rows])
+        points = self.points[rows, :]
+        return Lifted(points, points if self.factors is self.points else self.factors[rows, :])
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,13 +89,13 @@ class Kernel:
     def class_of(form: str | KernelFunction) -> "type[Kernel]":
         return Custom if callable(form) else BY_NAME[form]
 
-    def block(self, left: Lifted, right: Lifted) -> Floats:
+    def block(self, left: Lifted, right: Lifted) -> Array:
         """Shifted kernel values, of shape (len(left), len(right))."""
         raise NotImplementedError
 
-    def diagonal(self, rows: Lifted) -> Floats:
+    def diagonal(self, rows: Lifted) -> Array:
         """Each row's shifted kernel value with itself."""
-        return np.zeros(len(rows))
+        return beside(np.zeros(len(rows)), rows.points)
 
     @property
     def shift(self) -> float:
@@ -89,11 +110,14 @@ class Kernel:
     def __call__(self, left: Floats, right: Floats) -> Floats:
         return self.block(self.lift(left), self.lift(right))
 
-    def scaled(self, rows: Floats) -> Floats:
+    def scaled(self, rows: Rows) -> Rows:
         """Rows as the kernel sees them."""
+        return self.standardised(rows)
+
+    def standardised(self, rows: Rows) -> Rows:
         if self.offset is None or self.scale is None:
             return rows
-        return (rows - self.offset) / self.scale
+        return divided(less(rows, self.offset), self.scale)
 
     def unscaled(self, points: Floats, originals: Floats | None, support: Floats) -> Floats:
         """Back in the user's units. What `scaled` lost is taken from the other rows given."""
@@ -101,36 +125,34 @@ class Kernel:
             return points
         return points * self.scale + self.offset
 
-    def lift(self, rows: Floats) -> Lifted:
+    def lift(self, rows: Rows) -> Lifted:
         points = self.scaled(rows)
-        return Lifted(points, points - self.anchor if self.uses_products else points)
+        return Lifted(points, less(points, self.anchor) if self.uses_products else points)
 
     def in_single_precision(self, rows: Lifted) -> Lifted | None:
         """Rows whose blocks are twice as quick and good to 6 digits, if the kernel allows it."""
         return None
 
-    def anchored(self, rows: Floats, weights: Floats | None = None) -> Self:
+    def anchored(self, rows: Rows, weights: Floats | None = None) -> Self:
         """The same kernel, evaluated about the median of these rows."""
         if weights is None:
-            sample = rows[:: max(1, len(rows) // _ANCHOR_SAMPLE)]
+            places = np.arange(0, rows.shape[0], max(1, rows.shape[0] // _ANCHOR_SAMPLE))
         else:
-            sample = rows[quantile_rows(weights, np.full(_ANCHOR_SAMPLE - 1, 0.5))]
-        return replace(self, anchor=np.median(self.scaled(sample), axis=0))
+            places = quantile_rows(weights, np.full(_ANCHOR_SAMPLE - 1, 0.5))
+        return replace(self, anchor=column_medians(self.scaled(doubles(picked(rows, places)))))
 
-    def check_range(self, rows: Numbers, first_row: int = 0) -> None:
+    def check_range(self, rows: Rows, first_row: int = 0) -> None:
         """Refuse rows whose kernel values would overflow."""
         longest = self.longest_square
         if longest == np.inf:
             return
-        for span in spans(len(rows), tile_rows(rows.shape[1])):
-            points = self.scaled(as_floats(rows[span]))
-            if np.vdot(points, points) <= longest:
-                continue
-            too_long = np.flatnonzero(np.einsum("ij,ij->i", points, points) > longest)
-            if len(too_long):
+        for span in row_spans(rows):
+            is_too_long = to_host(squared_lengths(self.scaled(doubles(rows[span, :])))) > longest
+            if is_too_long.any():
                 raise ValueError(
-                    f"Row {first_row + span.start + too_long[0]} is so large that the {self.form} "
-                    "kernel would overflow. Remove the row, rescale the data, or use kernel='rbf'."
+                    f"Row {first_row + span.start + is_too_long.argmax()} is so large that the "
+                    f"{self.form} kernel would overflow. Remove the row, rescale the data, or use "
+                    "kernel='rbf'."
                 )
 
     def check(self) -> None:
@@ -144,29 +166,42 @@ class Rbf(Kernel):
     parameters = ("gamma",)
     is_radial = is_gaussian = ignores_origin = True
 
-    def lift(self, rows: Floats) -> Lifted:
+    def lift(self, rows: Rows) -> Lifted:
         points = self.scaled(rows)
+        centred = less(points, self.anchor) * math.sqrt(2 * self.gamma)
+        if is_sparse(rows):
+            return Lifted(points, centred)
         # Two more columns let one matrix product give the whole exponent.
-        factors = np.ones((len(points), points.shape[1] + 2))
-        centred = np.subtract(points, self.anchor, out=factors[:, :-2])
-        centred *= np.sqrt(2 * self.gamma)
-        factors[:, -2] = -0.5 * np.einsum("ij,ij->i", centred, centred)
-        return Lifted(points, factors)
+        xp, halves = namespace(rows), -0.5 * squared_lengths(centred)[:, None]
+        return Lifted(points, xp.concat([centred, halves, xp.ones_like(halves)], axis=1))
 
     def in_single_precision(self, rows: Lifted) -> Lifted | None:
-        is_in_range = 1e-15 < -rows.factors[:, -2].min() < 1e15
-        return Lifted(rows.points, rows.factors.astype(np.float32)) if is_in_range else None
+        largest = to_host(squared_lengths(rows.factors[:, : len(self.anchor)])).max()
+        single = Lifted(rows.points, in_precision(rows.factors, "float32"))
+        return single if 1e-15 < largest < 1e15 else None
 
-    def block(self, left: Lifted, right: Lifted) -> Floats:
-        swapped = left.factors.copy()
-        swapped[:, -2], swapped[:, -1] = 1.0, left.factors[:, -2]
+    def block(self, left: Lifted, right: Lifted) -> Array:
+        if is_sparse(left.factors):
+            exponent = inner(left.factors, right.factors)
+            exponent -= squared_lengths(left.factors)[:, None] / 2
+            exponent -= squared_lengths(right.factors) / 2
+            return expm1_in_place(np.minimum(exponent, 0, out=exponent))
+        xp, factors = namespace(left.factors), left.factors
+        swapped = xp.concat([factors[:, :-2], factors[:, -1:], factors[:, -2:-1]], axis=1)
         exponent = swapped @ right.factors.T
-        far_left = left.factors[:, -2] < -_FAR / 2
-        if far_left.any():
-            far_right = right.factors[:, -2] < -_FAR / 2
-            direct = cdist(left.points[far_left], right.points[far_right], self.metric)
-            exponent[np.ix_(far_left, far_right)] = -self.gamma * direct
-        return np.expm1(exponent, out=exponent)
+        if xp.any(factors[:, -2] < -_FAR / 2):
+            exponent = self._mended(exponent, left, right)
+        return expm1_in_place(exponent)
+
+    def _mended(self, exponent: Array, left: Lifted, right: Lifted) -> Array:
+        """With the distances between rows far from the anchor taken directly."""
+        far = [np.flatnonzero(to_host(side.factors[:, -2] < -_FAR / 2)) for side in (left, right)]
+        if not len(far[1]):
+            return exponent
+        direct = distances(picked(left.points, far[0]), picked(right.points, far[1]), self.metric)
+        mended = np.require(to_host(exponent), requirements="W")
+        mended[np.ix_(*far)] = -self.gamma * direct
+        return beside(mended, exponent)
 
 
 class Laplacian(Kernel):
@@ -178,8 +213,8 @@ class Laplacian(Kernel):
     is_radial = ignores_origin = True
     uses_products = False
 
-    def block(self, left: Lifted, right: Lifted) -> Floats:
-        return np.expm1(-self.gamma * cdist(left.points, right.points, self.metric))
+    def block(self, left: Lifted, right: Lifted) -> Array:
+        return expm1_in_place(-self.gamma * distances(left.points, right.points, self.metric))
 
 
 class Linear(Kernel):
@@ -192,11 +227,11 @@ class Linear(Kernel):
     def longest_square(self) -> float:
         return _LARGEST_KERNEL_VALUE
 
-    def block(self, left: Lifted, right: Lifted) -> Floats:
-        return left.factors @ right.factors.T
+    def block(self, left: Lifted, right: Lifted) -> Array:
+        return inner(left.factors, right.factors)
 
-    def diagonal(self, rows: Lifted) -> Floats:
-        return np.einsum("ij,ij->i", rows.factors, rows.factors)
+    def diagonal(self, rows: Lifted) -> Array:
+        return squared_lengths(rows.factors)
 
 
 class Cosine(Linear):
@@ -205,14 +240,14 @@ class Cosine(Linear):
     ignores_origin = False
     longest_square = np.inf
 
-    def scaled(self, rows: Floats) -> Floats:
-        return _of_unit_length(super().scaled(rows))
+    def scaled(self, rows: Rows) -> Rows:
+        return _of_unit_length(self.standardised(rows))
 
     def unscaled(self, points: Floats, originals: Floats | None, support: Floats) -> Floats:
         if originals is None:
-            lengths = np.median(_lengths(super().scaled(support)), keepdims=True)
+            lengths = np.median(_lengths(self.standardised(support)), keepdims=True)
         else:
-            lengths = _lengths(super().scaled(originals))
+            lengths = _lengths(self.standardised(originals))
         return super().unscaled(_of_unit_length(points) * lengths, originals, support)
 
 
@@ -231,21 +266,21 @@ class Polynomial(Linear):
     def longest_square(self) -> float:
         return (_LARGEST_KERNEL_VALUE ** (1 / self.degree) - self.coef0) / self.gamma
 
-    def block(self, left: Lifted, right: Lifted) -> Floats:
+    def block(self, left: Lifted, right: Lifted) -> Array:
         return self._raised(super().block(left, right), self._along(left)[:, None], right)
 
-    def diagonal(self, rows: Lifted) -> Floats:
+    def diagonal(self, rows: Lifted) -> Array:
         return self._raised(super().diagonal(rows), self._along(rows), rows)
 
-    def _along(self, rows: Lifted) -> Floats:
-        return self.gamma * (rows.factors @ self.anchor)
+    def _along(self, rows: Lifted) -> Array:
+        return self.gamma * (rows.factors @ beside(self.anchor, rows.factors))
 
-    def _raised(self, products: Floats, a: Floats, right: Lifted) -> Floats:
+    def _raised(self, products: Array, a: Array, right: Lifted) -> Array:
         """The mixed difference of (s + a + b + e) ** degree, one factor at a time.
 
         s = gamma c·c + coef0, a = gamma c·(x − c), b = gamma c·(y − c), e = gamma (x − c)·(y − c).
         """
-        s = self.gamma * (self.anchor @ self.anchor) + self.coef0
+        s = self.gamma * float(self.anchor @ self.anchor) + self.coef0
         b, e = self._along(right), self.gamma * products
         base = e + (s + a) + b
         value, alpha, beta, sigma = e, a, b, s
@@ -263,8 +298,8 @@ class Custom(Kernel):
     uses_products = False
     can_fail = True
 
-    def block(self, left: Lifted, right: Lifted) -> Floats:
-        values = np.array(self.form(left.points, right.points), dtype=np.float64)
+    def block(self, left: Lifted, right: Lifted) -> Array:
+        values = np.array(self.form(to_host(left.points), to_host(right.points)), dtype=np.float64)
         if values.shape != (len(left), len(right)):
             raise ValueError(
                 f"The kernel returned shape {values.shape} for blocks of {len(left)} and "
@@ -276,13 +311,13 @@ class Custom(Kernel):
                 "The kernel returned NaN, infinity or a value beyond 1e120. "
                 "Check that it is defined for these rows."
             )
-        return values
+        return beside(values, left.points)
 
-    def diagonal(self, rows: Lifted) -> Floats:
+    def diagonal(self, rows: Lifted) -> Array:
         values = np.empty(len(rows))
         for span in spans(len(rows), 32):  # the rest of each block is wasted
-            values[span] = self.block(rows[span], rows[span]).diagonal()
-        return values
+            values[span] = to_host(self.block(rows[span], rows[span])).diagonal()
+        return beside(values, rows.points)
 
 
 BY_NAME: dict[str, type[Kernel]] = {
@@ -302,6 +337,7 @@ class KernelRecipe(NamedTuple):
     degree: int = 3
     coef0: float = 1.0
     standardize: bool = False
+    narrowing: float = 1.0  # what a median gamma is multiplied by
 
     @property
     def follows_rows(self) -> bool:
@@ -311,40 +347,51 @@ class KernelRecipe(NamedTuple):
     def _has_median_width(self) -> bool:
         return self.gamma == "median" and "gamma" in Kernel.class_of(self.form).parameters
 
-    def resolved(self, rows: Floats) -> Kernel:
-        """Take the scales, the width and the anchor from these rows, as far as they are open."""
+    def resolved(self, rows: Rows) -> Kernel:
+        """Take the scales, the width and the anchor from these rows, as far as they are open.
+
+        Sparse rows are scaled but not centred, which would fill them.
+        """
         n_features = rows.shape[1]
         gamma = 1 / n_features if isinstance(self.gamma, str | None) else float(self.gamma)
         kernel = Kernel.class_of(self.form)(
             self.form, gamma, int(self.degree), float(self.coef0), np.zeros(n_features)
         )
+        if is_sparse(rows) and kernel.metric == "cityblock":
+            raise ValueError(f"kernel={self.form!r} takes no sparse rows. Use 'rbf' or 'cosine'.")
         if self.standardize:
-            kernel = replace(kernel, offset=rows.mean(axis=0), scale=_column_scales(rows))
+            offset = np.zeros(n_features) if is_sparse(rows) else rows.mean(axis=0)
+            kernel = replace(kernel, offset=offset, scale=_column_scales(rows))
         if self._has_median_width:
-            kernel = replace(kernel, gamma=_median_width(kernel, rows))
+            kernel = replace(kernel, gamma=self.narrowing * _median_width(kernel, rows))
         kernel.check_range(rows)
         return kernel.anchored(rows)
 
 
-def _median_width(kernel: Kernel, rows: Floats) -> float:
-    if len(rows) > _WIDTH_SAMPLE:  # drawn at random: a stride could alias with a season
-        rows = rows[np.random.default_rng(0).choice(len(rows), _WIDTH_SAMPLE, replace=False)]
-    distances = pdist(kernel.scaled(rows), kernel.metric)
-    distances = distances[distances > 1e-100]  # repeated rows say nothing about the width
-    return float(1 / np.median(distances)) if len(distances) else kernel.gamma
+def _median_width(kernel: Kernel, rows: Rows) -> float:
+    if rows.shape[0] > _WIDTH_SAMPLE:  # drawn at random: a stride could alias with a season
+        rows = rows[np.random.default_rng(0).choice(rows.shape[0], _WIDTH_SAMPLE, replace=False)]
+    found = pair_distances(kernel.scaled(rows), kernel.metric)
+    found = found[found > 1e-100]  # repeated rows say nothing about the width
+    return float(1 / np.median(found)) if len(found) else kernel.gamma
 
 
-def _column_scales(rows: Floats) -> Floats:
+def _column_scales(rows: Rows) -> Floats:
     """Standard deviations, and 1 for a column that is constant to rounding."""
-    deviations = (rows - rows[0]).std(axis=0)
-    rounding = 2 * np.finfo(float).eps * np.abs(rows[0]) + 1e-40
+    if is_sparse(rows):
+        usual = column_medians(rows)
+        centred = less(rows, usual)
+        deviations = np.sqrt(np.abs((centred * centred).mean(axis=0) - centred.mean(axis=0) ** 2))
+    else:
+        usual, deviations = rows[0], (rows - rows[0]).std(axis=0)
+    rounding = 2 * np.finfo(float).eps * np.abs(usual) + 1e-40
     return np.where(deviations > rounding, deviations, 1.0)
 
 
-def _lengths(rows: Floats) -> Floats:
-    return np.sqrt((rows * rows).sum(axis=1, keepdims=True))
+def _lengths(rows: Rows) -> Array:
+    return squared_lengths(rows)[:, None] ** 0.5
 
 
-def _of_unit_length(rows: Floats) -> Floats:
+def _of_unit_length(rows: Rows) -> Rows:
     lengths = _lengths(rows)
-    return rows / np.where(lengths > 0, lengths, 1.0)
+    return divided(rows, namespace(rows).where(lengths > 0, lengths, 1.0))

@@ -6,8 +6,18 @@ from typing import Annotated, NamedTuple, Self
 
 import numpy as np
 
-from akpca._arrays import Floats, Numbers, as_floats, spans, tile_rows
+from akpca._arrays import Floats, spans, tile_rows
 from akpca._core.kernels import Kernel, Lifted
+from akpca._core.rows import (
+    HostRows,
+    Rows,
+    beside,
+    doubles,
+    is_on_host,
+    is_sparse,
+    namespace,
+    stored_like,
+)
 from akpca._core.tiles import gram_product
 from akpca._schema import NOT_NEGATIVE
 
@@ -58,7 +68,7 @@ class Subspace:
     """
 
     kernel: Kernel
-    support: Annotated[Floats, "support", "features"]
+    support: Annotated[HostRows, "support", "features"]
     coefficients: Annotated[Floats, "support", "components"]
     mean_weights: Annotated[Floats, "support"]
     variances: Annotated[Floats, "components"]
@@ -70,7 +80,7 @@ class Subspace:
     def from_expansion(
         cls,
         kernel: Kernel,
-        support: Floats,
+        support: Rows,
         coefficients: Floats,
         mean_weights: Floats,
         variances: Floats,
@@ -93,23 +103,29 @@ class Subspace:
     def rank(self) -> int:
         return int(np.count_nonzero(self.variances))
 
-    def project(self, rows: Numbers) -> Projection:
+    def project(self, rows: Rows) -> Projection:
         """Scores, T² and SPE of rows of shape (n_rows, n_features), in bounded working memory."""
-        result = Projection(
-            np.empty((len(rows), len(self.variances))), np.empty(len(rows)), np.empty(len(rows))
-        )
+        xp, n_rows, width = namespace(rows), rows.shape[0], len(self.variances)
         precisions = np.zeros_like(self.variances)
         np.divide(1.0, self.variances, out=precisions, where=self.variances > 0)
-        n_at_once = min(tile_rows(max(rows.shape[1], len(self._vectors))), _MOST_ROWS_AT_ONCE)
-        for span in spans(len(rows), n_at_once):
-            lifted = self.kernel.lift(as_floats(rows[span]))
-            products = gram_product(self.kernel, self._vectors, self._lifted_support, lifted)
-            scores = products[:-1].T - self.mean_scores
-            from_mean = self.kernel.diagonal(lifted) - 2 * products[-1]
+        vectors, mean_scores, precisions = (
+            beside(each, rows) for each in (self._vectors, self.mean_scores, precisions)
+        )
+        shapes = (n_rows, width), (n_rows,), (n_rows,)
+        result = Projection(*(xp.empty(n, dtype=xp.float64, device=vectors.device) for n in shapes))
+        support = self._lifted_support
+        if not is_on_host(rows) and not is_sparse(self.support):
+            support = self.kernel.lift(beside(self.support, rows))
+        n_cells = width + 1 if is_sparse(self.support) else max(rows.shape[1], width + 1)
+        for span in spans(n_rows, min(tile_rows(n_cells), _MOST_ROWS_AT_ONCE)):
+            lifted = self.kernel.lift(stored_like(doubles(rows[span, :]), self.support))
+            products = gram_product(self.kernel, vectors, support, lifted)
+            scores = products[:-1, :].T - mean_scores
+            from_mean = beside(self.kernel.diagonal(lifted), rows) - 2 * products[-1, :]
             squares = scores * scores
-            result.scores[span] = scores
+            result.scores[span, :] = scores
             result.t2[span] = squares @ precisions
-            result.spe[span] = np.maximum(from_mean + self.mean_norm - squares.sum(axis=1), 0.0)
+            result.spe[span] = xp.maximum(from_mean + self.mean_norm - xp.sum(squares, axis=1), 0.0)
         return result
 
     @cached_property

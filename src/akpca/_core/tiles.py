@@ -1,37 +1,73 @@
 """The one pass over a Gram matrix, which is computed a tile at a time and never stored."""
 
-import numpy as np
+from functools import reduce
+from operator import add
 
-from akpca._arrays import TILE_CELLS, Floats, spans
+from akpca._arrays import TILE_CELLS, spans
 from akpca._core.kernels import Kernel, Lifted
+from akpca._core.rows import (
+    Array,
+    beside,
+    in_precision,
+    is_on_host,
+    namespace,
+    precision_of,
+    tile_cells,
+)
+from akpca._threads import in_order
 
 # An eighth of the probes within these bounds, since a tile on the diagonal is computed whole.
 _LOWEST_BAND, _HIGHEST_BAND = 128, 256
+_SHARED_CELLS = 4_000_000  # a pass of fewer is over before threads would pay
+_FACTORED_ROWS = 3000
 
 
 def gram_product(
     kernel: Kernel,
-    vectors: Floats,
+    vectors: Array,
     rows: Lifted,
     probes: Lifted | None = None,
-    strip: slice = slice(None),
-) -> Floats:
+    strip: slice | None = None,
+) -> Array:
     """`vectors @ K(rows, probes)`, for vectors of shape (n_vectors, n_rows).
 
     Without `probes` it is K(rows, rows), whose upper triangle serves for its mirror image too.
     `strip` then picks some rows of that triangle, and the products of all strips add up.
+    The work is done where the rows lie and in their precision. The result is beside the vectors.
     """
-    is_symmetric = probes is None
-    probes = rows if probes is None else probes
-    product = np.zeros((len(vectors), len(probes)), vectors.dtype)
-    start, stop, _ = strip.indices(len(probes))
-    for band in spans(stop, min(max(len(probes) // 8, _LOWEST_BAND), _HIGHEST_BAND), start):
-        left = probes[band]
-        if is_symmetric:
-            product[:, band] += vectors[:, band] @ kernel.block(left, left)
-        for tile in spans(len(rows), TILE_CELLS // len(left), band.stop if is_symmetric else 0):
+    given, is_symmetric, xp = vectors, probes is None, namespace(rows.factors)
+    vectors = in_precision(beside(vectors, rows.factors), precision_of(rows.factors))
+    others = rows if probes is None else probes
+    if kernel.is_linear and strip is None and len(rows) > _FACTORED_ROWS:
+        return beside((vectors @ rows.factors) @ others.factors.T, given)
+
+    def of_band(band: slice) -> Array:
+        """Its part of the product: on its own columns and, by symmetry, on all later ones."""
+        left = others[band]
+        if not is_symmetric:
+            parts = (vectors[:, tile] @ kernel.block(left, rows[tile]).T for tile in tiles(0))
+            return reduce(add, parts)
+        own, later = vectors[:, band] @ kernel.block(left, left), []
+        for tile in tiles(band.stop):
             values = kernel.block(left, rows[tile])
-            product[:, band] += vectors[:, tile] @ values.T
-            if is_symmetric:
-                product[:, tile] += vectors[:, band] @ values
-    return product
+            own += vectors[:, tile] @ values.T
+            later.append(vectors[:, band] @ values)
+        return xp.concat([own, *later], axis=1)
+
+    def tiles(start: int) -> list[slice]:
+        return list(spans(len(rows), cells // min(height, len(others)), start))
+
+    cells = tile_cells(rows.factors)
+    height = min(max(len(others) // 8, _LOWEST_BAND), _HIGHEST_BAND) * int(
+        (cells / TILE_CELLS) ** 0.5
+    )
+    start, stop, _ = (strip or slice(None)).indices(len(others))
+    bands = list(spans(stop, height, start))
+    is_shared = (
+        (stop - start) * len(rows) > _SHARED_CELLS and is_on_host(vectors) and not kernel.can_fail
+    )
+    product = xp.zeros((vectors.shape[0], len(others)), dtype=xp.float64, device=vectors.device)
+    # The parts are added in order, so the sum does not depend on the number of threads.
+    for part, band in zip((in_order if is_shared else map)(of_band, bands), bands, strict=True):
+        product[:, band.start : band.start + part.shape[1]] += part
+    return beside(product, given)

@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_array, check_random_state
 
-from akpca._arrays import Floats, Numbers, as_floats, quantile_rows
+from akpca._arrays import Floats, Indices, quantile_rows
 from akpca._core.kernels import Kernel
 from akpca._core.landmarks.summary import Plan
+from akpca._core.rows import Rows, doubles, is_sparse, picked
 from akpca._estimators.model import Columns
 from akpca._limits import MAX_LANDMARK_CELLS, MAX_VALUE
 
@@ -15,14 +16,16 @@ _TYPICAL_CELLS = 2_000_000
 _TYPICAL_ROWS = (300, 20_000)  # at least and at most
 
 
-def plan_for(model: Any, n_features: int) -> Plan:
+def plan_for(model: Any, rows: Rows) -> Plan:
+    """For rows like these."""
+    n_features = _n_filled(rows)
     if int(model.n_landmarks) * n_features > MAX_LANDMARK_CELLS:
         raise ValueError(
             f"{model.n_landmarks:,} landmarks with {n_features:,} features are past the limit "
             f"of {MAX_LANDMARK_CELLS:,} cells. Lower n_landmarks, or reduce the features first."
         )
     seed = check_random_state(model.random_state).randint(2**31 - 1)
-    return Plan(int(model.n_landmarks), model.half_life, int(seed))
+    return Plan(int(model.n_landmarks), getattr(model, "half_life", None), int(seed))
 
 
 def checked_weights(sample_weight: Any, n_rows: int, *, needs_some: bool = False) -> Floats:
@@ -54,25 +57,34 @@ def checked_weights(sample_weight: Any, n_rows: int, *, needs_some: bool = False
     return weights
 
 
-def typical_rows(rows: Numbers, weights: Floats | None = None) -> Floats:
-    """A bounded sample across all rows, in proportion to their weights.
+def typical_rows(rows: Rows, weights: Floats | None = None) -> Rows:
+    """A bounded sample across all rows, in proportion to their weights, on the host.
 
     Few rows are all taken, and with whole weights repeated, so that the result is exact.
     """
-    size = int(np.clip(_TYPICAL_CELLS // rows.shape[1], *_TYPICAL_ROWS))
-    if weights is None and len(rows) <= size:
-        return as_floats(rows)
+    size = int(np.clip(_TYPICAL_CELLS // _n_filled(rows), *_TYPICAL_ROWS))
+    return doubles(picked(rows, _typical_places(rows.shape[0], weights, size)))
+
+
+def _typical_places(n_rows: int, weights: Floats | None, size: int) -> Indices:
+    if weights is None and n_rows <= size:
+        return np.arange(n_rows)
     if weights is not None:
         for unit in (1.0, weights.max()):
             counts = weights / unit
             if counts.sum() <= size and (counts == counts.round()).all():
-                return as_floats(np.repeat(rows, counts.astype(np.intp), axis=0))
-        size = min(size, 100 * len(rows))
+                return np.repeat(np.arange(n_rows), counts.astype(np.intp))
+        size = min(size, 100 * n_rows)
     offsets = np.random.default_rng(0).random(size)  # an even stride could alias with a season
     if weights is not None:
-        return as_floats(rows[quantile_rows(weights, offsets)])
-    places = ((np.arange(size) + offsets) * (len(rows) / size)).astype(np.intp)
-    return as_floats(rows[np.minimum(places, len(rows) - 1)])
+        return quantile_rows(weights, offsets)
+    places = ((np.arange(size) + offsets) * (n_rows / size)).astype(np.intp)
+    return np.minimum(places, n_rows - 1)
+
+
+def _n_filled(rows: Rows) -> int:
+    """The cells that a row takes."""
+    return rows.nnz // max(rows.shape[0], 1) + 1 if is_sparse(rows) else rows.shape[1]
 
 
 def check_mergeable(*models: tuple[Any, Columns, Kernel]) -> None:

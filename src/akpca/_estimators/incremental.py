@@ -7,13 +7,13 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from akpca._arrays import Floats, Numbers
+from akpca._arrays import Floats
 from akpca._core.kernels import Kernel, KernelFunction
 from akpca._core.landmarks.components import deficit_estimate
 from akpca._core.landmarks.tracker import LandmarkTracker
+from akpca._core.rows import Rows, doubles, is_sparse, picked, rows_from
 from akpca._estimators import settings
 from akpca._estimators.history import check_mergeable, checked_weights, plan_for, typical_rows
-from akpca._estimators.inputs import as_rows
 from akpca._estimators.model import Model, columns_of, learned_by
 from akpca._estimators.reading import SubspaceMixin
 from akpca._estimators.stream import StreamMixin
@@ -25,7 +25,8 @@ class IncrementalKernelPCA(StreamMixin, SubspaceMixin, Model):
     """Kernel PCA of every row so far, in one pass and in memory that does not grow with the rows.
 
     It keeps the rows' mean and covariance in the span of `n_landmarks` rows, which it exchanges as
-    the data changes. With at least as many landmarks as rows, it is exact kernel PCA.
+    the data changes. With at least as many landmarks as rows, it is exact kernel PCA. Rows may be
+    sparse or, under scikit-learn's `array_api_dispatch`, on a GPU.
 
     Parameters
     ----------
@@ -48,7 +49,9 @@ class IncrementalKernelPCA(StreamMixin, SubspaceMixin, Model):
     coef0 : float, default=1
         Of the polynomial kernel.
     standardize : bool, default=False
-        Give each feature zero mean and unit variance first.
+        Give each feature zero mean and unit variance first. Sparse rows are only scaled.
+    preserve_dtype : bool, default=False
+        Whether float32 rows get float32 answers. The model itself is always in float64.
 
     Attributes
     ----------
@@ -92,6 +95,8 @@ class IncrementalKernelPCA(StreamMixin, SubspaceMixin, Model):
     """
 
     _learned_type = Stream[LandmarkTracker]
+    _takes_any_storage = True
+    _adjustable = ("preserve_dtype",)
 
     def __init__(
         self,
@@ -104,6 +109,8 @@ class IncrementalKernelPCA(StreamMixin, SubspaceMixin, Model):
         degree: int = 3,
         coef0: float = 1,
         standardize: bool = False,
+        *,
+        preserve_dtype: bool = False,
     ) -> None:
         self.n_components = n_components
         self.n_landmarks = n_landmarks
@@ -114,6 +121,7 @@ class IncrementalKernelPCA(StreamMixin, SubspaceMixin, Model):
         self.degree = degree
         self.coef0 = coef0
         self.standardize = standardize
+        self.preserve_dtype = preserve_dtype
 
     @property
     def missed_variance_(self) -> float:
@@ -134,8 +142,8 @@ class IncrementalKernelPCA(StreamMixin, SubspaceMixin, Model):
             A row of weight 2 counts as two, and one of weight 0 is skipped.
         """
         rows, columns = self._first_rows(X)
-        recipe, plan = Recipe.of(self), plan_for(self, rows.shape[1])
-        weights = checked_weights(sample_weight, len(rows), needs_some=True)
+        recipe, plan = Recipe.of(self), plan_for(self, rows)
+        weights = checked_weights(sample_weight, rows.shape[0], needs_some=True)
         typical = typical_rows(rows, None if sample_weight is None else weights)
         kernel = recipe.kernel.resolved(typical)
         kernel.check_range(rows)
@@ -159,13 +167,13 @@ class IncrementalKernelPCA(StreamMixin, SubspaceMixin, Model):
             return super().partial_fit(X)
         if self.__sklearn_is_fitted__():
             rows = self._rows(X)
-            weights = checked_weights(sample_weight, len(rows))
+            weights = checked_weights(sample_weight, rows.shape[0])
             self._keep(self._taught(self._learned.draft(rows), rows, weights))
-        elif (weights := checked_weights(sample_weight, len(as_rows(X)))).any():
+        elif (weights := checked_weights(sample_weight, self._count(X))).any():
             rows, columns = self._first_rows(X)
             after = int((weights > 0).argmax()) + 1
-            stream = self._started(rows[after - 1 : after], weights[after - 1]).draft(rows)
-            self._keep(self._taught(stream, rows[after:], weights[after:]), columns)
+            stream = self._started(rows[after - 1 : after, :], weights[after - 1]).draft(rows)
+            self._keep(self._taught(stream, rows_from(rows, after), weights[after:]), columns)
         return self
 
     def merge(self, other: "IncrementalKernelPCA") -> Self:
@@ -191,10 +199,15 @@ class IncrementalKernelPCA(StreamMixin, SubspaceMixin, Model):
         if self.__sklearn_is_fitted__():
             mine = learned_by(self).tracker
             check_mergeable((self, self._columns, mine.kernel), (other, columns, kernel))
+            if is_sparse(mine.summary.sample.rows) != is_sparse(theirs.tracker.summary.sample.rows):
+                raise ValueError(
+                    "The models cannot be merged: one began with sparse rows, and the other with "
+                    "dense ones. Fit both on the same kind."
+                )
             self._keep(Stream(mine.merged(theirs.tracker)))
             return self
         self._check_settings()
-        recipe, plan = Recipe.of(self), plan_for(self, columns.n_features)
+        recipe, plan = Recipe.of(self), plan_for(self, theirs.tracker.summary.sample.rows)
         check_mergeable((self, columns, self._own_form_of(kernel)), (other, columns, kernel))
         tracker = LandmarkTracker(plan, theirs.tracker.closed().within(plan))
         self._keep(Stream(tracker.guided(recipe.wanted), theirs.first_rows), columns)
@@ -203,13 +216,18 @@ class IncrementalKernelPCA(StreamMixin, SubspaceMixin, Model):
     def _check_settings(self) -> None:
         super()._check_settings()
         settings.check_count("n_landmarks", self.n_landmarks, 2, MAX_LANDMARKS)
-        seed = self.random_state
-        valid = isinstance(seed, np.random.RandomState | None) or settings.is_count(
-            seed, 0, 2**32 - 1
-        )
-        settings.require(valid, "random_state", seed, "None, a RandomState or a seed below 2**32")
+        settings.check_seed(self.random_state)
+        settings.check_switch("preserve_dtype", self.preserve_dtype)
 
-    def _sample(self) -> tuple[Floats, Floats]:
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float64", *["float32"] * self._keeps_single()]
+        return tags
+
+    def _keeps_single(self) -> bool:
+        return bool(self.preserve_dtype)
+
+    def _sample(self) -> tuple[Rows, Floats]:
         sample = self._fitted.tracker.current.sample
         return sample.rows, sample.shares
 
@@ -223,15 +241,16 @@ class IncrementalKernelPCA(StreamMixin, SubspaceMixin, Model):
             own = replace(own, offset=kernel.offset, scale=kernel.scale)
         return replace(own, gamma=kernel.gamma) if self.gamma == "median" else own
 
-    def _started(self, rows: Numbers, weight: float = 1.0) -> Stream:
-        recipe, plan = Recipe.of(self), plan_for(self, rows.shape[1])
-        first, weights = np.array(rows, dtype=np.float64), np.full(len(rows), weight)
+    def _started(self, rows: Rows, weight: float = 1.0) -> Stream:
+        recipe, plan = Recipe.of(self), plan_for(self, rows)
+        weights = np.full(rows.shape[0], weight)
+        first = doubles(picked(rows, np.arange(len(weights))))
         tracker = LandmarkTracker.started(recipe.kernel.resolved(first), plan, first, weights)
         return Stream.begun(tracker.guided(recipe.wanted), first, recipe)
 
-    def _taught(self, stream: Stream, rows: Numbers, weights: Floats | None = None) -> Stream:
-        known = checked_weights(None, len(rows)) if weights is None else weights
-        return stream.fed(rows, self, lambda it, span: it.fed(rows[span], known[span]), weights)
+    def _taught(self, stream: Stream, rows: Rows, weights: Floats | None = None) -> Stream:
+        known = checked_weights(None, rows.shape[0]) if weights is None else weights
+        return stream.fed(rows, self, lambda it, span: it.fed(rows[span, :], known[span]), weights)
 
     def _warn(self, stream: Stream, *, is_fresh: bool) -> None:
         was_warned = not is_fresh and self._learned.tracker.caveat

@@ -4,18 +4,25 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from scipy.sparse import issparse
+from scipy.sparse import csr_array, issparse
+from sklearn import get_config
 from sklearn.utils import check_array
 
-from akpca._arrays import Numbers, as_floats, spans, tile_rows
+from akpca._core.rows import Rows, doubles, is_sparse, namespace, row_spans, to_host
 from akpca._estimators.frames import Recording, frame_of, numbers_in, without_time
-from akpca._limits import MAX_FEATURES, MAX_VALUE
+from akpca._limits import MAX_FEATURES, MAX_SPARSE_FEATURES, MAX_VALUE
 
 _ACCEPTED = "Pass a 2-D array, a list of rows or a data frame, of shape (n_rows, n_features)."
 
 
-def as_rows(X: Any, *, min_rows: int = 0) -> Numbers:
-    """A 2-D numeric array. One that is so already, a memory map too, is not copied."""
+def as_rows(X: Any, *, min_rows: int = 0, as_stored: bool = False) -> Rows:
+    """A 2-D numeric array. One that is so already, a memory map too, is not copied.
+
+    `as_stored` leaves sparse rows sparse and, under `array_api_dispatch`, rows on their device.
+    """
+    is_plain = type(X) is np.ndarray and X.dtype.kind == "f" and X.ndim == 2
+    if is_plain and len(X) and 0 < X.shape[1] <= MAX_FEATURES:  # checking takes as long as a row
+        return X
     if isinstance(X, Mapping) and not issparse(X):
         raise TypeError(f"A dict is not accepted, except by akpca.river. {_ACCEPTED}")
     if isinstance(X, Recording):
@@ -24,20 +31,33 @@ def as_rows(X: Any, *, min_rows: int = 0) -> Numbers:
         X = numbers_in(frame)
     if isinstance(X, np.ma.MaskedArray):
         X = np.ma.filled(X.astype(np.float64), np.nan)
-    numeric = isinstance(X, np.ndarray) and X.dtype.kind in "fiub"
+    is_foreign = hasattr(X, "__dlpack__") and not isinstance(X, np.ndarray)
+    is_numeric = isinstance(X, np.ndarray) and X.dtype.kind in "fiub"
     rows = check_array(
         X,
-        dtype=None if numeric else np.float64,
+        accept_sparse=as_stored and "csr",
+        dtype=None if is_numeric or is_foreign or issparse(X) else np.float64,
         ensure_all_finite=False,
         ensure_min_samples=min_rows,
         input_name="X",
     )
-    if rows.shape[1] > MAX_FEATURES:
+    most = MAX_SPARSE_FEATURES if issparse(rows) else MAX_FEATURES
+    if rows.shape[1] > most:
         raise ValueError(
-            f"X has {rows.shape[1]:,} features, past the limit of {MAX_FEATURES:,}. "
+            f"X has {rows.shape[1]:,} features, past the limit of {most:,}. "
             "Check that it is not transposed, or reduce its width first."
         )
-    return rows
+    if issparse(rows):
+        rows = csr_array(rows, copy=not rows.has_canonical_format)
+        rows.sum_duplicates()
+    return rows if as_stored and get_config()["array_api_dispatch"] else to_host(rows)
+
+
+def is_single(X: Any) -> bool:
+    """Whether all its numbers are float32."""
+    if (frame := frame_of(without_time(X))) is not None:
+        return all(str(dtype) == "Float32" for dtype in frame.schema.dtypes())
+    return str(getattr(X, "dtype", "")).endswith("float32")
 
 
 def column_labels(X: Any) -> list[str] | None:
@@ -46,17 +66,22 @@ def column_labels(X: Any) -> list[str] | None:
     return None if columns is None else [str(label) for label in columns]
 
 
-def check_values(rows: Numbers, labels: Sequence[str] | None = None, *, gaps: bool = False) -> None:
+def check_values(rows: Rows, labels: Sequence[str] | None = None, *, gaps: bool = False) -> None:
     """Refuse infinity, absurdly large values and, unless `gaps` are allowed, NaN."""
-    for span in spans(len(rows), tile_rows(rows.shape[1])):
-        block = as_floats(rows[span])
-        if np.vdot(block, block) <= MAX_VALUE**2:
-            continue
-        bad = np.abs(block) > MAX_VALUE if gaps else ~(np.abs(block) <= MAX_VALUE)
+    for span in row_spans(rows):
+        block = doubles(rows[span, :])
+        cells = block.data if is_sparse(block) else namespace(block).reshape(block, (-1,))
+        with np.errstate(over="ignore", invalid="ignore"):
+            if cells @ cells <= MAX_VALUE**2:
+                continue
+        cells = to_host(cells)
+        bad = np.abs(cells) > MAX_VALUE if gaps else ~(np.abs(cells) <= MAX_VALUE)
         if not bad.any():
             continue
-        row, column = divmod(int(bad.argmax()), block.shape[1])
-        value = block[row, column]
+        first = int(bad.argmax())
+        value, (row, column) = cells[first], divmod(first, block.shape[1])
+        if is_sparse(block):
+            row, column = int(block.indptr.searchsorted(first, "right")) - 1, block.indices[first]
         what = f"{value:g}, past the limit of {MAX_VALUE:g},"
         if not np.isfinite(value):
             what = "NaN" if np.isnan(value) else "infinity"

@@ -17,10 +17,10 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from akpca._arrays import Numbers
+from akpca._core.rows import Rows
 from akpca._estimators.frames import without_time
 from akpca._estimators.inputs import as_rows, check_values, column_labels
-from akpca._limits import MAX_FEATURES, MAX_VALUE
+from akpca._limits import MAX_SPARSE_FEATURES, MAX_VALUE
 from akpca._schema import Within, require
 
 _FLOAT64 = np.dtype(np.float64)
@@ -29,7 +29,7 @@ _FEW_CELLS = 4096  # past this, scikit-learn's validation is a small part of a c
 
 @dataclass(frozen=True)
 class Columns:
-    n_features: Annotated[int, Within(1, MAX_FEATURES)]
+    n_features: Annotated[int, Within(1, MAX_SPARSE_FEATURES)]
     labels: list[str] | None
     are_names: bool  # in scikit-learn's sense: the labels were strings
     units: list[str] | None = (
@@ -53,6 +53,7 @@ class Model(BaseEstimator):
 
     _learned_type: ClassVar[Any]
     _accepts_gaps: ClassVar[bool] = False
+    _takes_any_storage: ClassVar[bool] = False  # sparse rows, and those on a device
     _adjustable: ClassVar[tuple[str, ...]] = ()  # settings that may change after fitting
     _if_unfitted: ClassVar[str | None] = None  # in place of scikit-learn's message
 
@@ -66,20 +67,25 @@ class Model(BaseEstimator):
     def __sklearn_is_fitted__(self) -> bool:
         return "_learned" in self.__dict__
 
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.array_api_support = self._takes_any_storage
+        return tags
+
     @property
     def _fitted(self) -> Any:
         if "_learned" not in self.__dict__:
             check_is_fitted(self, msg=self._if_unfitted)
         return self._learned
 
-    def _first_rows(self, X: Any, min_rows: int = 1) -> tuple[Numbers, Columns]:
+    def _first_rows(self, X: Any, min_rows: int = 1) -> tuple[Rows, Columns]:
         """Rows to start afresh with. The model is not yet changed."""
         self._check_settings()
-        rows = as_rows(X, min_rows=min_rows)
+        rows = as_rows(X, min_rows=min_rows, as_stored=self._takes_any_storage)
         check_values(rows, column_labels(X), gaps=self._accepts_gaps)
         return rows, Columns.of(X, rows.shape[1])
 
-    def _rows(self, X: Any) -> Numbers:
+    def _rows(self, X: Any) -> Rows:
         """Rows for a fitted model, checked against its columns."""
         self._check_ready()
         known = self._columns.labels
@@ -88,7 +94,7 @@ class Model(BaseEstimator):
         fits = is_plain and known is None and X.shape[1:] == (self.n_features_in_,)
         if fits and np.vdot(X, X) <= MAX_VALUE**2:
             return X
-        rows, labels = as_rows(X), column_labels(X)
+        rows, labels = as_rows(X, as_stored=self._takes_any_storage), column_labels(X)
         validate_data(self, without_time(X) if labels else rows, reset=False, skip_check_array=True)
         if labels and known and labels != known:  # scikit-learn compares only strings
             raise ValueError(
@@ -118,8 +124,7 @@ M = TypeVar("M", bound=Model)
 
 
 def adopt(model: Model, columns: Columns, learned: Any) -> None:
-    """Make `model` a fitted one, in a single step."""
-    model._check_settings()
+    """Make `model` a fitted one, in a single step. Its settings have been checked."""
     fitted = vars(model) | {
         "n_features_in_": columns.n_features,
         "feature_names_in_": np.array(columns.labels, dtype=object),
@@ -145,7 +150,7 @@ def columns_of(model: Model) -> Columns:
     return model._columns
 
 
-def checked_rows(model: Model, X: Any) -> Numbers:
+def checked_rows(model: Model, X: Any) -> Rows:
     return model._rows(X)
 
 

@@ -44,7 +44,7 @@ class Job:
                 f"{type(estimator).__name__}: its summaries are what can be merged."
             )
         check_settings(estimator)
-        return cls(clone(estimator), plan_for(estimator, as_rows(template).shape[1]), template)
+        return cls(clone(estimator), plan_for(estimator, as_rows(template)), template)
 
     def typical(self, part: Any, place: str) -> Sample | None:
         """Rows from across a part, which together weigh its length."""

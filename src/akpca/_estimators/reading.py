@@ -6,10 +6,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
-from akpca._arrays import Floats, Numbers
+from akpca._arrays import Floats
+from akpca._core.neighbours import recovered_share
 from akpca._core.preimage import WeightedRows, denoised, pre_images
+from akpca._core.rows import Rows, beside, doubles, in_precision, is_sparse, stored_like, to_host
 from akpca._core.subspace import Projection, Subspace
-from akpca._estimators.inputs import as_rows, check_values, column_labels
+from akpca._estimators.inputs import as_rows, check_values, column_labels, is_single
 from akpca._estimators.model import checked_rows
 
 
@@ -25,6 +27,24 @@ class SubspaceMixin(ClassNamePrefixFeaturesOutMixin, TransformerMixin):
     def _sample(self) -> WeightedRows | None:
         """Rows to build pre-images from, where the support rows are too few."""
         return None
+
+    def _keeps_single(self) -> bool:
+        return False
+
+    def _answer(self, values: Any, X: Any, rows: Rows) -> Any:
+        """Where the rows lie and, if that is asked for, in the precision of `X`."""
+        values = beside(values, rows)
+        return in_precision(values, "float32") if self._keeps_single() and is_single(X) else values
+
+    def _read(self, X: ArrayLike, statistic: str) -> Any:
+        values = getattr(project(self, X), statistic)
+        return self._answer(values, X, values)
+
+    def _check_dense(self) -> None:
+        if is_sparse(self.subspace_.support):
+            raise ValueError(
+                "A model of sparse rows has no pre-images, which would be dense. Fit on dense rows."
+            )
 
     @property
     def subspace_(self) -> Subspace:
@@ -78,7 +98,7 @@ class SubspaceMixin(ClassNamePrefixFeaturesOutMixin, TransformerMixin):
         -------
         ndarray of shape (n_rows, n_components)
         """
-        return project(self, X).scores
+        return self._read(X, "scores")
 
     def inverse_transform(self, X: ArrayLike) -> Floats:
         """The rows that scores stand for (their pre-images), in the units of the input.
@@ -96,7 +116,8 @@ class SubspaceMixin(ClassNamePrefixFeaturesOutMixin, TransformerMixin):
         ndarray of shape (n_rows, n_features)
         """
         self._check_ready()
-        scores, labels = as_rows(X), column_labels(X)
+        self._check_dense()
+        scores, labels = as_rows(X, as_stored=self._takes_any_storage), column_labels(X)
         if scores.shape[1] != self.n_components_:
             raise ValueError(
                 f"X has {scores.shape[1]} columns, but the model has {self.n_components_} "
@@ -106,7 +127,8 @@ class SubspaceMixin(ClassNamePrefixFeaturesOutMixin, TransformerMixin):
         if labels and labels != names and set(labels) == set(names):
             raise ValueError(f"X has its columns in another order. Pass them as {names}.")
         check_values(scores, labels)
-        return pre_images(self._current_subspace(), scores, self._sample())
+        found = pre_images(self.subspace_, _dense(scores), self._sample())
+        return self._answer(found, X, scores)
 
     def denoise(self, X: ArrayLike) -> Floats:
         """Rows without what lies outside the components: `inverse_transform` of their scores.
@@ -122,7 +144,27 @@ class SubspaceMixin(ClassNamePrefixFeaturesOutMixin, TransformerMixin):
         ndarray of shape (n_rows, n_features)
         """
         rows = _rows_in_range(self, X)
-        return denoised(self.subspace_, rows, self._sample())
+        self._check_dense()
+        return self._answer(denoised(self.subspace_, _dense(rows), self._sample()), X, rows)
+
+    def score(self, X: ArrayLike, y: Any = None) -> float:
+        """The share of the rows' variance that can be recovered from their scores; at most 1.
+
+        Each row is guessed as the mean of the 10 learned rows that are nearest in the scores. Two
+        kernels or widths can be compared by it, so `GridSearchCV` needs no labels.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_features)
+            Rows that the model has not learned.
+        y : ignored
+        """
+        rows, subspace = to_host(_rows_in_range(self, X)), self.subspace_
+        known = (self._sample() or [subspace.support])[0]
+        sides = stored_like(doubles(rows), known), known
+        scores, known_scores = (subspace.project(side).scores for side in sides)
+        points, known_points = map(subspace.kernel.standardised, sides)
+        return recovered_share(points, scores, known_points, known_scores)
 
     def reconstruction_error(self, X: ArrayLike) -> Floats:
         """Each row's squared distance from the components, in feature space (SPE, or Q).
@@ -135,7 +177,7 @@ class SubspaceMixin(ClassNamePrefixFeaturesOutMixin, TransformerMixin):
         -------
         ndarray of shape (n_rows,)
         """
-        return project(self, X).spe
+        return self._read(X, "spe")
 
     def hotelling_t2(self, X: ArrayLike) -> Floats:
         """Each row's squared scores, divided by the components' variances and summed.
@@ -148,7 +190,7 @@ class SubspaceMixin(ClassNamePrefixFeaturesOutMixin, TransformerMixin):
         -------
         ndarray of shape (n_rows,)
         """
-        return project(self, X).t2
+        return self._read(X, "t2")
 
 
 def project(model: Any, X: ArrayLike) -> Projection:
@@ -156,7 +198,11 @@ def project(model: Any, X: ArrayLike) -> Projection:
     return model.subspace_.project(rows)
 
 
-def _rows_in_range(model: Any, X: ArrayLike) -> Numbers:
+def _rows_in_range(model: Any, X: ArrayLike) -> Rows:
     rows = checked_rows(model, X)
     model.subspace_.kernel.check_range(rows)
     return rows
+
+
+def _dense(rows: Rows) -> Floats:
+    return rows.toarray() if is_sparse(rows) else to_host(rows)

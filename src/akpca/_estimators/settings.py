@@ -42,6 +42,11 @@ def check_switch(name: str, value: Any) -> None:
     require(isinstance(value, bool | np.bool_), name, value, "True or False")
 
 
+def check_seed(value: Any) -> None:
+    valid = isinstance(value, np.random.RandomState | None) or is_count(value, 0, 2**32 - 1)
+    require(valid, "random_state", value, "None, a RandomState or a seed below 2**32")
+
+
 def check_half_life(value: Any) -> None:
     valid = value is None or (is_number(value) and value >= 1)
     require(valid, "half_life", value, "None, or a number of rows that is at least 1")

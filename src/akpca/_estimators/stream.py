@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import TransformerMixin
 
-from akpca._arrays import Floats, Numbers, spans
+from akpca._arrays import Floats, spans
+from akpca._core.rows import Rows, is_on_host, rows_from, to_host
 from akpca._core.subspace import Projection, Subspace
 from akpca._estimators import settings
 from akpca._estimators.inputs import as_rows
@@ -19,10 +20,10 @@ class StreamMixin(TransformerMixin):
 
     _learned: Stream
 
-    def _started(self, rows: Numbers) -> Stream:
+    def _started(self, rows: Rows) -> Stream:
         raise NotImplementedError
 
-    def _taught(self, stream: Stream, rows: Numbers) -> Stream:
+    def _taught(self, stream: Stream, rows: Rows) -> Stream:
         raise NotImplementedError
 
     def _warn(self, stream: Stream, *, is_fresh: bool) -> None:
@@ -44,9 +45,11 @@ class StreamMixin(TransformerMixin):
         if self.__sklearn_is_fitted__():
             rows = self._rows(X)
             self._keep(self._taught(self._learned.draft(rows), rows))
-        elif len(as_rows(X)):
+        elif self._count(X):
             rows, columns = self._first_rows(X)
-            self._keep(self._taught(self._started(rows[:1]).draft(rows), rows[1:]), columns)
+            self._keep(
+                self._taught(self._started(rows[:1, :]).draft(rows), rows_from(rows, 1)), columns
+            )
         return self
 
     def track(self, X: ArrayLike, step: int = 1) -> Projection:
@@ -69,25 +72,31 @@ class StreamMixin(TransformerMixin):
         if self.__sklearn_is_fitted__():
             rows, columns = self._rows(X), None
             stream, tables = self._tracked(self._learned.draft(rows), rows, step)
-        elif len(as_rows(X)):
+        elif self._count(X):
             rows, columns = self._first_rows(X)
-            stream = self._taught(self._started(rows[:1]).draft(rows), rows[1:step])
-            stream, tables = self._tracked(stream, rows[step:], step)
-            tables.insert(0, np.zeros((len(rows[:step]), 2)))
+            stream = self._taught(self._started(rows[:1, :]).draft(rows), rows_from(rows, 1, step))
+            stream, tables = self._tracked(stream, rows_from(rows, step), step)
+            tables.insert(0, np.zeros((min(step, rows.shape[0]), 2)))
         else:
             return _joined([], int(settings.count_or_share(self.n_components)))
         self._keep(stream, columns)
-        return _joined(tables, stream.tracker.n_wanted)
+        result = _joined(tables, stream.tracker.n_wanted)
+        is_plain = is_on_host(rows) and not self._keeps_single()
+        return result if is_plain else Projection(*(self._answer(each, X, rows) for each in result))
 
-    def _tracked(self, stream: Stream, rows: Numbers, step: int) -> tuple[Stream, list[Floats]]:
+    def _tracked(self, stream: Stream, rows: Rows, step: int) -> tuple[Stream, list[Floats]]:
         """The stream afterwards, and tables of the scores, T² and SPE."""
         tables, was_warming = [], stream.first_rows is not None
-        for span in spans(len(rows), step):
+        for span in spans(rows.shape[0], step):
             if was_warming:  # `draft` could not know the kernel
-                stream.tracker.kernel.check_range(rows[span], span.start)
-            tables.append(np.column_stack(stream.tracker.subspace.project(rows[span])))
-            stream = self._taught(stream, rows[span])
+                stream.tracker.kernel.check_range(rows[span, :], span.start)
+            result = stream.tracker.subspace.project(rows[span, :])
+            tables.append(np.column_stack([to_host(each) for each in result]))
+            stream = self._taught(stream, rows[span, :])
         return stream, tables
+
+    def _count(self, X: Any) -> int:
+        return as_rows(X, as_stored=self._takes_any_storage).shape[0]
 
     def _keep(self, stream: Stream, columns: Columns | None = None) -> None:
         self._warn(stream, is_fresh=columns is not None)

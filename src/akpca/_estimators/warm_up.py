@@ -6,9 +6,10 @@ from typing import Annotated, Any, Generic, NamedTuple, Self, TypeVar
 
 import numpy as np
 
-from akpca._arrays import Floats, Numbers
+from akpca._arrays import Floats
 from akpca._core.kernels import KernelRecipe
 from akpca._core.landmarks.tracker import LandmarkTracker
+from akpca._core.rows import HostRows, Rows, are_all_alike, doubles, picked, stacked, stored_like
 from akpca._core.window.tracker import WindowTracker
 from akpca._estimators.settings import count_or_share
 
@@ -34,17 +35,17 @@ class Recipe(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class Stream(Generic[T]):
     tracker: T
-    first_rows: Annotated[Floats | None, "first rows", "features"] = None  # None once warmed up
+    first_rows: Annotated[HostRows | None, "first rows", "features"] = None  # None once warmed up
 
     @classmethod
-    def begun(cls, tracker: T, rows: Floats, recipe: Recipe) -> Self:
+    def begun(cls, tracker: T, rows: Rows, recipe: Recipe) -> Self:
         """With a tracker whose settings were resolved from `rows`."""
         follows_rows = recipe.kernel.follows_rows or recipe.wanted < 1
         # Rows that are all alike settle nothing, so the stream has yet to.
         waits = follows_rows and not tracker.subspace.rank
         return cls(tracker, rows[:1].copy() if waits else None)
 
-    def draft(self, rows: Numbers) -> "Stream[T]":
+    def draft(self, rows: Rows) -> "Stream[T]":
         """The stream to feed these rows to: a copy, if one might be refused when others are in."""
         if self.first_rows is not None or self.tracker.kernel.can_fail:
             return Stream(self.tracker.copy(), self.first_rows)
@@ -53,29 +54,32 @@ class Stream(Generic[T]):
 
     def fed(
         self,
-        rows: Numbers,
+        rows: Rows,
         model: Any,
         learn: Callable[[T, slice], T],
         weights: Floats | None = None,
     ) -> "Stream[T]":
         """After `learn` has taken each span of the rows. At a checkpoint, resolve settings anew."""
-        tracker, first, done = self.tracker, self.first_rows, 0
-        while done < len(rows):
-            span = slice(done, len(rows) if first is None else done + _to_checkpoint(len(first)))
+        tracker, first, done, n_rows = self.tracker, self.first_rows, 0, rows.shape[0]
+        while done < n_rows:
+            n_due = n_rows if first is None else _to_checkpoint(first.shape[0])
+            span = slice(done, min(done + n_due, n_rows))
             if self.first_rows is not None:  # `draft` could not know the kernel
-                tracker.kernel.check_range(rows[span], first_row=done)
+                tracker.kernel.check_range(rows[span, :], first_row=done)
             tracker, done = learn(tracker, span), span.stop
             if first is None:
                 break
-            counted = rows[span] if weights is None else rows[span][weights[span] > 0]
-            is_stuck = len(first) == 1 and (counted == first).all()  # so it has not begun
+            counted = np.arange(span.start, done)
+            counted = counted if weights is None else counted[weights[span] > 0]
+            longer = stacked(first, stored_like(doubles(picked(rows, counted)), first))
+            is_stuck = first.shape[0] == 1 and are_all_alike(longer)  # so it has not begun
             if is_stuck or not len(counted):
                 continue
-            first = np.vstack([first, counted])
-            if len(first) in _CHECKPOINTS:
+            first = longer
+            if first.shape[0] in _CHECKPOINTS:
                 recipe = Recipe.of(model)
                 tracker = tracker.with_kernel(recipe.kernel.resolved(first), recipe.wanted)
-            if len(first) >= WARM_UP_ROWS:
+            if first.shape[0] >= WARM_UP_ROWS:
                 first = None
         is_same = tracker is self.tracker and first is self.first_rows
         return self if is_same else Stream(tracker, first)

@@ -11,12 +11,23 @@ from collections.abc import Callable
 from datetime import datetime, timedelta
 from functools import cache
 from types import NoneType, UnionType
-from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
+from typing import (
+    Annotated,
+    Any,
+    Literal,
+    NamedTuple,
+    TypeVar,
+    Union,
+    get_args,
+    get_origin,
+    get_type_hints,
+)
 
 import numpy as np
 
 from akpca._arrays import Floats, Indices
 from akpca._core.kernels import BY_NAME, Kernel
+from akpca._core.rows import Sparse, is_sparse, to_host
 from akpca._schema import Cache, Mark, StateError, Within, require
 
 Marks = tuple[Any, ...]
@@ -25,13 +36,26 @@ Sizes = dict[str, int]  # of the named axes
 _EXACT_WHOLE_NUMBERS = 2**53  # in a float
 
 
+class _Compressed(NamedTuple):
+    """Sparse rows, as in SciPy's CSR."""
+
+    n_features: Annotated[int, Within(1)]
+    values: Annotated[Floats, "cells"]
+    columns: Annotated[Indices, "cells", Within(0)]
+    starts: Annotated[Indices, None, Within(0)]
+
+
 def encode(value: Any) -> Any:
     if isinstance(value, float) and math.isnan(value):  # JSON has no NaN
         return None
     if isinstance(value, np.ndarray | str | int | float | None):
         return value
+    if is_sparse(value):
+        return encode(_Compressed(value.shape[1], value.data, value.indices, value.indptr))
     if isinstance(value, np.generic):
         return value.item()
+    if hasattr(value, "__dlpack__"):
+        return to_host(value)
     if isinstance(value, datetime):
         return value.isoformat()
     if isinstance(value, timedelta):
@@ -59,6 +83,8 @@ def _decode(tree: Any, hint: Any, marks: Marks, path: str, sizes: Sizes) -> Any:
     origin, options = get_origin(hint), get_args(hint)
     if hint in (Floats, Indices):
         return _array(tree, hint, marks, path, sizes)
+    if hint is Sparse:
+        return _sparse(tree, marks, path, sizes)
     if origin in (Union, UnionType):
         return _either(tree, options, marks, path, sizes)
     if origin in (list, tuple):
@@ -136,9 +162,7 @@ def _array(tree: Any, hint: Any, marks: Marks, path: str, sizes: Sizes) -> Any:
     axes = [mark for mark in marks if isinstance(mark, str | None)]
     is_array = isinstance(tree, np.ndarray) and tree.dtype == np.float64 and tree.ndim == len(axes)
     require(is_array, f"{path} should be a float64 array with {len(axes)} axes")
-    for axis, length in zip(axes, tree.shape, strict=True):
-        expected = sizes.setdefault(axis, length) if axis else length
-        require(length == expected, f"{path} should have {expected} {axis}, not {length}")
+    _hold_shape(tree.shape, marks, path, sizes)
     low, high = _first(marks, Within) or Within(-math.inf)
     is_valid = np.isfinite(tree) & (tree >= low) & (tree <= high)
     if Mark.GAPS in marks:
@@ -149,6 +173,23 @@ def _array(tree: Any, hint: Any, marks: Marks, path: str, sizes: Sizes) -> Any:
     is_whole = (tree == tree.round()) & (np.abs(tree) < _EXACT_WHOLE_NUMBERS)
     require(is_whole.all(), f"{path} should hold whole numbers")
     return tree.astype(np.intp)
+
+
+def _sparse(tree: Any, marks: Marks, path: str, sizes: Sizes) -> Any:
+    from scipy.sparse import csr_array
+
+    n_features, *parts = _record(tree, _Compressed, path, sizes)
+    rows = csr_array(tuple(parts), (len(parts[-1]) - 1, n_features))
+    rows.check_format(full_check=True)
+    _hold_shape(rows.shape, marks, path, sizes)
+    return rows
+
+
+def _hold_shape(shape: tuple[int, ...], marks: Marks, path: str, sizes: Sizes) -> None:
+    axes = [mark for mark in marks if isinstance(mark, str | None)]
+    for axis, length in zip(axes, shape, strict=True):
+        expected = sizes.setdefault(axis, length) if axis else length
+        require(length == expected, f"{path} should have {expected} {axis}, not {length}")
 
 
 @cache

@@ -83,7 +83,8 @@ def _incremental(learned: Tree, settings: Tree) -> Tree:
     old, summary = learned["tracker"], learned["tracker"]["summary"]
     cache = {"version": 1} | _picked(summary, weight="chosen_weight", missed="chosen_missed")
     tracker = _picked(old, "n_wanted", "guide", "guide_rows") | {
-        "plan": _picked(settings, "n_landmarks", "half_life") | {"seed": old["seed"]},
+        "plan": _picked(settings, "n_landmarks", "half_life")
+        | {"seed": old["seed"], "is_random": False},
         "summary": _picked(summary, "span", "moments", "sample", "n_rows") | {"cache": cache},
         "waiting": [old["waiting"]] if old["waiting"] else [],
     }

@@ -13,7 +13,15 @@ from typing import Any, BinaryIO, Literal
 import numpy as np
 
 from akpca._arrays import Floats
-from akpca._estimators.model import Columns, Model, adopt, columns_of, learned_by, learned_type
+from akpca._estimators.model import (
+    Columns,
+    Model,
+    adopt,
+    check_settings,
+    columns_of,
+    learned_by,
+    learned_type,
+)
 from akpca._io.codec import decode, encode
 from akpca._io.files import is_stream, replacing
 from akpca._io.migrations import MIGRATIONS, Tree
@@ -201,6 +209,7 @@ def _rebuild(header: Tree, arrays: dict[str, Floats]) -> Model:
         state = MIGRATIONS[version](body["kind"], state)
 
     model = model_class(**state["settings"])
+    check_settings(model)
     columns = decode(state["columns"], Columns, "columns")
     learned = decode(state["learned"], learned_type(model), "learned", features=columns.n_features)
     adopt(model, columns, learned)

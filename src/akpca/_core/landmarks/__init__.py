@@ -6,6 +6,7 @@
     selection   which rows to try as landmarks, and which to drop
     summary     all of these together: absorbing a block, and merging
     components  reading a summary
+    novelty     a summary as a detector of outliers
     caveats     when to warn
     tracker     cutting a stream into blocks
 

@@ -3,13 +3,13 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.linalg import eigh
 
 from akpca._arrays import Floats
 from akpca._core.landmarks.summary import Summary
 from akpca._core.ritz import steady_signs
 from akpca._core.subspace import Subspace
 from akpca._limits import MAX_COMPONENTS
+from akpca._threads import one_blas_thread
 
 _ESTIMATE_ROWS = 2048
 
@@ -21,6 +21,7 @@ def count_for_share(summary: Summary, share: float) -> int:
     return max(1, min(int(short) + 1, len(variances)))
 
 
+@one_blas_thread()
 def components(summary: Summary, count: int, previous: Subspace | None) -> Subspace:
     """The leading components, zero beyond the rank, with signs that agree with `previous`."""
     span, moments = summary.span, summary.moments
@@ -59,6 +60,8 @@ def deficit_estimate(summary: Summary, subspace: Subspace) -> float:
 
 def _leading(summary: Summary, count: int) -> tuple[Floats, Floats]:
     """Up to `count` variances that stand above rounding, and their directions as columns."""
+    from scipy.linalg import eigh
+
     covariance, mean = summary.moments.covariance, summary.moments.mean
     size = len(covariance)
     variances = directions = np.zeros(0)

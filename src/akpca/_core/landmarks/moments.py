@@ -9,6 +9,7 @@ import numpy as np
 from akpca._arrays import Floats, as_floats, spans
 from akpca._core.landmarks.sample import Sample
 from akpca._core.landmarks.span import Span
+from akpca._core.rows import beside, doubles, in_precision, precision_of, to_host
 from akpca._schema import NOT_NEGATIVE, POSITIVE
 
 _TILE_ROWS = 2048
@@ -28,13 +29,15 @@ class Moments:
 
     @classmethod
     def _of_tile(cls, tile: Sample, span: Span, single: bool) -> "Moments":
-        spread, residuals = span.locate(tile.rows, single=single)
-        shares = tile.shares.astype(spread.dtype)
+        spread, residuals = span.locate(doubles(tile.rows), single=single)
+        shares = in_precision(beside(tile.shares, spread), precision_of(spread))
         mean = shares @ spread
         spread -= mean
-        spread *= np.sqrt(shares)[:, None]
-        weight, missed = float(tile.weights.sum()), float(shares @ residuals)
-        return cls(weight, as_floats(mean), as_floats(spread.T @ spread), missed)
+        spread *= shares[:, None] ** 0.5
+        mean, covariance = (as_floats(to_host(each)) for each in (mean, spread.T @ spread))
+        return cls(
+            float(tile.weights.sum()), mean, covariance, float(tile.shares @ to_host(residuals))
+        )
 
     @property
     def total_variance(self) -> float:

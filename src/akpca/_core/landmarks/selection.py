@@ -1,24 +1,37 @@
 """Which rows to try as landmarks, and which landmarks to drop."""
 
-import numpy as np
-from scipy.spatial.distance import cdist
+import math
 
-from akpca._arrays import Floats
+import numpy as np
+
+from akpca._arrays import Indices
 from akpca._core.kernels import Kernel
 from akpca._core.landmarks.moments import Moments
 from akpca._core.landmarks.sample import Sample
 from akpca._core.landmarks.span import Span, pivoted_cholesky
+from akpca._core.neighbours import NEIGHBOURS, means_of, nearest
+from akpca._core.rows import Rows, less
+from akpca._core.tiles import gram_product
 
-_NEIGHBOURS = 10
+_TYPICAL_ROWS, _LONELY_SHARE = 512, 0.02
 
 
-def central_row(kernel: Kernel, rows: Floats, sample: Sample) -> Floats:
+def central_row(kernel: Kernel, rows: Rows, sample: Sample) -> Rows:
     """The one of `rows` nearest the sample's median. As the origin, it keeps the most digits."""
     median = kernel.anchored(sample.rows, sample.weights).anchor
-    return rows[np.abs(kernel.scaled(rows) - median).sum(axis=1).argmin()]
+    return rows[[abs(less(kernel.scaled(rows), median)).sum(axis=1).argmin()]]
 
 
-def candidates(span: Span, block: Sample, count: int, random: np.random.Generator) -> Floats:
+def loneliest(kernel: Kernel, sample: Sample) -> Indices:
+    """The few rows that lie farthest from the mean in feature space, farthest first."""
+    lifted = kernel.lift(sample.rows)
+    typical = sample.thinned(_TYPICAL_ROWS, np.random.default_rng(0))
+    with_mean = gram_product(kernel, typical.shares[None], kernel.lift(typical.rows), lifted)[0]
+    order = np.argsort(2 * with_mean - kernel.diagonal(lifted), kind="stable")
+    return order[: math.ceil(_LONELY_SHARE * (len(sample) - 2))]
+
+
+def candidates(span: Span, block: Sample, count: int, random: np.random.Generator) -> Rows:
     """Up to `count` rows that lie far from the span and from each other.
 
     After the randomly pivoted Cholesky of Chen, Epperly, Tropp and Webber. A random factor on each
@@ -35,19 +48,17 @@ def candidates(span: Span, block: Sample, count: int, random: np.random.Generato
     return block.rows[outside[order[:count]]]
 
 
-def local_means(kernel: Kernel, rows: Floats, block: Sample) -> Floats:
+def local_means(kernel: Kernel, rows: Rows, block: Sample) -> Rows:
     """For each of `rows`, the mean of its neighbours in the block.
 
     A noisy row spends much of its direction on noise that no other row shares. A mean does not.
     """
-    if kernel.can_fail or len(block) < 5 * _NEIGHBOURS:  # a function may take only real rows
+    if kernel.can_fail or len(block) < 5 * NEIGHBOURS:  # a function may take only real rows
         return rows
-    distances = cdist(kernel.scaled(rows), kernel.scaled(block.rows), "sqeuclidean")
-    nearest = np.argpartition(distances, _NEIGHBOURS, axis=1)[:, :_NEIGHBOURS]
-    return np.array([block.rows[neighbours].mean(axis=0) for neighbours in nearest])
+    return means_of(block.rows, nearest(kernel.scaled(rows), kernel.scaled(block.rows)))
 
 
-def most_useful(span: Span, moments: Moments, count: int) -> Floats:
+def most_useful(span: Span, moments: Moments, count: int) -> Rows:
     """The `count` landmarks left by dropping, one at a time, the one whose loss costs least.
 
     Landmark i alone provides the direction gᵢ, its row of the axes. With Q = G Gᵀ and B = G S Gᵀ,
@@ -72,4 +83,4 @@ def most_useful(span: Span, moments: Moments, count: int) -> Floats:
         us[step], vs[step] = u, v
         q_diagonal -= u * u
         b_diagonal -= 2 * u * v
-    return span.landmarks[kept]
+    return span.landmarks[np.flatnonzero(kept)]

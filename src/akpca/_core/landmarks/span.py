@@ -9,10 +9,20 @@ from functools import cached_property
 from typing import Annotated, Self
 
 import numpy as np
-from scipy.linalg import lapack
 
 from akpca._arrays import Floats, Indices, Numbers
 from akpca._core.kernels import Kernel, Lifted
+from akpca._core.rows import (
+    Array,
+    HostRows,
+    Rows,
+    beside,
+    in_precision,
+    is_on_host,
+    is_sparse,
+    namespace,
+    squared_lengths,
+)
 
 # A squared distance below this share of the kernel values that gave it may be rounding.
 _RESOLUTION = 1e-11
@@ -21,16 +31,19 @@ _RESOLUTION = 1e-11
 @dataclass(frozen=True, eq=False)
 class Span:
     kernel: Kernel
-    landmarks: Annotated[Floats, "landmarks", "features"]
+    landmarks: Annotated[HostRows, "landmarks", "features"]
     axes: Annotated[Floats, "landmarks", "axes"]  # coefficients, each column summing to 0
 
     @classmethod
-    def through(cls, kernel: Kernel, rows: Floats) -> Self:
+    def through(cls, kernel: Kernel, rows: Rows) -> Self:
         """The flat through `rows`, about the first. Rows that add nothing to it are left out.
 
         Factoring afresh with pivots keeps the axes well conditioned however long the stream is.
         """
-        kernel = replace(kernel, anchor=kernel.scaled(rows[:1])[0])
+        from scipy.linalg import lapack
+
+        if not is_sparse(rows):  # which a row as the anchor would fill
+            kernel = replace(kernel, anchor=kernel.scaled(rows[:1])[0])
         lifted = kernel.lift(rows)
         values = kernel.block(lifted, lifted)
         sizes = np.sqrt(_magnitudes(values.diagonal(), values[0], values[0, 0])[1:])
@@ -42,23 +55,24 @@ class Span:
         return cls(kernel, rows[np.r_[0, order + 1]], np.vstack([-axes.sum(axis=0), axes]))
 
     def __len__(self) -> int:
-        return len(self.landmarks)
+        return len(self.axes)
 
-    def locate(self, rows: Floats, *, single: bool = False) -> tuple[Numbers, Floats]:
+    def locate(self, rows: Rows, *, single: bool = False) -> tuple[Array, Array]:
         """The coordinates of rows, in single precision if asked, and their squared residuals."""
-        lifted = self.kernel.lift(rows)
-        values = self.kernel.block(lifted, self._lifted)
-        own, with_origin = self.kernel.diagonal(lifted), values[:, 0].copy()
-        origin = self._origin_values[0]
-        values -= self._origin_values
-        coordinates = (
-            values.astype(np.float32) @ self._single_axes if single else values @ self.axes
-        )
-        residuals = own - 2 * with_origin + origin - np.einsum("ij,ij->i", coordinates, coordinates)
-        residuals[residuals < _RESOLUTION * _magnitudes(own, with_origin, origin)] = 0.0
-        return coordinates, residuals
+        kernel, xp, origin = self.kernel, namespace(rows), float(self._origin_values[0])
+        landmarks = self._lifted if is_on_host(rows) else kernel.lift(beside(self.landmarks, rows))
+        lifted = kernel.lift(rows)
+        values = kernel.block(lifted, landmarks)
+        own, with_origin = kernel.diagonal(lifted), values[:, 0] * 1.0
+        values -= beside(self._origin_values, rows)
+        if single:
+            values = in_precision(values, "float32")
+        coordinates = values @ beside(self._single_axes if single else self.axes, rows)
+        residuals = own - 2 * with_origin + origin - squared_lengths(coordinates)
+        is_real = residuals >= _RESOLUTION * _magnitudes(own, with_origin, origin)
+        return coordinates, xp.where(is_real, residuals, 0.0)
 
-    def residual_gram(self, rows: Floats, coordinates: Floats) -> Floats:
+    def residual_gram(self, rows: Rows, coordinates: Floats) -> Floats:
         """The products of those parts of rows that lie outside the flat."""
         lifted = self.kernel.lift(rows)
         with_origin = self.kernel.block(lifted, self._lifted[:1])[:, 0]
@@ -99,6 +113,8 @@ class Span:
 
 def pivoted_cholesky(gram: Floats, tolerance: float) -> tuple[Indices, Floats]:
     """The rows whose pivots pass `tolerance`, largest first, and their lower triangular factor."""
+    from scipy.linalg import lapack
+
     if not gram.diagonal().max(initial=0.0) > tolerance:  # LAPACK always takes a first pivot
         return np.zeros(0, np.intp), np.zeros((0, 0))
     factor, pivots, rank, _ = lapack.dpstrf(gram.T, tol=tolerance, lower=True, overwrite_a=True)
@@ -111,4 +127,4 @@ def _about_origin(values: Floats, with_origin: Floats, origin: float) -> Floats:
 
 def _magnitudes(own: Floats, with_origin: Floats, origin: float) -> Floats:
     """A level of rounding for each row alone, so that a huge one does not hide the others."""
-    return np.abs(own) + 2 * np.abs(with_origin) + abs(origin)
+    return abs(own) + 2 * abs(with_origin) + abs(origin)

@@ -6,15 +6,17 @@ from typing import Annotated, Self
 
 import numpy as np
 
-from akpca._arrays import Floats, Numbers
+from akpca._arrays import Floats
 from akpca._core.kernels import Kernel
 from akpca._core.landmarks.caveats import find_caveat
 from akpca._core.landmarks.components import components, count_for_share
 from akpca._core.landmarks.sample import Sample
 from akpca._core.landmarks.summary import Plan, Summary
+from akpca._core.rows import Rows, doubles, is_on_host, picked, stored_like
 from akpca._core.subspace import Subspace
 from akpca._limits import MAX_COMPONENTS
 from akpca._schema import Count, Mark, Within, require
+from akpca._threads import one_blas_thread
 
 _BLOCK_ROWS = 512
 _FEWEST_FADING_ROWS = 64
@@ -32,11 +34,11 @@ class LandmarkTracker:
     caveat: Annotated[str | None, Mark.UNSAVED] = None  # why the guide cannot be trusted
 
     @classmethod
-    def started(cls, kernel: Kernel, plan: Plan, rows: Numbers, weights: Floats) -> Self:
+    def started(cls, kernel: Kernel, plan: Plan, rows: Rows, weights: Floats) -> Self:
         """From rows of which at least one has weight."""
         first = next(row for row, weight in enumerate(weights) if weight > 0)
-        row = _copied(rows[first : first + 1], weights[first : first + 1])
-        return cls(plan, Summary.of_row(kernel, row)).fed(rows[first + 1 :], weights[first + 1 :])
+        row = Sample(doubles(picked(rows, np.array([first]))), weights[[first]])
+        return cls(plan, Summary.of_row(kernel, row)).fed(rows, weights, first + 1)
 
     @property
     def kernel(self) -> Kernel:
@@ -55,13 +57,15 @@ class LandmarkTracker:
     def subspace(self) -> Subspace:
         return components(self.current, self.n_wanted, self.guide)
 
-    def fed(self, rows: Numbers, weights: Floats) -> Self:
-        """With more rows. Those of weight 0 are skipped."""
+    def fed(self, rows: Rows, weights: Floats, start: int = 0) -> Self:
+        """With the rows from `start` on. Those of weight 0 are skipped."""
         tracker, plan = self, self.plan
-        while len(rows):
+        while start < len(weights):
             room = max(_block_rows(plan, tracker.summary) - sum(map(len, tracker.waiting)), 1)
-            piece = _copied(rows[:room], weights[:room])
-            rows, weights = rows[room:], weights[room:]
+            span = slice(start, start := min(start + room, len(weights)))
+            piece = _counted(
+                stored_like(rows[span, :], self.summary.sample.rows), weights[span], room
+            )
             if len(piece):
                 if self.kernel.can_fail:  # it must fail now, not when the block ends
                     tracker.summary.span.locate(piece.rows)
@@ -73,14 +77,22 @@ class LandmarkTracker:
                     tracker = tracker.guided(tracker.n_wanted)
         return tracker
 
+    def awaiting(self, rows: Rows) -> Self:
+        """With more rows in its unfinished block, however long that gets."""
+        rows = stored_like(rows, self.summary.sample.rows)
+        piece = _counted(rows, np.ones(rows.shape[0]), room=-1)
+        return replace(self, waiting=_appended(self.waiting, piece)) if len(piece) else self
+
     def closed(self) -> Summary:
         """Of every row so far, as if the block ended here."""
         return self._with_waiting(hurried=False)
 
+    @one_blas_thread()
     def merged(self, later: "LandmarkTracker") -> Self:
         summary = self.closed().merged(later.closed(), self.plan)
         return self._holding(summary).guided(self.n_wanted)
 
+    @one_blas_thread()
     def with_kernel(self, kernel: Kernel, wanted: int | float) -> Self:
         return self._holding(self.closed().with_kernel(kernel, self.plan)).guided(wanted)
 
@@ -88,7 +100,7 @@ class LandmarkTracker:
         """With a count or a share of components, whose present signs later ones will follow."""
         count = wanted if isinstance(wanted, int) else count_for_share(self.current, wanted)
         guide = components(self.current, count, self.guide)
-        caveat = find_caveat(self.current, wanted)
+        caveat = find_caveat(self.current, wanted, self.plan.n_landmarks)
         tracker = replace(self, n_wanted=count, guide=guide, guide_rows=self.n_seen, caveat=caveat)
         vars(tracker).update(current=self.current, subspace=guide)  # spare the next read
         return tracker
@@ -99,6 +111,7 @@ class LandmarkTracker:
     def check(self) -> None:
         require(len(self.summary.span) <= self.plan.n_landmarks, "there are too many landmarks")
 
+    @one_blas_thread()
     def _with_waiting(self, *, hurried: bool) -> Summary:
         if not self.waiting:
             return self.summary
@@ -126,6 +139,8 @@ def _appended(pieces: tuple[Sample, ...], piece: Sample) -> tuple[Sample, ...]:
     return (*pieces, piece)
 
 
-def _copied(rows: Numbers, weights: Floats) -> Sample:
-    counted = weights > 0
-    return Sample(np.asarray(rows[counted], dtype=np.float64, order="C"), weights[counted])
+def _counted(rows: Rows, weights: Floats, room: int) -> Sample:
+    """A copy on the host, unless they are a whole block on a device, which need not wait."""
+    counted = np.flatnonzero(weights > 0)
+    stays = len(counted) == room and not is_on_host(rows)
+    return Sample(doubles(rows if stays else picked(rows, counted)), weights[counted])

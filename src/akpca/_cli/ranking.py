@@ -1,0 +1,101 @@
+"""A whole table in memory, and its rows written in the order of their strangeness."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from akpca import KernelPCAOutlierDetector
+from akpca._arrays import Floats, Indices, spans
+from akpca._cli.features import Features
+from akpca._core.neighbours import expected_values
+from akpca._estimators.model import learned_by
+from akpca._limits import MAX_TRAINING_CELLS
+from akpca._monitor.words import reading
+from akpca._tables import Block, Table, open_output
+
+_FEWEST_ROWS = 20
+_NORMAL_ROWS = 1000  # among which a row's neighbours are found
+_MOST_NAMED, _WORTH_NAMING = 3, 0.5  # of the worst column's deviation
+_BLOCK_ROWS = 2000
+_OWN_COLUMNS = "rank", "row", "columns", "readings", "index", "outlier"
+
+
+class Whole(NamedTuple):
+    """The rows that have no gap."""
+
+    rows: Floats
+    numbers: Indices  # in the table, from 1
+    labels: np.ndarray
+    label_columns: list[str]
+    names: list[str]
+
+
+def read_whole(table: Table, features: Features, blocks: Iterator[Block]) -> Whole:
+    parts, n_read = [], 0
+    for block in blocks:
+        complete = np.flatnonzero(~np.isnan(block.values).any(axis=1))
+        parts.append((features.complete_rows(block), n_read + 1 + complete, block.labels[complete]))
+        n_read += block.n_rows
+        if n_read * block.values.shape[1] > MAX_TRAINING_CELLS:
+            raise ValueError(
+                f"{table.name} has more than the limit of {MAX_TRAINING_CELLS:,} values. Rank a "
+                "part of it, or use KernelPCAOutlierDetector.partial_fit in Python."
+            )
+    if (n_rows := sum(len(rows) for rows, *_ in parts)) < _FEWEST_ROWS:
+        raise ValueError(
+            f"{table.name} has {n_rows} complete rows, and it takes {_FEWEST_ROWS} to tell what is "
+            "usual. Give more rows, or --ignore a column that has gaps."
+        )
+    rows, numbers, labels = map(np.concatenate, zip(*parts, strict=True))
+    return Whole(rows, numbers, labels, table.label_columns, features.names)
+
+
+def write_ranking(
+    detector: KernelPCAOutlierDetector, whole: Whole, top: int | None, output: Path | None
+) -> str:
+    """Returns a summary."""
+    kernel, errors = (
+        learned_by(detector).novelty.subspace.kernel,
+        -detector.score_samples(whole.rows),
+    )
+    points, threshold = kernel.standardised(whole.rows), -detector.offset_
+    is_outlier = errors > threshold
+    # Far from all others, rows have one and the same error.
+    order = np.lexsort((-np.abs(points).max(axis=1), -errors.round(12)))[:top]
+    usual = np.random.default_rng(0).permutation(np.flatnonzero(~is_outlier))
+    normal = points[usual[:_NORMAL_ROWS]]
+    expected_of_usual = expected_values(points[usual[-_NORMAL_ROWS:]], normal)
+    spreads = np.abs(points[usual[-_NORMAL_ROWS:]] - expected_of_usual).mean(axis=0)
+    spreads += spreads.mean() / 10 or 1.0  # or any change in a steady column would be the worst
+
+    labels = [
+        f"input_{name}" if name.lower() in _OWN_COLUMNS else name for name in whole.label_columns
+    ]
+    with open_output(output, [*_OWN_COLUMNS[:2], *labels, *_OWN_COLUMNS[2:]]) as writer:
+        for span in spans(len(order), _BLOCK_ROWS):
+            chosen = order[span]
+            expected = expected_values(points[chosen], normal)
+            deviations = np.abs(points[chosen] - expected) / spreads
+            if kernel.scale is not None:
+                expected = expected * kernel.scale + kernel.offset
+            cells = (
+                (
+                    str(span.start + i + 1),
+                    str(whole.numbers[row]),
+                    *whole.labels[row],
+                    *_blame(whole, row, expected[i], deviations[i]),
+                )
+                for i, row in enumerate(chosen)
+            )
+            index = errors[chosen] / max(threshold, 1e-300)
+            writer.write(cells, [index, is_outlier[chosen]])
+    return f"{len(errors):,} rows ranked; {is_outlier.sum():,} have an index above 1."
+
+
+def _blame(whole: Whole, row: int, expected: Floats, deviations: Floats) -> tuple[str, str]:
+    worst = np.argsort(-deviations, kind="stable")[:_MOST_NAMED]
+    named = worst[deviations[worst] > _WORTH_NAMING * deviations.max()]
+    words = (reading("alarm", whole.names[i], whole.rows[row, i], expected[i]) for i in named)
+    return "; ".join(whole.names[i] for i in named), "; ".join(words)

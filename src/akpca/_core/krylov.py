@@ -1,0 +1,154 @@
+"""The leading eigenpairs of D Kc D, by passes over a Gram matrix that is never stored."""
+
+import warnings
+from typing import NamedTuple
+
+import numpy as np
+
+from akpca._arrays import Floats
+from akpca._core.kernels import Kernel, Lifted
+from akpca._core.ritz import centred_scores, magnitude_of
+from akpca._core.rows import Rows, precision_of
+from akpca._core.sketch import Sketch
+from akpca._core.tiles import gram_product
+
+LARGE_ROWS = 3000  # from here on, passes are the whole cost
+_HUGE_ROWS = 48_000  # and from here on, the basis is much of the memory
+_MAX_PASSES = 100
+_ROUGH_PASSES, _ROUGH_RESIDUAL = 40, 2e-3
+_FEWEST_SPARE, _N_RANDOM = 6, 2
+_FINE_RESIDUAL = 1e-9
+
+
+class Eigenpairs(NamedTuple):
+    vectors: Floats
+    images: Floats  # under D Kc D
+    spectrum: Floats
+    products: Floats  # of each row with the mean
+
+
+class Goal(NamedTuple):
+    """When an iteration stops."""
+
+    n_pairs: int
+    residual: float  # of each pair, over its eigenvalue
+    most_passes: int = _MAX_PASSES
+    fewest_passes: int = 1
+
+
+def leading_pairs(
+    kernel: Kernel,
+    rows: Rows,
+    lifted: Lifted,
+    weights: Floats,
+    count: int,
+    spare: int,
+    residual: float,
+) -> Eigenpairs:
+    """Where passes are dear, a sketch steers them, and all but the last run in single precision."""
+    random, width = np.random.default_rng(0), count + max(spare, _FEWEST_SPARE)
+    if len(lifted) <= LARGE_ROWS:
+        block, sketch = random.standard_normal((count + spare + 8, len(lifted))), None
+        residual = _FINE_RESIDUAL
+    else:
+        sketch = Sketch.of(kernel, rows, weights)
+        known = sketch.leading(count, width)
+        n_random = max(width - len(known), _N_RANDOM)  # for whatever the sketch missed
+        block = np.vstack([known, random.standard_normal((n_random, len(lifted)))])
+        if single := kernel.in_single_precision(lifted):
+            goal = Goal(count, _ROUGH_RESIDUAL, _ROUGH_PASSES, fewest_passes=2)
+            block = _corrected(
+                krylov(kernel, single, weights, block, len(block), goal, sketch), sketch
+            )
+    goal = Goal(count, max(residual, _FINE_RESIDUAL))
+    found = krylov(kernel, lifted, weights, block, count + spare, goal, sketch)
+    _warn_if_far(found, count)
+    return found
+
+
+def krylov(
+    kernel: Kernel,
+    rows: Lifted,
+    weights: Floats,
+    block: Floats,
+    n_returned: int,
+    goal: Goal,
+    sketch: Sketch | None = None,
+) -> Eigenpairs:
+    """Block Krylov with thick restarts; with a sketch, Davidson's method. Each step is a pass."""
+    width, precision = len(block), precision_of(rows.factors)
+    room = width * (3 if len(rows) > _HUGE_ROWS else 6)
+    basis, images = np.empty((2, room, len(rows)))
+    roots = np.sqrt(weights)
+
+    block = _orthonormal(block, basis[:0])
+    first = np.vstack([coefficients_of(block, weights), weights])
+    scores = gram_product(kernel, first, rows)
+    scores, products = scores[:-1], scores[-1]
+    rounding = 50 * float(np.finfo(precision).eps)
+    magnitude, size = magnitude_of(products, products, weights), 0
+    for n_passes in range(1, goal.most_passes + 1):
+        basis[size : size + len(block)] = block
+        images[size : size + len(block)] = centred_scores(scores, weights) * roots
+        size += len(block)
+        spectrum, rotation = np.linalg.eigh(basis[:size] @ images[:size].T)
+        spectrum, rotation = spectrum[::-1], np.ascontiguousarray(rotation.T[::-1])
+        block = rotation[:width] @ images[:size]
+        block -= (spectrum[:width, None] * rotation[:width]) @ basis[:size]
+        residuals = np.sqrt(np.einsum("ij,ij->i", block, block))
+        floor = rounding * (magnitude + spectrum[0])
+        unsettled = residuals > goal.residual * spectrum[:width] + floor
+        awaited = unsettled if n_passes < goal.fewest_passes else unsettled[: goal.n_pairs]
+        if n_passes == goal.most_passes or not awaited.any():
+            break
+        if size + width > room:
+            kept = room // 2 if room > 3 * width else 2 * width
+            basis[:kept] = rotation[:kept] @ basis[:size]
+            images[:kept] = rotation[:kept] @ images[:size]
+            size, rotation = kept, np.eye(kept)
+        block = block[unsettled]
+        if sketch:
+            block = sketch.steered(block, spectrum[:width][unsettled], width - _N_RANDOM)
+        block = _orthonormal(block, basis[:size])
+        scores = gram_product(kernel, coefficients_of(block, weights), rows)
+
+    leading = rotation[:n_returned]
+    return Eigenpairs(leading @ basis[:size], leading @ images[:size], spectrum, products)
+
+
+def coefficients_of(vectors: Floats, weights: Floats) -> Floats:
+    coefficients = vectors * np.sqrt(weights)
+    coefficients -= coefficients.sum(axis=1, keepdims=True) * weights
+    return coefficients
+
+
+def _corrected(pairs: Eigenpairs, sketch: Sketch) -> Floats:
+    """Better vectors without another pass, unless their images are only rounding."""
+    values = pairs.spectrum[: len(pairs.vectors)]
+    real, vectors = values > 1e-5 * abs(values[0]), pairs.vectors.copy()
+    residuals = pairs.images[real] - values[real, None] * vectors[real]
+    steps = sketch.steered(residuals, values[real], len(vectors) - _N_RANDOM)
+    vectors[real] += steps / values[real, None]
+    return vectors
+
+
+def _orthonormal(block: Floats, basis: Floats) -> Floats:
+    """What `block` adds to the orthonormal `basis`."""
+    for _ in range(2):  # the second round removes the first one's rounding
+        block /= np.sqrt(np.einsum("ij,ij->i", block, block))[:, None]
+        block -= (block @ basis.T) @ basis
+        norms, axes = np.linalg.eigh(block @ block.T)
+        new = norms > 1e-13
+        block = (axes[:, new] / np.sqrt(norms[new])).T @ block
+    return block
+
+
+def _warn_if_far(pairs: Eigenpairs, count: int) -> None:
+    misses = pairs.images[:count] - pairs.spectrum[:count, None] * pairs.vectors[:count]
+    worst, largest = np.linalg.norm(misses, axis=1).max(), pairs.spectrum[0]
+    if largest > 1e-9 * np.abs(pairs.products).max() and (error := worst / largest) > 1e-4:
+        warnings.warn(
+            f"The exact solve stopped at a relative residual of {error:.0e}, because the leading "
+            "variances are nearly equal. A smaller gamma usually separates them.",
+            stacklevel=2,
+        )

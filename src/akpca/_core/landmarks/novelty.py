@@ -1,0 +1,77 @@
+"""A summary's reconstruction error as a score for outliers, and the threshold on it."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from akpca._arrays import Floats, Indices
+from akpca._core.landmarks.components import components, count_for_share
+from akpca._core.landmarks.moments import Moments
+from akpca._core.landmarks.selection import loneliest
+from akpca._core.landmarks.summary import Summary
+from akpca._core.neighbours import nearest
+from akpca._core.rows import squared_lengths
+from akpca._core.subspace import Subspace
+from akpca._threads import one_blas_thread
+
+_DOUBT = 0.25  # a component that one row has made leaves that row a fifth of its error
+_FOLDS, _FEW_OUTLIERS = 4, 20
+
+
+@dataclass(frozen=True, eq=False)
+class Novelty:
+    summary: Summary
+    count: int
+
+    @classmethod
+    def of(cls, summary: Summary, wanted: float, most: int) -> "Novelty":
+        """`wanted` is a count, or a share of the variance that gives at most `most`."""
+        return cls(summary, int(wanted) or min(count_for_share(summary, wanted), most))
+
+    @cached_property
+    def subspace(self) -> Subspace:
+        """Faint components are shortened, or an outlier could get one of its own, and no error."""
+        whole = components(self.summary, self.count, None)
+        faint = _DOUBT * whole.total_variance / self.summary.n_rows
+        lengths = np.sqrt(whole.variances / (whole.variances + (faint or 1.0)))
+        coefficients, mean_scores = whole.coefficients * lengths, whole.mean_scores * lengths
+        return replace(whole, coefficients=coefficients, mean_scores=mean_scores)
+
+    def threshold(self, contamination: float) -> float:
+        """Learned rows fit better than new ones will, so held-out rows set it.
+
+        Where those are too few to place it well, all rows do, unless that is plainly too low.
+        """
+        of_all, unlearned = float(np.quantile(self._errors, 1 - contamination)), self._unlearned
+        n_due = contamination * len(unlearned)
+        if n_due < _FEW_OUTLIERS and np.sum(unlearned > of_all) <= n_due + 2 * np.sqrt(n_due):
+            return of_all
+        return float(np.quantile(unlearned, 1 - contamination))
+
+    @cached_property
+    def _errors(self) -> Floats:
+        return self.subspace.project(self.summary.sample.rows).spe
+
+    @cached_property
+    @one_blas_thread()
+    def _unlearned(self) -> Floats:
+        """The errors of rows that are no landmarks, each under components found without it."""
+        summary, others, parts = self.summary, self._others(), []
+        for places in (others[fold::_FOLDS] for fold in range(min(_FOLDS, len(others)))):
+            fold = replace(summary.sample[places], weights=np.ones(len(places)))
+            moments = summary.moments.pooled(Moments.of(fold, summary.span).faded(-1))
+            without = Novelty(replace(summary, moments=moments, sample=fold), self.count)
+            parts.append(without.subspace.project(fold.rows).spe)
+        return np.concatenate(parts) if parts else self._errors
+
+    def _others(self) -> Indices:
+        span, sample = self.summary.span, self.summary.sample
+        twins = nearest(span.kernel.scaled(span.landmarks), span.kernel.scaled(sample.rows), 1)[
+            :, 0
+        ]
+        landmarks = twins[squared_lengths(sample.rows[twins] - span.landmarks) == 0]
+        # The loneliest could not be drawn, so as large a share of them goes as of the rest.
+        lonely = loneliest(span.kernel, sample)
+        is_dropped = np.diff(np.arange(len(lonely) + 1) * len(landmarks) // len(sample)) > 0
+        return np.delete(np.arange(len(sample)), np.append(landmarks, lonely[is_dropped]))

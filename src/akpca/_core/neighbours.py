@@ -1,0 +1,58 @@
+"""What a row's nearest neighbours say about it."""
+
+import numpy as np
+
+from akpca._arrays import Floats, Indices, spans, tile_rows
+from akpca._core.rows import Rows, column_medians, inner, is_sparse, less, squared_lengths
+
+NEIGHBOURS = 10
+_REPAIRS = 3  # columns that are put right, one after another
+
+
+def nearest(rows: Rows, known: Rows, count: int = NEIGHBOURS) -> Indices:
+    """For each of `rows`, the numbers of its nearest among the `known`, in no order."""
+    n_known, centre = known.shape[0], column_medians(known[:: max(known.shape[0] // 64, 1)])
+    known, found = less(known, centre), np.empty((rows.shape[0], min(count, n_known)), np.intp)
+    halves = squared_lengths(known) / 2
+    for span in spans(len(found), tile_rows(n_known)):
+        remoteness = halves - inner(less(rows[span], centre), known)
+        found[span] = np.argpartition(remoteness, found.shape[1] - 1, axis=1)[:, :count]
+    return found
+
+
+def means_of(known: Rows, neighbours: Indices) -> Rows:
+    """They are sparse if the `known` rows are."""
+    from scipy.sparse import csr_array
+
+    n_rows, count = neighbours.shape
+    entries = np.full(neighbours.size, 1 / count), neighbours.ravel(), count * np.arange(n_rows + 1)
+    return csr_array(entries, (n_rows, known.shape[0])) @ known
+
+
+def recovered_share(rows: Rows, scores: Floats, known: Rows, known_scores: Floats) -> float:
+    """The R² of the rows against the means of the `known` ones that are nearest in the scores.
+
+    It is in the rows' own space, and blind to the scores' scale, so any two kernels compare.
+    """
+    centre = column_medians(known)
+    known = less(known, centre)
+    mean, missed, total = known.mean(axis=0), 0.0, 0.0
+    for span in spans(len(scores), 1024 if is_sparse(rows) else tile_rows(rows.shape[1])):
+        own = less(rows[span], centre)
+        missed += squared_lengths(own - means_of(known, nearest(scores[span], known_scores))).sum()
+        total += (squared_lengths(own) - 2 * (own @ mean) + mean @ mean).sum()
+    return float(1 - missed / total) if total > 0 else 0.0
+
+
+def expected_values(points: Floats, normal: Floats) -> Floats:
+    """What the nearest `normal` points have in each column.
+
+    A wild value would choose the neighbours, so the worst columns are put right in turn.
+    """
+    trial, is_free = points.copy(), np.zeros(points.shape, bool)
+    for _ in range(min(_REPAIRS, points.shape[1] // 2)):
+        expected = means_of(normal, nearest(trial, normal))
+        worst = np.where(is_free, -1, np.abs(points - expected)).argmax(axis=1)
+        is_free[np.arange(len(points)), worst] = True
+        trial = np.where(is_free, expected, points)
+    return means_of(normal, nearest(trial, normal))

@@ -1,0 +1,80 @@
+"""A Nyström approximation of D Kc D: where an iteration starts, and what steers it."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from akpca._arrays import Floats, Numbers, quantile_rows, spans
+from akpca._core.kernels import Kernel
+from akpca._core.landmarks.span import Span
+from akpca._core.rows import Rows, picked, to_host
+from akpca._threads import in_order
+
+_FIRST_LANDMARKS, _LANDMARKS = 96, 384
+_MOST_CELLS = 50_000_000  # of the features, which are in single precision
+_TILE_ROWS = 1024
+_NEAR = 0.7  # of the last wanted variance: larger ones would slow a block that lacked them
+_MOST_NEAR = 64
+_NEAREST = 0.95  # of an eigenvalue, up to which another is trusted to lie below it
+
+
+class Sketch(NamedTuple):
+    """U diag(spectrum) Uᵀ, where U is the features times the axes."""
+
+    features: Numbers
+    axes: Numbers
+    spectrum: Floats
+
+    @classmethod
+    def of(cls, kernel: Kernel, rows: Rows, weights: Floats) -> Self:
+        """Half of the landmarks go where the first ones miss, so that no small cluster is lost."""
+        random = np.random.default_rng(0)
+        n_landmarks = min(_LANDMARKS, max(_MOST_CELLS // len(weights), 2 * _FIRST_LANDMARKS))
+        n_more = (n_landmarks - _FIRST_LANDMARKS) // 2
+        first = random.permutation(quantile_rows(weights, random.random(_FIRST_LANDMARKS + n_more)))
+        _, misses = _located(Span.through(kernel, picked(rows, first[:_FIRST_LANDMARKS])), rows, 0)
+        missed = weights * misses
+        far = quantile_rows(missed, random.random(n_more)) if missed.any() else first[:0]
+        span = Span.through(kernel, picked(rows, np.concatenate([first, np.unique(far)])))
+
+        features, _ = _located(span, rows, missed.sum())
+        features -= weights.astype(np.float32) @ features
+        features *= np.sqrt(weights, dtype=np.float32)[:, None]
+        spectrum, axes = np.linalg.eigh((features.T @ features).astype(float))
+        real = np.flatnonzero(spectrum > 1e-7 * spectrum.max(initial=0.0))[::-1]
+        axes = (axes[:, real] / np.sqrt(spectrum[real])).astype(np.float32)
+        return cls(features, axes, spectrum[real] * _unit(span) ** 2)
+
+    def leading(self, count: int, width: int) -> Floats:
+        """Up to `width` eigenvectors, or more if their variances are near those of `count`."""
+        last = self.spectrum[count - 1] if len(self.spectrum) >= count else np.inf
+        n_near = min(int((self.spectrum > _NEAR * last).sum()), count + _MOST_NEAR)
+        return (self.features @ self.axes[:, : max(width, n_near)]).T
+
+    def steered(self, residuals: Floats, values: Floats, n_held: int) -> Floats:
+        """θ (θ − the approximation)⁻¹ times each residual, outside what the block holds."""
+        sizes = np.abs(residuals).max(axis=1, keepdims=True) + 1e-300
+        axes, values = self.axes[:, n_held:], np.maximum(values, 1e-300)[:, None]
+        below = np.minimum(self.spectrum[n_held:], _NEAREST * values)
+        along = (residuals / sizes).astype(np.float32) @ self.features @ axes
+        along *= below / (values - below)
+        return residuals + sizes * (along @ axes.T @ self.features.T)
+
+
+def _unit(span: Span) -> float:
+    """Of coordinates, so that single precision holds them whatever the kernel's scale."""
+    return float(np.sqrt(np.abs(span.kernel(span.landmarks, span.landmarks)).max())) or 1.0
+
+
+def _located(span: Span, rows: Rows, missed: float) -> tuple[Numbers, Floats]:
+    """The coordinates in units of `_unit`, and the squared residuals."""
+    n_rows, unit, single = rows.shape[0], _unit(span), span.allows_single(missed)
+    features, misses = np.empty((n_rows, len(span) - 1), np.float32), np.empty(n_rows)
+
+    def locate(tile: slice) -> None:
+        coordinates, residuals = span.locate(rows[tile, :], single=single)
+        features[tile], misses[tile] = to_host(coordinates) / unit, to_host(residuals)
+
+    run = map if span.kernel.can_fail else in_order
+    list(run(locate, list(spans(n_rows, _TILE_ROWS))))
+    return features, misses
