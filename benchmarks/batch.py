@@ -69,7 +69,7 @@ def small():
 
 
 def documents(n_rows=30_000, n_words=100_000, n_filled=100, n_topics=20):
-    """Rows of unit length. Half of a row's words are from its topic, and the topics differ in size."""
+    """Rows of unit length. Half of a row's words are from its topic. Topics differ in size."""
     random = np.random.default_rng(0)
     sizes = 1 / np.arange(1, n_topics + 1)
     topics = random.choice(n_topics, (n_rows, 1), p=sizes / sizes.sum())
