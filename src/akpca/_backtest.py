@@ -26,7 +26,8 @@ class Incident(NamedTuple):
 
 @dataclass(frozen=True)
 class Backtest:
-    """
+    """Which incidents were found, and which events were false.
+
     Attributes
     ----------
     incidents : tuple of Incident

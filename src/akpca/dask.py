@@ -31,7 +31,11 @@ def fit(estimator: IncrementalKernelPCA, X: Any) -> IncrementalKernelPCA:
     """Fit afresh on all rows: summarise the partitions in parallel, and merge them in order.
 
     It runs on the active Dask scheduler. The width and the scales come from up to eight partitions
-    spread over the input, which are held in the workers' memory so as to be read once.
+    spread over the input, which are held in the workers' memory so as to be read once. It looks
+    further only if those are empty, tiny or constant.
+
+    Only the final summary reaches the client. If a worker dies, Dask computes its partitions again,
+    and each counts once. There is no `sample_weight`: fit weighted parts yourself, and merge them.
 
     Parameters
     ----------
@@ -74,7 +78,7 @@ def transform(model: SubspaceMixin, X: Any) -> Any:
 
     Parameters
     ----------
-    model : a fitted estimator of akpca
+    model : a fitted AdaptiveKernelPCA, IncrementalKernelPCA or baseline
     X : Dask array or frame of shape (n_rows, n_features)
 
     Returns

@@ -27,6 +27,7 @@ def deficit(model: SubspaceMixin | Subspace, reference: SubspaceMixin | Subspace
     ----------
     model, reference : fitted estimator or Subspace
         With the same kernel, width and scales. If their `n_components` differ, the smaller counts.
+        An estimator needs a `subspace_`, which `KernelPCA` and the outlier detector lack.
 
     Notes
     -----
@@ -72,6 +73,9 @@ def principal_angles(first: SubspaceMixin | Subspace, second: SubspaceMixin | Su
     -----
     Where the models share their support rows, small angles are right to about 1e-12. Where they
     do not, kernel values give only cosines, and angles under about 1e-7 are rounding.
+
+    As a measure of accuracy, prefer `deficit`: where two eigenvalues nearly tie, an angle can be
+    large between models that are equally good.
 
     Examples
     --------

@@ -4,7 +4,8 @@ Keys may come in any order. A key that is absent, or None, takes its recent mean
 those seen in the first 300 rows; a later one is ignored, with a warning.
 
 In a sparse dict, such as `BagOfWords` gives, an absent key is 0 and new keys keep coming. The first
-rows show whether the dicts are such; `sparse=True` or `False` settles it.
+rows show whether the dicts are such; `sparse=True` or `False` settles it. The first 768 keys then
+get a column each, and later ones share 256 more by their hash.
 """
 
 import math
@@ -77,6 +78,7 @@ class _DictModel(base.Estimator):
         self._has_gaps = False
 
     def learn_one(self, x: Sample) -> None:
+        """Learn one row: a dict of numbers."""
         values = _numbers(x)
         self._has_gaps |= len(values) < len(x)
         if self._slots is None and self.sparse is None and self._first and not self._has_gaps:
@@ -167,6 +169,7 @@ class KernelPCATransformer(_DictModel, base.Transformer):
     """
 
     def transform_one(self, x: Sample) -> dict[Any, float]:
+        """The scores of one row, without learning it."""
         row = self._row_to_score(x)
         scores = [0] * self.n_components if row is None else project(self._current(), row).scores[0]
         return {f"pc{i + 1}": float(score) for i, score in enumerate(scores)}
@@ -188,6 +191,7 @@ class KernelPCADetector(_DictModel, base.AnomalyDetector):
     """
 
     def score_one(self, x: Sample) -> float:
+        """The reconstruction error of one row, without learning it."""
         row = self._row_to_score(x)
         return 0.0 if row is None else float(self._current().reconstruction_error(row)[0])
 

@@ -58,7 +58,7 @@ class AdaptiveKernelPCA(StreamMixin, SubspaceMixin, Model):
         takes O(window²) time, about as long as `fit`.
     n_samples_seen_ : int
     subspace_ : Subspace
-        A snapshot of the model.
+        A snapshot of the model. Its `rank` is `rank_`.
     n_features_in_, feature_names_in_
         As in scikit-learn.
 

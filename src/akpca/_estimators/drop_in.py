@@ -88,9 +88,10 @@ class KernelPCA(decomposition.KernelPCA, Model):
         By default, all that are not zero.
     kernel : {"linear", "poly", "rbf", "sigmoid", "cosine", "precomputed"} or callable
     gamma, degree, coef0, kernel_params, alpha, fit_inverse_transform
-        As in scikit-learn, like the next two lines.
-    eigen_solver, tol, max_iter, iterated_power
-    remove_zero_eig, random_state, copy_X, n_jobs
+        As in scikit-learn.
+    eigen_solver, tol, max_iter, iterated_power, remove_zero_eig, random_state, copy_X, n_jobs
+        As in scikit-learn. Our solver stops at a relative residual of `tol` or 3e-6, whichever
+        is larger, and its result does not depend on `random_state`.
 
     Attributes
     ----------

@@ -51,7 +51,8 @@ class IncrementalKernelPCA(StreamMixin, SubspaceMixin, Model):
     standardize : bool, default=False
         Give each feature zero mean and unit variance first. Sparse rows are only scaled.
     preserve_dtype : bool, default=False
-        Whether float32 rows get float32 answers. The model itself is always in float64.
+        Whether float32 rows get float32 answers. The model itself is always in float64. It is the
+        one setting that can change in mid-stream.
 
     Attributes
     ----------
@@ -66,9 +67,11 @@ class IncrementalKernelPCA(StreamMixin, SubspaceMixin, Model):
     missed_variance_ : float
         The share of the rows' variance in feature space that lies outside the landmarks' span.
         Noise counts too, so it can be large while the leading components are good.
+        `reconstruction_error` includes it.
     error_estimate_ : float
         An estimate of the deficit that the landmarks cause: the share of the best attainable
-        variance that the components miss. It is not a bound. To lower it, raise `n_landmarks`.
+        variance that the components miss. The eigenvalues' sum is low by about as much. It is not
+        a bound, and tends to be low. To lower it, raise `n_landmarks`.
     n_samples_seen_ : int
         Rows of weight 0 are not counted.
     subspace_ : Subspace
@@ -78,9 +81,14 @@ class IncrementalKernelPCA(StreamMixin, SubspaceMixin, Model):
 
     Notes
     -----
-    `fit` resolves the width and the scales from a sample across all its rows, and a share of
+    `fit` resolves the width and the scales from up to 20,000 rows across its input, and a share of
     variance at its end. Without `fit` they follow the first 300 rows of the stream, whatever
     their weights, and then hold still.
+
+    For a given `random_state`, the model does not depend on how a stream is cut into calls, or on
+    reads between them. `half_life` counts every row whose weight is not 0. Signs hold along a
+    stream, except where two eigenvalues nearly tie. Smooth data in few dimensions may keep fewer
+    landmarks than allowed.
 
     Examples
     --------
@@ -180,7 +188,8 @@ class IncrementalKernelPCA(StreamMixin, SubspaceMixin, Model):
         """Add the rows that `other` has learned, as if they came after this model's own.
 
         Both need the same columns, kernel, width, scales and `half_life`. `other` is left as it
-        was. A model that has learned nothing counts as no rows.
+        was. A model that has learned nothing counts as no rows. The result keeps this model's
+        `n_components` and `n_landmarks`.
 
         Parameters
         ----------

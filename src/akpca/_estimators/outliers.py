@@ -64,7 +64,8 @@ class KernelPCAOutlierDetector(OutlierMixin, Model):
     Parameters
     ----------
     contamination : float, default=0.1
-        The share of rows like the training rows that `predict` flags. It can change after `fit`.
+        The share of new rows like the training rows that `predict` flags. It can change after
+        `fit`.
     n_components : int or float, default=0.95
         A count, or a share of the variance. A share gives at most half as many as `n_landmarks`.
     n_landmarks : int, default=512
@@ -76,7 +77,7 @@ class KernelPCAOutlierDetector(OutlierMixin, Model):
     degree, coef0 : default=3 and 1
         Of the polynomial kernel.
     standardize : bool, default=True
-        Give each feature unit variance first.
+        Give each feature unit variance first. Sparse rows are not centred.
     random_state : int or RandomState, optional
         Makes the choice of landmarks repeatable.
 

@@ -106,6 +106,9 @@ class SubspaceMixin(ClassNamePrefixFeaturesOutMixin, TransformerMixin):
         It is exact for the linear kernel and an estimate for the others. The cosine kernel sees
         no lengths, so its rows get the median length of the support rows.
 
+        A regression is fitted at the first call after the model changes, so in a stream pass
+        blocks rather than single rows. A model of sparse rows has no pre-images.
+
         Parameters
         ----------
         X : array-like of shape (n_rows, n_components)

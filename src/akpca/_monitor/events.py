@@ -35,7 +35,8 @@ class Event:
     ongoing : bool
         Whether further rows would still join this event.
     variables : tuple of str
-        What moved first, strongest first: up to 5, or all that are frozen or dead.
+        What moved first, strongest first: up to 5 behind the first 10 rows in alarm, after which a
+        fault has spread. For a sensor event, all that are frozen or dead.
     contributions : tuple of float
         Their mean contributions to the index; for drift, how many deviations they are off.
     by_deviation : bool

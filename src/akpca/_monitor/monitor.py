@@ -71,19 +71,24 @@ class KernelPCAMonitor(Model):
     lags : int, optional
         From how many earlier rows each is forecast. By default 2, or 0 for independent rows.
     kernel : {"rbf", "laplacian", "poly", "linear", "cosine"} or callable, default="rbf"
-        Of the place chart, as are the next two settings and `standardize`.
+        Of the place chart, as are the next two settings and `standardize`. Changing one of them,
+        or giving a count of components, takes the wide margin off that chart's limit: it then
+        alarms more.
     gamma : float or "median", optional
         For standardised rows with their lags. By default the kernel reads no lags, and is wide
         unless the midpoints between training rows look abnormal to a narrow one.
     n_components : int or float, default=0.96
-        A count, or a share of the variance.
+        A count, or a share of the variance. A share gives at most 128, and at most a quarter of
+        the rows.
     window : int, optional
         How many of the latest normal rows are learned besides the training rows; by default as
         many as `fit` got, which uses no more than this. Past 1,000, an even sample is held.
+        A shorter one follows faster drift.
     standardize : bool, default=True
         Give each variable unit variance.
     smoothing : float, default=0.12
-        The weight of the newest row in the index. 1 turns smoothing off.
+        The weight of the newest row in the index. 1 turns smoothing off. A larger one catches
+        shorter faults, and a smaller one fainter faults.
     limit : float, optional
         As a multiple of a normal row's mean index. It overrides `false_alarm_rate`.
 
@@ -300,7 +305,12 @@ class KernelPCAMonitor(Model):
         verdict : {"normal", "fault"}
             "normal" accepts its state from now on, besides all earlier ones. A "fault" is never
             accepted by `rebaseline_after`, or is taken back if it was, and is announced whenever
-            it returns.
+            it returns. For a sensor event, "normal" allows such rests.
+
+        Notes
+        -----
+        The last 200 announced events can be marked (fewer past 50 sensors), and the last 16
+        accepted states taken back.
         """
         self._check_ready()
         is_known = isinstance(verdict, str) and verdict in ("normal", "fault")
@@ -317,7 +327,7 @@ class KernelPCAMonitor(Model):
         return self
 
     def rebaseline(self) -> Self:
-        """Take the present state as normal: the rows of the ongoing alarm, or else the latest."""
+        """Take the present state as normal: the ongoing alarm's rows, or else the latest 500."""
         self._check_ready()
         watch = self._watch.copy()
         watch.rebaseline("person", self.limit_)

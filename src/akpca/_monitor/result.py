@@ -21,7 +21,8 @@ class MonitorResult:
     Attributes
     ----------
     index : ndarray of shape (n_rows,)
-        The larger of the place and the forecast chart, smoothed; 1 is the limit.
+        How abnormal the row is, smoothed; 1 is the limit. It is the largest of the place chart, the
+        forecast chart and the stray of a single sensor.
     alarm : ndarray of bool
         Whether the index is above 1.
     t2, spe : ndarray of shape (n_rows,)

@@ -10,7 +10,7 @@ from akpca.baselines._base import Baseline
 
 
 class BatchKernelPCA(Baseline):
-    """Exact, centred kernel PCA of all rows, in O(n_rows²) time and O(n_rows) memory.
+    """Exact, centred kernel PCA of up to 200,000 rows, in O(n_rows²) time and O(n_rows) memory.
 
     Parameters
     ----------

@@ -32,16 +32,17 @@ class KernelHebbian(Baseline):
     """Kernel PCA by stochastic Hebbian updates, in passes over a fixed set of rows.
 
     The updates follow Günter et al.'s paper. At the end the components are made orthonormal and
-    uncorrelated within the span that was learned.
+    uncorrelated within the span that was learned. It takes at most 50,000 rows.
 
     Parameters
     ----------
     n_components : int, default=10
     gain : {"constant", "t", "et*", "et", "smd"}, default="et*"
         Constant; decaying with time; also divided by each eigenvalue; also multiplied by the
-        eigenvalues' norm; or the last one, adapted by stochastic meta-descent.
+        eigenvalues' norm, and decaying sooner; or the last one, adapted by stochastic meta-descent.
     learning_rate : float, optional
-        The first gain. By default the authors' value, lowered until the updates do not diverge.
+        The first gain. By default the authors' value for USPS (ours, for "constant"), lowered
+        until the updates do not diverge.
     n_passes : int, default=50
     random_state : int, optional
         Seeds the start and the order of the rows.

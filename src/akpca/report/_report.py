@@ -27,6 +27,9 @@ if TYPE_CHECKING:
 class Report:
     """Collects what a monitor finds, in bounded memory, for an HTML page or a notebook.
 
+    The page does not depend on how the rows are cut into blocks. A report is no part of a model
+    file: after `akpca.load`, a new one starts at the next row.
+
     Parameters
     ----------
     monitor : KernelPCAMonitor
@@ -56,6 +59,8 @@ class Report:
     ) -> None:
         """Take the block that the monitor has just tracked. Call it after every `track`.
 
+        One block can bring at most its last 10,000 events.
+
         Parameters
         ----------
         X : array-like of shape (n_rows, n_features)
@@ -64,6 +69,7 @@ class Report:
             What `monitor.track(X)` returned.
         labels : collection of length n_rows, optional
             The rows' time stamps, as `str` gives them. Datetimes and ISO 8601 serve as times too.
+            Without these or a frame's time, rows go by the monitor's numbers.
         """
         if not isinstance(result, MonitorResult):
             raise TypeError("result must be what monitor.track(X) returned.")
@@ -106,6 +112,9 @@ class Report:
         self, *, sensors: Collection[str] = (), backtest: Backtest | None = None
     ) -> "dict[str, Figure]":
         """The page's charts as Plotly figures: "index", "drift", "scores", "event 1" and so on.
+
+        "event 1", "escalation 1" and "failure 1" show the start of the first alarm, escalation and
+        sensor failure. The rows are evenly spaced.
 
         Parameters
         ----------
