@@ -23,19 +23,20 @@ def arguments_of(command):
 
 
 def write_a_sites_files():
-    frame = history(6 * DAY_ROWS).assign(speed=1500.0)
+    frame = history(4 * DAY_ROWS).assign(speed=1500.0)
     for folder, part in {
-        "history": frame[: 4 * DAY_ROWS],
-        "exports": frame[3 * DAY_ROWS :],
+        "history": frame[: 3 * DAY_ROWS],
+        "exports": frame[2 * DAY_ROWS :],
     }.items():
         Path(folder).mkdir()
         write_exports(part, Path(folder))
     Path("incidents.csv").write_text("start,end\n2024-01-03 00:00,2024-01-03 01:00\n")
-    pd.concat([frame[:600].assign(turbine=name) for name in ("T01", "T02")]).to_csv("fleet.csv")
+    pd.concat([frame[:200].assign(turbine=name) for name in ("T01", "T02")]).to_csv("fleet.csv")
 
 
 @pytest.mark.parametrize("page", list(filter(commands, PAGES)), ids=lambda page: page.name)
-def test_commands_in_the_docs_run(page, akpca, plant):
+def test_commands_in_the_docs_run(page, akpca, plant, monkeypatch):
+    monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")  # starting a fleet's workers takes seconds
     plant[:400].to_csv("normal.csv", index=False)
     plant[400:].to_csv("today.csv", index=False)
     text = page.read_text(encoding="utf-8")
