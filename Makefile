@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-all compiled lint
+.PHONY: demo test test-all compiled lint docs
 
 demo: .venv/has-akpca
 	$(BIN)/akpca demo
@@ -25,6 +25,9 @@ lint: .venv/has-tools node_modules
 	$(BIN)/lint-imports --no-cache
 	$(BIN)/djlint --lint src/akpca/report/_templates
 	node_modules/.bin/biome ci --error-on-warnings
+
+docs: .venv/has-tools
+	$(BIN)/python docs/build_reference.py
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

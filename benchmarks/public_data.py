@@ -42,6 +42,27 @@ def tennessee_eastman(name: str) -> np.ndarray:
     return rows.T if name == "d00" else rows  # the training file is stored transposed
 
 
+def servers(*parts: str) -> dict[str, np.ndarray]:
+    """The "train" or "test" rows of each, or both. They are published scaled from 0 to 1."""
+    files = {path.stem: np.load(path) for path in sorted(FOLDER.glob("server-machine/*.npz"))}
+    return {
+        name: np.vstack([file[part] for part in parts], dtype=float) for name, file in files.items()
+    }
+
+
+def pump(*folders: str) -> np.ndarray:
+    """SKAB's runs in these folders, one after another."""
+    paths = [path for folder in folders for path in sorted(FOLDER.glob(f"skab/{folder}/*.csv"))]
+    return np.vstack(
+        [np.loadtxt(path, delimiter=";", skiprows=1, usecols=range(1, 9)) for path in paths]
+    )
+
+
+def plant_runs(faults: range) -> np.ndarray:
+    """Test runs one after another, each with its own fault from its row 160 on."""
+    return np.vstack([tennessee_eastman(f"d{fault:02}_te") for fault in faults])
+
+
 def real_streams(window: int = 500) -> dict[str, np.ndarray]:
     """Four streams, from slow seasons to an abrupt fault."""
     pixels, digits = usps()

@@ -2,20 +2,28 @@
 
 import copy
 import sys
+import threading
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
+from threadpoolctl import threadpool_limits
 
 import akpca
 from akpca import AdaptiveKernelPCA, IncrementalKernelPCA, KernelPCAMonitor, baselines
+from akpca._threads import one_blas_thread
 from akpca.datasets import turning_manifold
 from tests.reference import true_deficit
 
 PACKAGE = str(Path(akpca.__file__).parent)
 X = turning_manifold(700, 5)
-N_POINTS = 25
+
+
+@pytest.fixture(params=[8, pytest.param(40, marks=pytest.mark.slow)])
+def survivors(request, tmp_path):
+    return partial(after_interrupts, n_points=request.param, tmp_path=tmp_path)
 
 
 def interrupted(call, at_line):
@@ -42,12 +50,12 @@ def interrupted(call, at_line):
     return n_lines
 
 
-def survivors(model, call, tmp_path):
+def after_interrupts(model, call, n_points, tmp_path):
     """Copies of the model after an interrupt at each of many points, and through a file."""
     call(copy.deepcopy(model))  # compile, and fill caches
     twin = copy.deepcopy(model)
     n_lines = interrupted(lambda: call(twin), None)
-    points = np.random.default_rng(0).integers(1, n_lines, N_POINTS)
+    points = np.random.default_rng(0).integers(1, n_lines, n_points)
     for point in [*points, *range(n_lines - 8, n_lines + 1)]:  # the last lines commit
         twin = copy.deepcopy(model)
         interrupted(lambda: call(twin), point)  # noqa: B023
@@ -65,11 +73,11 @@ def survivors(model, call, tmp_path):
         ({"window": 40, "half_life": 9, "kernel": "linear"}, 2, 70),  # the rank grows
     ],
 )
-def test_an_interrupted_track_goes_on_bit_for_bit(settings, first, last, tmp_path):
+def test_an_interrupted_track_goes_on_bit_for_bit(settings, first, last, survivors):
     model = AdaptiveKernelPCA(3, **settings).fit(X[:first])
     expected = copy.deepcopy(model).track(X[first : last + 5]).scores
     stops = set()
-    for found in survivors(model, lambda twin: twin.track(X[first:last]), tmp_path):
+    for found in survivors(model, lambda twin: twin.track(X[first:last])):
         n_seen = found.n_samples_seen_
         stops.add(n_seen)
         assert_array_equal(found.track(X[n_seen : last + 5]).scores, expected[n_seen - first :])
@@ -88,9 +96,9 @@ WINDOW_CALLS = {
 
 @pytest.mark.parametrize("call", WINDOW_CALLS)
 @pytest.mark.parametrize("start", ["fit", "partial_fit"])  # the second is still warming up
-def test_a_window_is_that_of_the_rows_it_counts(call, start, tmp_path):
+def test_a_window_is_that_of_the_rows_it_counts(call, start, survivors):
     model = getattr(AdaptiveKernelPCA(40, window=120), start)(X[:100])
-    for found in survivors(model, WINDOW_CALLS[call], tmp_path):
+    for found in survivors(model, WINDOW_CALLS[call]):
         seen = X[: found.n_samples_seen_]
         assert_array_equal(
             np.unique(found.subspace_.support, axis=0), np.unique(seen[-120:], axis=0)
@@ -131,7 +139,7 @@ ALL_OR_NOTHING = [
 
 @pytest.mark.parametrize(("name", "method", "is_fitted"), ALL_OR_NOTHING)
 @pytest.mark.filterwarnings("ignore::UserWarning")
-def test_any_other_call_is_whole_or_has_not_happened(name, method, is_fitted, tmp_path):
+def test_any_other_call_is_whole_or_has_not_happened(name, method, is_fitted, survivors):
     model = MODELS[name]().fit(X[:40]) if is_fitted else MODELS[name]()
     arguments = [X[40:66]]
     if name == "monitor" and method != "fit":
@@ -146,6 +154,21 @@ def test_any_other_call_is_whole_or_has_not_happened(name, method, is_fitted, tm
     finished = copy.deepcopy(model)
     call(finished)
     outcomes = [answers(model), answers(finished)]
-    for found in survivors(model, call, tmp_path):
+    for found in survivors(model, call):
         count, values = answers(found)
         assert any(said == count and np.allclose(values, known) for said, known in outcomes)
+
+
+def test_an_interrupt_leaves_other_threads_free_to_solve():
+    def hold():
+        with one_blas_thread():
+            pass
+
+    hold()
+    for line in range(1, interrupted(hold, None) + 1):
+        with threadpool_limits(2):
+            interrupted(hold, line)
+            other = threading.Thread(target=hold, daemon=True)
+            other.start()
+            other.join(timeout=60)
+            assert not other.is_alive()

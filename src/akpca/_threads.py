@@ -4,19 +4,17 @@ BLAS's threads spin while they wait for each other. On the small products here t
 and while another process has a core they take three times as long as one thread.
 """
 
-import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 from typing import Any, TypeVar
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
-_lock = threading.RLock()
-_callers: set[object] = set()
-_counts: list[int] = []  # that the libraries had, while any caller is in `one_blas_thread`
+_allowed: ContextVar[int] = ContextVar("threads", default=1)  # before BLAS was held to one
 
 
 @cache
@@ -29,27 +27,22 @@ def _libraries() -> list[Any]:
 
 @contextmanager
 def one_blas_thread() -> Iterator[int]:
-    """For the whole process, until its last caller leaves. It gives the count that BLAS had."""
-    caller = object()
+    """For the whole process. It gives the count that BLAS had.
+
+    Each caller puts back only what it changed, so there is no lock for an interrupt to leave held.
+    """
+    counts = {library: library.get_num_threads() or 1 for library in _libraries()}
+    changed = {library: count for library, count in counts.items() if count > 1}
+    outer = _allowed.get()
     try:
-        with _lock:
-            if not _counts:
-                _counts[:] = [library.get_num_threads() or 1 for library in _libraries()]
-            _callers.add(caller)
-            _set_counts([1] * len(_counts))
-        yield max(_counts, default=1)
+        _allowed.set(max(changed.values(), default=outer))
+        for library in changed:
+            library.set_num_threads(1)
+        yield _allowed.get()
     finally:
-        with _lock:
-            _callers.discard(caller)
-            if not _callers:
-                _set_counts(_counts)
-                _counts.clear()
-
-
-def _set_counts(counts: list[int]) -> None:
-    for library, count, usual in zip(_libraries(), counts, _counts, strict=False):
-        if usual > 1:
+        for library, count in changed.items():
             library.set_num_threads(count)
+        _allowed.set(outer)
 
 
 def in_order(work: Callable[[Task], Result], tasks: Sequence[Task]) -> Iterator[Result]:

@@ -9,10 +9,12 @@ from akpca._arrays import Floats
 from akpca._core.kernels import Kernel
 from akpca._core.subspace import Subspace
 from akpca._estimators.incremental import IncrementalKernelPCA
-from akpca._estimators.inputs import as_rows, check_values, column_labels
+from akpca._estimators.inputs import as_rows, column_labels
 from akpca._estimators.model import checked_rows
 from akpca._estimators.parts import Job
 from akpca._estimators.reading import SubspaceMixin
+from akpca._estimators.values import check_values
+from akpca._threads import one_blas_thread
 
 try:
     import dask
@@ -69,7 +71,8 @@ def fit(estimator: IncrementalKernelPCA, X: Any) -> IncrementalKernelPCA:
         pairs = enumerate(zip(summaries[::2], summaries[1::2], strict=False), len(summaries))
         merged = [dask.delayed(Job.merged)(sent, *pair, number) for number, pair in pairs]
         summaries = merged + summaries[2 * len(merged) :]
-    job.finish(estimator, summaries[0].compute())
+    with one_blas_thread():  # once for all of Dask's threads, or one would end it for the others
+        job.finish(estimator, summaries[0].compute())
     return estimator
 
 
@@ -86,6 +89,11 @@ def transform(model: SubspaceMixin, X: Any) -> Any:
     Dask array or frame of shape (n_rows, n_components)
         Partitioned like `X`. A frame keeps its index.
     """
+    if not isinstance(model, SubspaceMixin):
+        raise TypeError(
+            f"Expected an AdaptiveKernelPCA, an IncrementalKernelPCA or a baseline, but got "
+            f"{type(model).__name__}. For another model, map its own transform over the blocks."
+        )
     check_is_fitted(model)
     X = _in_whole_rows(X)
     checked_rows(model, _template(X))  # wrong columns are refused now, not in every task

@@ -142,7 +142,7 @@ def _comparable(*models: SubspaceMixin | Subspace) -> list[Subspace]:
     for model in models:
         if not isinstance(model, SubspaceMixin | Subspace):
             raise TypeError(
-                f"Expected a fitted kernel PCA estimator of akpca or its subspace_, but got "
+                "Expected a fitted kernel PCA estimator that has a subspace_, or that, but got "
                 f"{type(model).__name__}. To compare with rows, fit BatchKernelPCA to them."
             )
     subspaces = [m if isinstance(m, Subspace) else m.subspace_ for m in models]

@@ -18,7 +18,7 @@ def write_fleet(names, n_rows=700):
     return parts
 
 
-@pytest.mark.parametrize("where", ["here", "cores", "dask"])
+@pytest.mark.parametrize("where", ["here", "cores", pytest.param("dask", marks=pytest.mark.slow)])
 def test_each_asset_gets_the_run_that_it_would_have_had_alone(akpca, where):
     parts, flags = write_fleet(["a", "b", "c"]), ["fleet.csv", "--by", "turbine", "--events", "all"]
     if where == "dask":

@@ -28,7 +28,10 @@ def rows_of(outcome):
 
 @pytest.mark.parametrize(
     ("n_days", "flags", "style"),
-    [(30, [], {}), (14, ["--min-duration", "1h"], {"date_format": "%m/%d/%Y %H:%M"})],
+    [
+        pytest.param(30, [], {}, marks=pytest.mark.slow),
+        (14, ["--min-duration", "1h"], {"date_format": "%m/%d/%Y %H:%M"}),
+    ],
 )
 def test_overlapping_exports_one_run_each_equal_one_run(akpca, tmp_path, n_days, flags, style):
     frame, flags = history(n_days * DAY_ROWS), ["--train", DAY_ROWS, *flags]

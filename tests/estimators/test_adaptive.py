@@ -10,7 +10,7 @@ from scipy.spatial.distance import pdist, squareform
 from sklearn.decomposition import KernelPCA
 
 from akpca import AdaptiveKernelPCA
-from akpca._core import exact
+from akpca._core import krylov
 from akpca.datasets import turning_manifold
 from benchmarks import public_data
 from tests.reference import NaiveKernelPCA, same_signs
@@ -171,7 +171,7 @@ def test_a_share_gives_the_fewest_components_that_reach_it(n_rows, share):
 
 @pytest.mark.parametrize("outlier", [1, 1e6, 1e30])
 def test_a_large_fit_agrees_with_scikit_learn(outlier, monkeypatch):
-    monkeypatch.setattr(exact, "_LARGE_ROWS", 1600)
+    monkeypatch.setattr(krylov, "LARGE_ROWS", 1600)
     X = turning_manifold(1800, 20)
     X[7] *= outlier
     model = AdaptiveKernelPCA(window=len(X), gamma=0.05).fit(X)

@@ -169,8 +169,11 @@ def test_other_shapes_and_types(make, rng):
     assert model.partial_fit(np.ones((0, 3))).n_samples_seen_ == 20
     with pytest.raises(ValueError, match="Expected 2D array"):
         model.transform(np.ones(3))
-    with pytest.raises(TypeError, match="dense data is required"):
-        model.transform(sparse.eye(3).tocsr())
+    if isinstance(model, AdaptiveKernelPCA):
+        with pytest.raises(TypeError, match="dense data is required"):
+            model.transform(sparse.eye(3).tocsr())
+    else:
+        assert_allclose(model.transform(sparse.eye(3).tocsr()), model.transform(np.eye(3)))
     with pytest.raises(TypeError, match="2-D array, a list of rows or a data frame"):
         model.transform({"a": 1, "b": 2, "c": 3})
     with pytest.raises(ValueError, match="0 sample"):

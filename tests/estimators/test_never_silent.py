@@ -23,8 +23,8 @@ def test_a_periodic_stream_keeps_its_exact_eigenvalues(period, window, noise, de
     X = X.round(decimals)
     model = AdaptiveKernelPCA(window=window).fit(X[:window])
     exact = NaiveKernelPCA(X[:window], 10, gamma=model.gamma_).variances  # of every window
-    for start in range(window, len(X), 50):
-        model.track(X[start : start + 50])
+    for start in range(window, len(X), 10):
+        model.track(X[start : start + 10])
         assert_allclose(model.explained_variance_, exact, rtol=1e-4)
 
 
@@ -103,7 +103,9 @@ def test_rows_that_resemble_no_other_leave_the_scores_sound(seed):
     assert max(checks(AdaptiveKernelPCA(**settings), X, [40] * 30))[0] < 1e-2
 
 
-@pytest.mark.parametrize("name", ["USPS by digit", "Tennessee Eastman"])
+@pytest.mark.parametrize(
+    "name", [pytest.param("USPS by digit", marks=pytest.mark.slow), "Tennessee Eastman"]
+)
 def test_the_estimate_on_real_streams_past_the_size_of_a_dense_solve(name, data_folder):
     X = public_data.real_streams()[name]
     model = AdaptiveKernelPCA(window=600, tol=0.02).fit(X[:600])

@@ -63,8 +63,18 @@ def test_a_bias_in_any_one_sensor(plant_monitor):
     assert error <= 0.3
 
 
+ONE_OF_EACH_KIND = ("together", "noisy zeros", "rebaseline_after", "B accepted")
+HISTORIES = [
+    name
+    if any(kind in name for kind in ONE_OF_EACH_KIND)
+    else pytest.param(name, marks=pytest.mark.slow)
+    for name in hard_life.HISTORIES
+    if "nobody" not in name
+]
+
+
 @pytest.mark.filterwarnings("ignore:.*set aside")
-@pytest.mark.parametrize("history", [name for name in hard_life.HISTORIES if "nobody" not in name])
+@pytest.mark.parametrize("history", HISTORIES)
 def test_no_history_blinds_the_monitor_or_locks_it(data_folder, history):
     """A gross fault, a step in one sensor and a faint swing. The benchmark runs all 18."""
     life = hard_life.HISTORIES[history](KernelPCAMonitor)
@@ -74,6 +84,7 @@ def test_no_history_blinds_the_monitor_or_locks_it(data_folder, history):
     assert outcome.false_alarms <= 0.03
 
 
+@pytest.mark.slow
 def test_faults_are_announced_during_an_alarm_that_never_ends(data_folder):
     outcome = hard_life.outcome(hard_life.unaccepted_grade(KernelPCAMonitor))
     assert outcome.detection >= 0.83

@@ -7,7 +7,9 @@ import pytest
 from numpy.testing import assert_allclose
 
 from akpca import KernelPCAMonitor
+from akpca._monitor import tuning
 from akpca._monitor.forecast import Forecast, Moments
+from akpca._monitor.twin import Twin
 
 
 def conditional(row, mean, covariance, unknown):
@@ -93,3 +95,15 @@ def test_a_wide_table_is_forecast_in_groups_that_miss_no_sensor(process):
     assert monitor.track(rows[500:]).alarm[:40].mean() < 0.1
     assert monitor.events_[-1].variables[0] == "x149"
     assert 40 <= monitor.events_[-1].announced_at < 50
+
+
+@pytest.mark.parametrize("spike", [50, 1e9])
+def test_the_twins_moments_stay_those_of_its_rows(spike, rng, monkeypatch):
+    monkeypatch.setattr(tuning, "TWIN_ROWS", 110)
+    twin, rows = Twin(rng.normal(size=(2, 60, 4)), 1.0, 2), rng.normal(size=(2, 500, 4)) + 3
+    rows[0, 70, 1] = spike
+    for tile in np.split(rows, 20, axis=1):
+        twin = twin.taught(tile, rng)
+    for group, latest in enumerate(rows[:, -110:]):
+        assert_allclose(twin.cache.mean[group], latest.mean(axis=0))
+        assert_allclose(twin.cache.covariance[group], np.cov(latest.T, bias=True), atol=1e-11)

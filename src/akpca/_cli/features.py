@@ -8,10 +8,9 @@ from typing import Self
 import numpy as np
 
 from akpca._arrays import Flags, Floats, as_floats
-from akpca._cli.models import Naming
+from akpca._cli.naming import Naming
 from akpca._cli.terminal import say
 from akpca._core.subspace import Projection
-from akpca._estimators.model import Model
 from akpca._tables import Block, ReadOptions, Table
 
 _COSINE, _SINE = " (cos)", " (sin)"
@@ -34,9 +33,8 @@ class Features:
         return cls(table, Naming(names, units), is_angle)
 
     @classmethod
-    def for_model(cls, table: Table, model: Model, path: Path) -> Self:
-        """The model's names say which columns it takes as angles."""
-        naming, width = Naming.in_model(model), model.n_features_in_
+    def named(cls, table: Table, naming: Naming, width: int, path: Path) -> Self:
+        """For the model in `path`, whose names say which columns it takes as angles."""
         if naming.names is None:  # then only its width shows whether it took the angles as such
             if width == len(table.columns) + table.is_angle.sum():
                 return cls(table, naming, table.is_angle)

@@ -1,12 +1,14 @@
-"""Model files and tables: matching their columns by name."""
+"""Model files, and what a model takes from a table."""
 
 import sys
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
 from akpca._arrays import as_floats
+from akpca._cli.features import Features
+from akpca._cli.naming import Naming
 from akpca._estimators.frames import Recording, Times
 from akpca._estimators.model import Model, columns_of, is_adjustable, renamed
 from akpca._io.model_file import as_bytes, load, save
@@ -16,27 +18,12 @@ from akpca._tables.times import NO_TIME, SECOND
 M = TypeVar("M", bound=Model)
 
 
-class Naming(NamedTuple):
-    """What a model keeps of a table's columns, so that it can be matched to the next table."""
+def naming_of(model: Model) -> Naming:
+    return Naming(columns_of(model).labels, columns_of(model).units)
 
-    names: list[str] | None
-    units: list[str] | None
 
-    @classmethod
-    def of(cls, table: Table) -> "Naming":
-        units = table.cell_units
-        return cls(table.columns if table.has_header else None, units if any(units) else None)
-
-    @classmethod
-    def in_model(cls, model: Model) -> "Naming":
-        return cls(columns_of(model).labels, columns_of(model).units)
-
-    def align(self, table: Table, width: int, other: object) -> None:
-        """Give the table the columns of `other`: by name if both have names, else by position."""
-        if self.names and table.has_header:
-            table.select(self.names, self.units)
-        else:
-            table.select_by_position(width, other)
+def features_for(table: Table, model: Model, path: Path) -> Features:
+    return Features.named(table, naming_of(model), model.n_features_in_, path)
 
 
 def recording(block: Block, table: Table) -> Recording:

@@ -18,7 +18,7 @@ def outliers(
         int | None, Option(metavar="COUNT", min=1, help="List only so many. [default: all]")
     ] = None,
     contamination: Annotated[
-        float, Option(metavar="SHARE", help="Of the rows, that are called outliers.")
+        float, Option(metavar="SHARE", help="About how many rows to call outliers.")
     ] = 0.1,
     kernel: options.KernelName = None,
     gamma: options.Gamma = None,

@@ -7,7 +7,8 @@ from pathlib import Path
 from akpca import KernelPCAMonitor
 from akpca._cli import training
 from akpca._cli.bookmark import Bookmark
-from akpca._cli.models import Naming, for_arrays, load_to_resume, recording
+from akpca._cli.models import for_arrays, load_to_resume, naming_of, recording
+from akpca._cli.naming import Naming
 from akpca._cli.request import Request
 from akpca._cli.running import Running
 from akpca._cli.terminal import say
@@ -31,7 +32,7 @@ def resumed(request: Request, table: Table, state: Path) -> Start:
     saved = load_to_resume(state, KernelPCAMonitor, request.settings)
     if any(_is_truth(name, request) for name in saved.variables_):
         raise ValueError(f"{state} monitors the column of --truth. Train anew without it.")
-    naming, ledger = Naming.in_model(saved), learned_by(saved).ledger
+    naming, ledger = naming_of(saved), learned_by(saved).ledger
     naming.align(table, saved.n_features_in_, state)
     say(f"Resuming from {state}, after {saved.n_samples_seen_:,} rows; no training needed.")
     if request.running is not None:

@@ -1,12 +1,19 @@
 """`akpca track`"""
 
+from dataclasses import replace
 from functools import partial
-from typing import Annotated, Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
 from akpca._cli import options
 from akpca._cli.terminal import say
+
+if TYPE_CHECKING:
+    from akpca._cli.features import Features
+    from akpca._cli.run import Run
+    from akpca._tables import Table
 
 
 @options.reads_tables
@@ -26,12 +33,10 @@ def track(
     reading: Any = None,
 ) -> None:
     """Score each row, then learn it, in a sliding window."""
-    from akpca import AdaptiveKernelPCA
     from akpca._cli.features import Features
-    from akpca._cli.models import for_arrays, load_to_resume, save_with
     from akpca._cli.results import projection_columns, write_results
     from akpca._cli.run import Run
-    from akpca._estimators.model import check_settings
+    from akpca._estimators.sliding import SlidingWindow
     from akpca._io.files import check_writable
     from akpca._io.lock import locked
     from akpca._tables import open_table, refuse_overwriting
@@ -44,26 +49,40 @@ def track(
         gamma=gamma,
         standardize=standardize,
     )
-    model = AdaptiveKernelPCA(standardize=True).set_params(**settings)
-    check_settings(model)
+    model: Any = replace(SlidingWindow(standardize=True), **settings)
     sources = sources or ["-"]
     refuse_overwriting([output or "-", state], sources)
     check_writable(state)
     with locked(state), open_table(sources, reading) as table:
         say(*table.summaries)
-        if state and state.exists():
-            saved = load_to_resume(state, AdaptiveKernelPCA, settings)
-            model, features = for_arrays(saved), Features.for_model(table, saved, state)
-            width = model.n_components_
-            say(f"Resuming from {state}, after {model.n_samples_seen_:,} rows.")
+        if state:
+            model, features, run = _kept_in(state, settings, table)
         else:
-            if state:
-                say(f"There is no {state} yet: starting a new model.")
-            features, width = Features.of(table), int(model.n_components)
-        run = Run(state, partial(save_with, model, features.naming))
+            features, run = Features.of(table), Run()
+        width = getattr(model, "n_components_", model.n_components)
         blocks = features.blocks(skip_gaps, reading)
         answer = partial(features.scored, score=model.track)
         write_results(run, table, blocks, answer, projection_columns(width), output)
     if not run.is_pipe_closed:
         features.report()
     run.finish()
+
+
+def _kept_in(
+    state: Path, settings: dict[str, Any], table: "Table"
+) -> tuple[Any, "Features", "Run"]:
+    """Only a model that is saved needs to be an estimator, and scikit-learn to be imported."""
+    from akpca import AdaptiveKernelPCA
+    from akpca._cli.features import Features
+    from akpca._cli.models import features_for, for_arrays, load_to_resume, save_with
+    from akpca._cli.run import Run
+
+    if state.exists():
+        saved = load_to_resume(state, AdaptiveKernelPCA, settings)
+        model, features = for_arrays(saved), features_for(table, saved, state)
+        say(f"Resuming from {state}, after {model.n_samples_seen_:,} rows.")
+    else:
+        say(f"There is no {state} yet: starting a new model.")
+        model = AdaptiveKernelPCA(standardize=True).set_params(**settings)
+        features = Features.of(table)
+    return model, features, Run(state, partial(save_with, model, features.naming))

@@ -19,8 +19,7 @@ def transform(
     reading: Any = None,
 ) -> None:
     """Score each row with a saved model, which learns nothing."""
-    from akpca._cli.features import Features
-    from akpca._cli.models import for_arrays, load_as
+    from akpca._cli.models import features_for, for_arrays, load_as
     from akpca._cli.results import projection_columns, write_results
     from akpca._cli.run import Run
     from akpca._estimators.reading import SubspaceMixin, project
@@ -31,7 +30,7 @@ def transform(
     saved = load_as(model_file, SubspaceMixin)  # first, in case the arguments were swapped
     with open_table(sources, reading) as table:
         say(*table.summaries)
-        model, features = for_arrays(saved), Features.for_model(table, saved, model_file)
+        model, features = for_arrays(saved), features_for(table, saved, model_file)
         run = Run()
         blocks = features.blocks(skip_gaps, reading, once=False)
         answer = partial(features.scored, score=partial(project, model))

@@ -14,6 +14,7 @@ from akpca._core.kernels import Kernel, Lifted
 from akpca._core.krylov import Goal, coefficients_of, krylov, leading_pairs
 from akpca._core.ritz import (
     Directions,
+    leading_eigenpairs,
     magnitude_of,
     rayleigh_ritz,
     rounding_lengths,
@@ -74,8 +75,8 @@ def solve(
         if is_dense:
             gram = to_host(kernel.block(lifted, lifted))
             products = gram @ weights
-            spectrum, vectors = np.linalg.eigh(_centred(gram, weights))
-            spectrum, vectors = spectrum[::-1], vectors.T[::-1]
+            n_pairs = count + spare if isinstance(wanted, int) else len(weights)
+            spectrum, vectors = leading_eigenpairs(_centred(gram, weights), n_pairs)
         else:
             found = leading_pairs(kernel, rows, lifted, weights, count, spare, residual)
             vectors, images, spectrum, products = found

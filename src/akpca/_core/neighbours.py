@@ -16,7 +16,10 @@ def nearest(rows: Rows, known: Rows, count: int = NEIGHBOURS) -> Indices:
     halves = squared_lengths(known) / 2
     for span in spans(len(found), tile_rows(n_known)):
         remoteness = halves - inner(less(rows[span], centre), known)
-        found[span] = np.argpartition(remoteness, found.shape[1] - 1, axis=1)[:, :count]
+        if count == 1:
+            found[span, 0] = remoteness.argmin(axis=1)
+        else:
+            found[span] = np.argpartition(remoteness, found.shape[1] - 1, axis=1)[:, :count]
     return found
 
 

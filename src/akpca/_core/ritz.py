@@ -15,6 +15,7 @@ import numpy as np
 from akpca._arrays import Floats
 
 RANK_FLOOR = 1e-12  # of κ: a squared length below it may be rounding
+_SMALL_MATRIX = 64  # up to this size, a few eigenpairs take as long as all
 
 
 class Directions(NamedTuple):
@@ -100,3 +101,17 @@ def steady_signs(scores: Floats, weights: Floats, previous: Floats | None = None
     fresh = centred[known:]
     agreement[known:] = fresh[np.arange(len(fresh)), np.abs(fresh).argmax(axis=1)]
     return np.where(agreement < 0, -1.0, 1.0)
+
+
+def leading_eigenpairs(matrix: Floats, count: int) -> tuple[Floats, Floats]:
+    """At least `count` of a symmetric matrix, if it has so many: falling values, and rows."""
+    size = len(matrix)
+    values = vectors = np.zeros(0)
+    if size > _SMALL_MATRIX and 4 * count < size:
+        from scipy.linalg import eigh
+
+        wanted = size - count, size - 1
+        values, vectors = eigh(matrix, subset_by_index=wanted, check_finite=False)
+    if len(values) < count:  # LAPACK can also return too few of a subset when they tie
+        values, vectors = np.linalg.eigh(matrix)
+    return values[::-1], vectors.T[::-1]

@@ -20,6 +20,7 @@ from akpca._core.rows import (
 )
 from akpca._core.tiles import gram_product
 from akpca._schema import NOT_NEGATIVE
+from akpca._threads import one_blas_thread
 
 _MOST_ROWS_AT_ONCE = 2048  # more would be no quicker
 
@@ -103,6 +104,7 @@ class Subspace:
     def rank(self) -> int:
         return int(np.count_nonzero(self.variances))
 
+    @one_blas_thread()
     def project(self, rows: Rows) -> Projection:
         """Scores, T² and SPE of rows of shape (n_rows, n_features), in bounded working memory."""
         xp, n_rows, width = namespace(rows), rows.shape[0], len(self.variances)

@@ -18,7 +18,7 @@ from akpca._threads import in_order
 
 # An eighth of the probes within these bounds, since a tile on the diagonal is computed whole.
 _LOWEST_BAND, _HIGHEST_BAND = 128, 256
-_SHARED_CELLS = 4_000_000  # a pass of fewer is over before threads would pay
+_SHARED_CELLS = 1_500_000  # a pass of fewer is over before threads would pay
 _FACTORED_ROWS = 3000
 
 

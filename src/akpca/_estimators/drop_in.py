@@ -34,8 +34,9 @@ from akpca._core.rows import (
     to_host,
 )
 from akpca._core.tiles import gram_product
-from akpca._estimators.inputs import as_rows, check_values, is_single
+from akpca._estimators.inputs import as_rows, is_single
 from akpca._estimators.model import Model, adopt
+from akpca._estimators.values import check_values
 from akpca._limits import MAX_COMPONENTS, MAX_DEGREE
 
 _RESIDUAL = 3e-6  # of the leading eigenpairs, which gives scores to more than six digits

@@ -83,7 +83,8 @@ class IncrementalKernelPCA(StreamMixin, SubspaceMixin, Model):
     -----
     `fit` resolves the width and the scales from up to 20,000 rows across its input, and a share of
     variance at its end. Without `fit` they follow the first 300 rows of the stream, whatever
-    their weights, and then hold still.
+    their weights, and then hold still. Given more than 20,000 rows, `fit` also looks across them
+    for its landmarks where it can, which is quicker and more accurate than streaming them.
 
     For a given `random_state`, the model does not depend on how a stream is cut into calls, or on
     reads between them. `half_life` counts every row whose weight is not 0. Signs hold along a
@@ -155,8 +156,11 @@ class IncrementalKernelPCA(StreamMixin, SubspaceMixin, Model):
         typical = typical_rows(rows, None if sample_weight is None else weights)
         kernel = recipe.kernel.resolved(typical)
         kernel.check_range(rows)
-        tracker = LandmarkTracker.started(kernel, plan, rows, weights).guided(recipe.wanted)
-        self._keep(Stream.begun(tracker, typical, recipe), columns)
+        if sample_weight is None:
+            tracker = LandmarkTracker.of_all(kernel, plan, rows)
+        else:
+            tracker = LandmarkTracker.started(kernel, plan, rows, weights)
+        self._keep(Stream.begun(tracker.guided(recipe.wanted), typical, recipe), columns)
         return self
 
     def partial_fit(

@@ -1,6 +1,6 @@
 """Turning what users pass into rows of finite numbers, or into an error that says why not."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -8,9 +8,9 @@ from scipy.sparse import csr_array, issparse
 from sklearn import get_config
 from sklearn.utils import check_array
 
-from akpca._core.rows import Rows, doubles, is_sparse, namespace, row_spans, to_host
+from akpca._core.rows import Rows, to_host
 from akpca._estimators.frames import Recording, frame_of, numbers_in, without_time
-from akpca._limits import MAX_FEATURES, MAX_SPARSE_FEATURES, MAX_VALUE
+from akpca._limits import MAX_FEATURES, MAX_SPARSE_FEATURES
 
 _ACCEPTED = "Pass a 2-D array, a list of rows or a data frame, of shape (n_rows, n_features)."
 
@@ -64,29 +64,3 @@ def column_labels(X: Any) -> list[str] | None:
     frame = frame_of(without_time(X))
     columns = getattr(X if frame is None else frame, "columns", None)
     return None if columns is None else [str(label) for label in columns]
-
-
-def check_values(rows: Rows, labels: Sequence[str] | None = None, *, gaps: bool = False) -> None:
-    """Refuse infinity, absurdly large values and, unless `gaps` are allowed, NaN."""
-    for span in row_spans(rows):
-        block = doubles(rows[span, :])
-        cells = block.data if is_sparse(block) else namespace(block).reshape(block, (-1,))
-        with np.errstate(over="ignore", invalid="ignore"):
-            if cells @ cells <= MAX_VALUE**2:
-                continue
-        cells = to_host(cells)
-        bad = np.abs(cells) > MAX_VALUE if gaps else ~(np.abs(cells) <= MAX_VALUE)
-        if not bad.any():
-            continue
-        first = int(bad.argmax())
-        value, (row, column) = cells[first], divmod(first, block.shape[1])
-        if is_sparse(block):
-            row, column = int(block.indptr.searchsorted(first, "right")) - 1, block.indices[first]
-        what = f"{value:g}, past the limit of {MAX_VALUE:g},"
-        if not np.isfinite(value):
-            what = "NaN" if np.isnan(value) else "infinity"
-        name = f" ({labels[column]!r})" if labels else ""
-        raise ValueError(
-            f"X contains {what} at row {span.start + row}, column {column}{name}, counting from 0. "
-            "Drop that row or fill in the value. The model is unchanged."
-        )

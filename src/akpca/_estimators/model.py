@@ -19,7 +19,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from akpca._core.rows import Rows
 from akpca._estimators.frames import without_time
-from akpca._estimators.inputs import as_rows, check_values, column_labels
+from akpca._estimators.inputs import as_rows, column_labels
+from akpca._estimators.values import check_values
 from akpca._limits import MAX_SPARSE_FEATURES, MAX_VALUE
 from akpca._schema import Within, require
 

@@ -13,10 +13,11 @@ from akpca._core.kernels import Kernel
 from akpca._core.landmarks.sample import Sample
 from akpca._core.landmarks.summary import Plan, Summary
 from akpca._core.landmarks.tracker import LandmarkTracker
-from akpca._estimators.history import checked_weights, plan_for, typical_rows
+from akpca._estimators.history import plan_for, typical_rows
 from akpca._estimators.incremental import IncrementalKernelPCA
-from akpca._estimators.inputs import as_rows, check_values, column_labels
+from akpca._estimators.inputs import as_rows, column_labels
 from akpca._estimators.model import Columns, adopt, check_settings, learned_by
+from akpca._estimators.values import check_values
 from akpca._estimators.warm_up import WARM_UP_ROWS, Recipe, Stream
 
 NO_ROWS = "The input has no rows, and at least one is needed to fit."
@@ -106,8 +107,7 @@ class Job:
         rows = self._rows(part, place, kernel)
         if not len(rows):
             return None
-        weights = checked_weights(None, len(rows))
-        return LandmarkTracker.started(kernel, self._plan(number), rows, weights).closed()
+        return LandmarkTracker.of_all(kernel, self._plan(number), rows).closed()
 
     def merged(self, earlier: Summary | None, later: Summary | None, number: int) -> Summary | None:
         if earlier is None or later is None:

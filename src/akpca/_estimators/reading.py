@@ -11,8 +11,9 @@ from akpca._core.neighbours import recovered_share
 from akpca._core.preimage import WeightedRows, denoised, pre_images
 from akpca._core.rows import Rows, beside, doubles, in_precision, is_sparse, stored_like, to_host
 from akpca._core.subspace import Projection, Subspace
-from akpca._estimators.inputs import as_rows, check_values, column_labels, is_single
+from akpca._estimators.inputs import as_rows, column_labels, is_single
 from akpca._estimators.model import checked_rows
+from akpca._estimators.values import check_values
 
 
 class SubspaceMixin(ClassNamePrefixFeaturesOutMixin, TransformerMixin):

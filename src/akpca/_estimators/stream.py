@@ -12,7 +12,7 @@ from akpca._core.subspace import Projection, Subspace
 from akpca._estimators import settings
 from akpca._estimators.inputs import as_rows
 from akpca._estimators.model import Columns, adopt
-from akpca._estimators.warm_up import Stream
+from akpca._estimators.warm_up import Stream, joined
 
 
 class StreamMixin(TransformerMixin):
@@ -78,9 +78,9 @@ class StreamMixin(TransformerMixin):
             stream, tables = self._tracked(stream, rows_from(rows, step), step)
             tables.insert(0, np.zeros((min(step, rows.shape[0]), 2)))
         else:
-            return _joined([], int(settings.count_or_share(self.n_components)))
+            return joined([], int(settings.count_or_share(self.n_components)))
         self._keep(stream, columns)
-        result = _joined(tables, stream.tracker.n_wanted)
+        result = joined(tables, stream.tracker.n_wanted)
         is_plain = is_on_host(rows) and not self._keeps_single()
         return result if is_plain else Projection(*(self._answer(each, X, rows) for each in result))
 
@@ -109,19 +109,4 @@ class StreamMixin(TransformerMixin):
         return self._fitted.tracker.subspace
 
     def _check_settings(self) -> None:
-        settings.count_or_share(self.n_components)
-        settings.check_half_life(self.half_life)
-        settings.check_kernel(self.kernel, self.gamma, self.degree, self.coef0)
-        settings.check_switch("standardize", self.standardize)
-
-
-def _joined(tables: list[Floats], width: int) -> Projection:
-    """At today's width: a share of variance gives other widths during the warm-up."""
-    if len(tables) == 1 and tables[0].shape[1] == width + 2:
-        return Projection.from_table(tables[0])
-    joined, start = np.zeros((sum(map(len, tables)), width + 2)), 0
-    for table in tables:
-        rows, shared = slice(start, start + len(table)), min(width, table.shape[1] - 2)
-        joined[rows, :shared], joined[rows, -2:] = table[:, :shared], table[:, -2:]
-        start = rows.stop
-    return Projection.from_table(joined)
+        settings.check_stream(self)

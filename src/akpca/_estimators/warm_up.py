@@ -10,6 +10,7 @@ from akpca._arrays import Floats
 from akpca._core.kernels import KernelRecipe
 from akpca._core.landmarks.tracker import LandmarkTracker
 from akpca._core.rows import HostRows, Rows, are_all_alike, doubles, picked, stacked, stored_like
+from akpca._core.subspace import Projection
 from akpca._core.window.tracker import WindowTracker
 from akpca._estimators.settings import count_or_share
 
@@ -87,3 +88,15 @@ class Stream(Generic[T]):
 
 def _to_checkpoint(n_rows: int) -> int:
     return next((count - n_rows for count in _CHECKPOINTS if count > n_rows), 1)
+
+
+def joined(tables: list[Floats], width: int) -> Projection:
+    """At today's width: a share of variance gives other widths during the warm-up."""
+    if len(tables) == 1 and tables[0].shape[1] == width + 2:
+        return Projection.from_table(tables[0])
+    joined, start = np.zeros((sum(map(len, tables)), width + 2)), 0
+    for table in tables:
+        rows, shared = slice(start, start + len(table)), min(width, table.shape[1] - 2)
+        joined[rows, :shared], joined[rows, -2:] = table[:, :shared], table[:, -2:]
+        start = rows.stop
+    return Projection.from_table(joined)

@@ -1,5 +1,6 @@
 """Events, and the log of those that have ended and those that go on."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from typing import Annotated, Literal, NamedTuple, Self
@@ -99,10 +100,10 @@ class Run:
     reading: Reading
     peak_shares: Annotated[Floats, "variables"]
 
-    def with_onset(self, blame: Blame, reading: Reading) -> Self:
+    def with_onset(self, blame: Blame, read: Callable[[], Reading]) -> Self:
         run = replace(self, onset=self.onset.plus(blame), n_onset=self.n_onset + 1)
         is_stronger = blame.total > self.strongest
-        return replace(run, strongest=blame.total, reading=reading) if is_stronger else run
+        return replace(run, strongest=blame.total, reading=read()) if is_stronger else run
 
     def changed(self, **fields: int | float) -> Self:
         return replace(self, event=replace(self.event, **fields))  # type: ignore[arg-type]

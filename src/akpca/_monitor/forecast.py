@@ -13,6 +13,7 @@ from functools import cached_property
 from typing import Annotated, NamedTuple, Self
 
 import numpy as np
+from scipy.linalg import lapack
 
 from akpca._arrays import Floats, Indices, as_floats, spans
 from akpca._monitor import tuning
@@ -101,9 +102,12 @@ class Moments(NamedTuple):
         return self.covariance + gap[:, :, None] * gap[:, None, :]
 
     def pooled(self, other: "Moments", share: float) -> "Moments":
-        """With `other` as this share of the rows."""
-        mean = self.mean + share * (other.mean - self.mean)
-        return Moments(mean, (1 - share) * self.about(mean) + share * other.about(mean))
+        """With `other` as this share of the rows. A negative share takes its rows out."""
+        gap = other.mean - self.mean
+        covariance = share * (1 - share) * gap[:, :, None] * gap[:, None, :]
+        covariance += (1 - share) * self.covariance
+        covariance += share * other.covariance
+        return Moments(self.mean + share * gap, covariance)
 
 
 class Repairs(NamedTuple):
@@ -118,8 +122,7 @@ class Forecast:
         width = moments.mean.shape[1]
         self.mean, self.covariance = moments.mean[:, None], moments.covariance
         self._blunted: dict[float, Forecast] = {}
-        precision = as_floats(np.linalg.inv(self.covariance))
-        self._precision: Floats = (precision + precision.mT) / 2
+        self._precision = np.array([_inverse(covariance) for covariance in self.covariance])
         self._columns = np.arange(width).reshape(-1, n_members).T  # of each sensor
         # Symmetric whitening, so that each entry of an innovation belongs to one sensor.
         values, axes = np.linalg.eigh(self._precision[:, :n_members, :n_members])
@@ -131,8 +134,9 @@ class Forecast:
         width = moments.mean.shape[1]
         # With few rows, most directions have shown no variance only by chance.
         ridge = tuning.RIDGE + 0.1 * max(width / n_rows - 0.5, 0.0)
-        alike = np.kron(np.ones((width // n_members,) * 2), np.eye(n_members))
-        covariance = moments.covariance + (ridge * np.eye(width) + offset * alike)
+        covariance = moments.covariance + ridge * np.eye(width)
+        if offset:
+            covariance += offset * np.tile(np.eye(n_members), (width // n_members,) * 2)
         return cls(Moments(moments.mean, covariance), n_members)
 
     def blunted_for(self, row: Floats) -> "Forecast":
@@ -160,7 +164,7 @@ class Forecast:
 
     def repairs(self, grouped: Floats) -> Repairs:
         moves, drops = self._moves(self._pulls(grouped))
-        return Repairs(moves[..., 0].mT, drops.mT)
+        return Repairs(moves[:, :, 0].mT, drops.mT)
 
     @property
     def error_spreads(self) -> Floats:
@@ -169,14 +173,14 @@ class Forecast:
 
     def likely_errors(self, grouped: Floats) -> Floats:
         """As in `repairs`, but a bias that is the same in all lags is measured on them all."""
-        return self._likely_moves(grouped)[0][..., 0].mT
+        return self._likely_moves(grouped)[0][:, :, 0].mT
 
     def without_worst(self, grouped: Floats, least_drop: float) -> tuple[Floats, Floats]:
         """Rows with the worst sensor of each group put right, if it is that bad; and its error."""
         moves, drops = self._likely_moves(grouped)
         is_worst = np.arange(drops.shape[1])[:, None] == drops.argmax(axis=1, keepdims=True)
-        moves *= (is_worst & (drops > least_drop))[..., None]
-        return grouped - moves.transpose(0, 2, 3, 1).reshape(grouped.shape), moves[..., 0].mT
+        moves *= (is_worst & (drops > least_drop))[:, :, None]
+        return grouped - moves.transpose(0, 3, 2, 1).reshape(grouped.shape), moves[:, :, 0].mT
 
     def without_culprits(self, grouped: Floats, least_drop: float) -> Floats:
         """Rows whose bad sensors are filled from the rest or, if there are too many, the mean.
@@ -194,12 +198,17 @@ class Forecast:
     ) -> Floats:
         n_members = len(self._columns)
         owners, gappy, filled = np.arange(grouped.shape[2]) % n_members, grouped.copy(), grouped
-        for _ in range(min(n_members // 2, _MOST_CULPRITS)):
+        n_suspects, most = 0, min(n_members // 2, _MOST_CULPRITS)
+        while n_suspects < most:
             is_bad = self._drops(filled).max(axis=2, keepdims=True) > least_drop
             if not is_bad.any():
                 break
-            gappy[is_bad & (owners == suspicion(filled).argmax(axis=2, keepdims=True))] = np.nan
-            filled = self.filled(gappy)
+            # Twice as many each time, since a fault of the whole process goes through every round.
+            n_more = min(max(n_suspects, 1), most - n_suspects)
+            is_taken = np.isnan(gappy[:, :, :n_members])
+            ranks = np.argsort(np.argsort(np.where(is_taken, np.inf, -suspicion(filled))))
+            gappy[is_bad & (ranks < n_more)[:, :, owners]] = np.nan
+            filled, n_suspects = self.filled(gappy), n_suspects + n_more
         return filled
 
     def _drops(self, grouped: Floats) -> Floats:
@@ -211,18 +220,19 @@ class Forecast:
     def _likely_moves(self, grouped: Floats) -> tuple[Floats, Floats]:
         pulls = self._pulls(grouped)
         moves, drops = self._moves(pulls)
-        joint_pulls = pulls.sum(axis=-1)
+        joint_pulls = pulls.sum(axis=2)
         biases = joint_pulls / self._own_precisions.sum(axis=(2, 3))[..., None]
         is_steady = drops - biases * joint_pulls < _CHANCE_DROP * (self._columns.shape[1] - 1)
-        return np.where(is_steady[..., None], biases[..., None], moves), drops
+        return np.where(is_steady[:, :, None], biases[:, :, None], moves), drops
 
     def _moves(self, pulls: Floats) -> tuple[Floats, Floats]:
-        """What to take off each sensor, of shape (groups, members, rows, lags); and the drops."""
-        moves = pulls @ self._own_covariances
-        return moves, (moves * pulls).sum(axis=-1)
+        """What to take off each sensor, of shape (groups, members, lags, rows); and the drops."""
+        moves = self._own_covariances @ pulls
+        return moves, (moves * pulls).sum(axis=2)
 
     def _pulls(self, grouped: Floats) -> Floats:
-        return ((grouped - self.mean) @ self._precision)[:, :, self._columns].transpose(0, 2, 1, 3)
+        pulls = self._by_sensor_precision @ (grouped - self.mean).mT
+        return pulls.reshape(len(pulls), *self._columns.shape, grouped.shape[1])
 
     def filled(
         self, grouped: Floats, random: np.random.Generator | None = None, scatter: float = _SCATTER
@@ -249,6 +259,11 @@ class Forecast:
         return filled
 
     @cached_property
+    def _by_sensor_precision(self) -> Floats:
+        """With the rows of a sensor and its lags next to each other."""
+        return self._precision[:, self._columns.ravel()]
+
+    @cached_property
     def _own_covariances(self) -> Floats:
         """Of each sensor with its lags, given all the others."""
         return as_floats(np.linalg.inv(self._own_precisions))
@@ -256,3 +271,15 @@ class Forecast:
     @property
     def _own_precisions(self) -> Floats:
         return self._precision[:, self._columns[..., None], self._columns[:, None]]
+
+
+def _inverse(covariance: Floats) -> Floats:
+    """Cholesky's way takes a third of the time, but rounding can leave a matrix indefinite."""
+    factor, has_failed = lapack.dpotrf(covariance)
+    if has_failed:
+        inverse = np.linalg.inv(covariance)
+        return (inverse + inverse.T) / 2
+    triangle = lapack.dpotri(factor, overwrite_c=True)[0]
+    inverse = triangle + triangle.T
+    np.fill_diagonal(inverse, triangle.diagonal())
+    return inverse

@@ -90,7 +90,9 @@ class Health:
 
     def carried(self, rows: Floats) -> Floats:
         """The last values and then the rows, with each gap at the value before it."""
-        stream = np.vstack([self.last_values, rows])
+        stream = np.concatenate([self.last_values[None], rows])
+        if not np.isnan(rows).any():
+            return stream
         sources = np.where(np.isnan(stream), 0, np.arange(len(stream))[:, None])
         return np.take_along_axis(stream, np.maximum.accumulate(sources), axis=0)
 

@@ -35,6 +35,7 @@ from akpca._monitor.timeline import Stretch
 from akpca._monitor.upgrade import PlaceOnly
 from akpca._monitor.watch import Settings, Watch
 from akpca._schema import Within, require
+from akpca._threads import one_blas_thread
 
 FROZEN_WARNING = "A lasting alarm froze the model"
 
@@ -189,7 +190,8 @@ class KernelPCAMonitor(Model):
         lags = choose_lags(values) if self.lags is None else int(self.lags)
         check_lagged_width(values.shape[1], lags)
         recipe = self._recipe(lags, int(self.window or len(rows)))
-        place, anchors, twin, is_stretch = calibrate(values, angles, recipe)
+        with one_blas_thread():
+            place, anchors, twin, is_stretch = calibrate(values, angles, recipe)
 
         clean = values[~(is_dirty | is_stretch)]
         health = Health.for_training(clean, Scales.of(clean).is_constant)
@@ -232,9 +234,10 @@ class KernelPCAMonitor(Model):
         chosen = Settings(bool(self.learn), patience, self.limit_, n_timed)
         columns = self._learned.columns
         is_held = X.is_held if isinstance(X, Recording) else np.broadcast_to(False, rows.shape)
-        for span in spans(len(rows), tile_rows(rows.shape[1])):
-            held = is_held[span].take(columns.kept, axis=1)
-            watch.track(columns.of(rows[span]), held, result, span.start, chosen)
+        with one_blas_thread():
+            for span in spans(len(rows), tile_rows(rows.shape[1])):
+                held = is_held[span].take(columns.kept, axis=1)
+                watch.track(columns.of(rows[span]), held, result, span.start, chosen)
         self._adopt(watch)
         if self.rebaseline_after is None and result.frozen.any():
             self._warn_if_newly_frozen(result.frozen, was_frozen)

@@ -1,6 +1,6 @@
 """One sensor that steps away from what the others expect. Among many, a chart would miss it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Annotated, Self
 
 import numpy as np
@@ -29,21 +29,31 @@ class Strays:
         latest = np.zeros((tuning.STRAY_ROWS, errors.shape[1]))
         return cls(latest, min(largest, tuning.STRAY_MOST), latest[0], latest[0], latest[0])
 
-    def level(self, by_normal: Floats, by_twin: Floats) -> tuple[float, bool]:
-        """After a row with these errors, where 1 is the limit; and whether a stray is new.
+    def levels(self, by_normal: Floats, by_twin: Floats) -> list[tuple[float, bool]]:
+        """For each row with these errors, a level where 1 is the limit; and whether a stray is new.
 
         A sensor strays only if that is both new and no accepted state.
         """
+        if not len(by_normal):
+            return []
         errors = np.where(np.abs(by_twin) < np.abs(by_normal), by_twin, by_normal)
-        self.errors, self.standing = np.concatenate([self.errors[1:], errors[None]]), by_normal
-        medians = np.sort(self.errors, axis=0)[len(self.errors) // 2]
-        sizes = np.minimum(np.abs(medians), tuning.STRAY_MOST)
-        self.newest = np.maximum(self.newest, sizes)
+        span, errors = len(self.errors), np.concatenate([self.errors, errors])
+        self.errors, self.standing = errors[-span:], by_normal[-1]
+        stretches = errors[np.arange(1, len(by_normal) + 1)[:, None] + np.arange(span)]
+        sizes = np.minimum(np.abs(np.sort(stretches, axis=1)[:, span // 2]), tuning.STRAY_MOST)
+        self.newest = np.maximum(self.newest, sizes.max(axis=0))
         levels = sizes / self._bar
+        highest = levels.max(axis=1).tolist()
+        return [
+            (level, (level > 1 or bool(self.out)) and self._has_fresh(row))
+            for level, row in zip(highest, levels, strict=True)
+        ]
+
+    def _has_fresh(self, levels: Floats) -> bool:
         still_out = [sensor for sensor in self.out if levels[sensor] > 0.5]
         fresh = [sensor for sensor in np.flatnonzero(levels > 1).tolist() if sensor not in self.out]
         self.out = (*still_out, *fresh)
-        return float(levels.max()), bool(fresh)
+        return bool(fresh)
 
     def end_tile(self, n_rows: int) -> None:
         """Restless sensors raise the bar. A step that crossed it and stays does not."""
@@ -61,7 +71,7 @@ class Strays:
 
     def cleared(self) -> Self:
         zeros = np.zeros_like(self.newest)
-        return replace(self, errors=np.zeros_like(self.errors), newest=zeros, newer=zeros, out=())
+        return type(self)(np.zeros_like(self.errors), self.record, zeros, zeros, zeros)
 
     def check(self) -> None:
         require(max(self.out, default=0) < len(self.standing), "out should be sensor numbers")

@@ -10,7 +10,9 @@ from akpca._arrays import Floats
 from akpca._monitor import tuning
 from akpca._monitor.forecast import Forecast, Moments, Units
 from akpca._monitor.limits import moving_average
-from akpca._schema import POSITIVE
+from akpca._schema import POSITIVE, Cache
+
+_ROUNDING_SAFE = 100.0  # deviations: a larger value would leave its rounding behind in the moments
 
 
 class News(NamedTuple):
@@ -25,6 +27,7 @@ class Twin:
     rows: Annotated[Floats, "groups", "twin rows", "values"]
     limit: Annotated[float, POSITIVE]
     n_members: Annotated[int, POSITIVE]
+    cache: Annotated[Moments | None, Cache(version=1)] = None  # of the rows, kept up as they pass
 
     @classmethod
     def for_training(cls, grouped: Floats, held_out: Floats) -> Self:
@@ -36,7 +39,7 @@ class Twin:
 
     @cached_property
     def forecast(self) -> Forecast:
-        return Forecast.of(Moments.of(self.rows), self.n_members, 0.0, self.rows.shape[1])
+        return Forecast.of(self._moments, self.n_members, 0.0, self.rows.shape[1])
 
     def news(self, grouped: Floats, units: Units) -> News:
         filled = self.forecast.filled(grouped)
@@ -44,8 +47,21 @@ class Twin:
         return News(surprise, units.by_sensor(self.forecast.repairs(filled).errors))
 
     def taught(self, grouped: Floats, random: np.random.Generator) -> Self:
-        rows = np.hstack([self.rows, self.forecast.filled(grouped, random)])
-        return replace(self, rows=np.ascontiguousarray(rows[:, -tuning.TWIN_ROWS :]))
+        arrivals = self.forecast.filled(grouped, random)
+        n_rows = self.rows.shape[1] + arrivals.shape[1]
+        n_leaving = max(n_rows - tuning.TWIN_ROWS, 0)
+        leavers, stayers = np.split(self.rows, [n_leaving], axis=1)
+        moments = self._moments.pooled(Moments.of(arrivals), arrivals.shape[1] / n_rows)
+        if n_leaving:
+            moments = moments.pooled(Moments.of(leavers), -n_leaving / (n_rows - n_leaving))
+        is_safe = np.abs(leavers).max(initial=0.0) <= _ROUNDING_SAFE
+        return replace(
+            self, rows=np.hstack([stayers, arrivals]), cache=moments if is_safe else None
+        )
+
+    @cached_property
+    def _moments(self) -> Moments:
+        return self.cache or Moments.of(self.rows)
 
 
 def _surprise(innovations: Floats) -> Floats:

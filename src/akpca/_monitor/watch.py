@@ -9,6 +9,7 @@ import math
 from bisect import bisect_left
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import repeat
 from typing import Annotated, NamedTuple, Self
 
 import numpy as np
@@ -155,7 +156,9 @@ class Watch:
         )
         indices = np.hstack([judged.indices, judged.anchored])[inside].tolist()
         by_normal, by_twin = judged.errors[inside] * present, news.errors[inside]
-        is_learnable = is_mostly_present(rows)
+        # Ahead of the rows, which is safe: accepting a state ends the loop, and clears the strays.
+        strays = iter(self.strays.levels(by_normal[scored], by_twin[scored]))
+        is_learnable = is_mostly_present(rows).tolist()
         has_failed = np.count_nonzero(piece.is_failed, axis=1).tolist()
         for i, at in enumerate(range(span.start, span.stop)):
             if i:
@@ -169,11 +172,11 @@ class Watch:
                 result.frozen[at] = self.is_frozen
                 continue
             self.index, result.drift[at] = self._smooth(indices[i])
-            stray, is_new_stray = self.strays.level(by_normal[i], by_twin[i])
+            stray, is_new_stray = next(strays)
             if stray > 1:
                 self.index = max(self.index, stray)
             result.index[at], result.alarm[at] = self.index, self.index > 1
-            can_learn = settings.learn and bool(is_learnable[i])
+            can_learn = settings.learn and is_learnable[i]
             result.learned[at] = self.guard.admits(rows[i], self.index, can_learn)
             self.recent.append(rows[i])
             self.recent_numbers.append(self.n_rows - 1)
@@ -200,9 +203,9 @@ class Watch:
     def _smooth(self, indices: list[float]) -> tuple[float, float]:
         """The index and the drift: each the larger of two charts."""
         weight = self.normal.recipe.smoothing
-        steps = [smoothed(*pair, weight) for pair in zip(self.levels, indices, strict=True)]
-        self.levels = Levels(*(memory for _, memory in steps))
-        return max(steps[0][0], steps[1][0]), max(steps[2][0], steps[3][0])
+        now, memories = zip(*map(smoothed, self.levels, indices, repeat(weight)), strict=True)
+        self.levels = Levels(*memories)
+        return max(now[:2]), max(now[2:])
 
     def _note_profile(self, innovations: Floats) -> None:
         weight = self.normal.recipe.smoothing
@@ -228,12 +231,12 @@ class Watch:
             return
         self.alarmed_until = self.n_rows
         settled = judged.row(place)
+        read = partial(self._reading, values, settled)
         alarm = self._extended(log.alarm or log.new_run("alarm", row), settled.rows, present)
         if Action.ANNOUNCE in action:
             alarm = alarm.changed(announced_at=row)
         if self.policy.n_alarms <= tuning.ONSET_ALARMS or Action.ANNOUNCE in action:
-            reading = self._reading(values, settled)
-            alarm = alarm.with_onset(blame(normal, judged, place, present), reading)
+            alarm = alarm.with_onset(blame(normal, judged, place, present), read)
         log.alarm = alarm
 
         if Action.ESCALATE in action:  # the twin blames what is new, and not the old fault
@@ -241,9 +244,7 @@ class Watch:
             filled = twin.filled(units.grouped(self.recent[-1][None]))
             drops = forecast_shares(twin, units, filled) * present
             run = log.new_run("escalation", row, is_announced=True)
-            log.escalation = run.with_onset(
-                Blame(drops, drops, 1.0), self._reading(values, settled)
-            )
+            log.escalation = run.with_onset(Blame(drops, drops, 1.0), read)
         if log.escalation and signs.is_big_news:
             log.escalation = self._extended(log.escalation, settled.rows, present)
 

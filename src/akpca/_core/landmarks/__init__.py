@@ -5,6 +5,7 @@
     sample      a few rows that stand for the history when the landmarks change
     selection   which rows to try as landmarks, and which to drop
     summary     all of these together: absorbing a block, and merging
+    survey      a summary of many rows at once
     components  reading a summary
     novelty     a summary as a detector of outliers
     caveats     when to warn

@@ -6,7 +6,7 @@ import numpy as np
 
 from akpca._arrays import Floats
 from akpca._core.landmarks.summary import Summary
-from akpca._core.ritz import steady_signs
+from akpca._core.ritz import leading_eigenpairs, steady_signs
 from akpca._core.subspace import Subspace
 from akpca._limits import MAX_COMPONENTS
 from akpca._threads import one_blas_thread
@@ -60,19 +60,11 @@ def deficit_estimate(summary: Summary, subspace: Subspace) -> float:
 
 def _leading(summary: Summary, count: int) -> tuple[Floats, Floats]:
     """Up to `count` variances that stand above rounding, and their directions as columns."""
-    from scipy.linalg import eigh
-
-    covariance, mean = summary.moments.covariance, summary.moments.mean
-    size = len(covariance)
-    variances = directions = np.zeros(0)
-    if 4 * count < size:
-        wanted = (size - count, size - 1)
-        variances, directions = eigh(covariance, subset_by_index=wanted, check_finite=False)
-    if len(variances) < count:  # LAPACK can also return too few of a subset when they tie
-        variances, directions = np.linalg.eigh(covariance)
+    mean = summary.moments.mean
+    variances, directions = leading_eigenpairs(summary.moments.covariance, count)
     rounding = 1e-13 * variances.max(initial=0.0) + 1e-15 * summary.span.magnitude
-    real = np.flatnonzero(variances > rounding + 1e-24 * (mean @ mean) + 1e-150)[::-1][:count]
-    return variances[real], directions[:, real]
+    real = np.flatnonzero(variances > rounding + 1e-24 * (mean @ mean) + 1e-150)[:count]
+    return variances[real], directions[real].T
 
 
 def _signs(subspace: Subspace, summary: Summary, previous: Subspace | None) -> Floats:

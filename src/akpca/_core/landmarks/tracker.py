@@ -12,6 +12,7 @@ from akpca._core.landmarks.caveats import find_caveat
 from akpca._core.landmarks.components import components, count_for_share
 from akpca._core.landmarks.sample import Sample
 from akpca._core.landmarks.summary import Plan, Summary
+from akpca._core.landmarks.survey import surveyed
 from akpca._core.rows import Rows, doubles, is_on_host, picked, stored_like
 from akpca._core.subspace import Subspace
 from akpca._limits import MAX_COMPONENTS
@@ -39,6 +40,13 @@ class LandmarkTracker:
         first = next(row for row, weight in enumerate(weights) if weight > 0)
         row = Sample(doubles(picked(rows, np.array([first]))), weights[[first]])
         return cls(plan, Summary.of_row(kernel, row)).fed(rows, weights, first + 1)
+
+    @classmethod
+    def of_all(cls, kernel: Kernel, plan: Plan, rows: Rows) -> Self:
+        """From rows of weight 1, which need not be taken one block after another."""
+        if summary := surveyed(kernel, plan, rows):
+            return cls(plan, summary)
+        return cls.started(kernel, plan, rows, np.broadcast_to(1.0, rows.shape[0]))
 
     @property
     def kernel(self) -> Kernel:

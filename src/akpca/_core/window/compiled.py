@@ -39,8 +39,9 @@ _CANCELLING = 1e-7  # of κ²: below it, that residual times the last variance h
 _NEGLIGIBLE = 1e-3  # of a squared length, or of the last wanted variance
 # How far from orthonormal a wanted or a spare component may be, and more for each κ / eigenvalue.
 _SKEW, _SKEW_OF_SPARE, _SKEW_OF_FAINT = 1e-8, 1e-4, 1e-13
+_VARIANCE_ERROR = 1e-2  # of a component's own, or of the last wanted one's if that is larger
 _CHECK_EVERY = 16  # rows; but every row while a component is faint enough for rounding to race
-_FAINT = 1e-6  # of κ
+_FAINT = 1e-5  # of κ
 
 _is_drowning = strict(is_drowning)
 
@@ -460,10 +461,10 @@ def _error(state: Buffers, centred: Centred, frame: Frame, outside: float, n_wan
 
 @inlined
 def _is_sound(state: Buffers, exchange: Exchange, short: Floats, n_wanted: int) -> bool:
-    """Whether the components still stand above rounding, and are still orthonormal.
+    """Whether the components are above rounding, orthonormal, and of the variance that they state.
 
-    Each step takes them to be, and can magnify the error if they are not. So the length of one
-    mixture of them all is measured on the window, and held against what it should be.
+    Each step takes them to be, and can magnify the error if they are not. So mixtures of them all
+    are measured on the window, and held against what they should be.
     """
     progress, variances = state.progress[0], state.variances
     rounding = progress["magnitude"] * exchange.entering
@@ -479,4 +480,22 @@ def _is_sound(state: Buffers, exchange: Exchange, short: Floats, n_wanted: int) 
     combine(shares, state.mixing, amounts)
     combine(amounts, state.coefficients, coefficients)
     combine(amounts, state.scores, scores)
-    return abs(dot(coefficients, scores) - dot(shares, shares)) <= len(variances)
+    if not abs(dot(coefficients, scores) - dot(shares, shares)) <= len(variances):
+        return False
+
+    least = variances[min(n_wanted, len(variances)) - 1] + _IN_SPAN * progress["magnitude"]
+    stated = 0.0
+    for k in range(len(variances)):
+        shares[k] = 1.0 / math.sqrt(max(variances[k], least))
+        stated += shares[k] ** 2 * variances[k]
+    combine(shares, state.mixing, amounts)
+    combine(amounts, state.scores, scores)
+    return abs(_variance(scores, state.weights) - stated) <= _VARIANCE_ERROR
+
+
+@vectorised
+def _variance(scores: Floats, weights: Floats) -> float:
+    mean, total = dot(scores, weights), 0.0
+    for n in range(len(scores)):
+        total += weights[n] * (scores[n] - mean) ** 2
+    return total

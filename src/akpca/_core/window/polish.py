@@ -19,7 +19,9 @@ from akpca._core.tiles import gram_product
 from akpca._core.window.state import Window, WindowState
 from akpca._schema import Count, Mark, Within, require
 
-_ROWS_PER_STRIP = 256  # a strip then costs as much as 128 kernel rows
+_ROWS_PER_STRIP = 128  # a strip then costs as much as 64 kernel rows
+# Correcting the last spare components too takes a fifth longer, and makes the wanted no better.
+_CORRECTED_SPARES, _FEWEST_CORRECTED = 2, 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,15 +36,16 @@ class Polish:
     lifted: Annotated[Lifted | None, Mark.UNSAVED] = None  # the rows that stay
 
     @classmethod
-    def begun(cls, state: WindowState, *, spread: bool) -> Self:
-        window, components = state.window, state.basis.components()
+    def begun(cls, state: WindowState, n_wanted: int, *, spread: bool) -> Self:
+        count = max(n_wanted + _CORRECTED_SPARES, _FEWEST_CORRECTED)
+        window, components = state.window, state.basis.components(count)
         n_strips = max(len(window) // _ROWS_PER_STRIP, 1) if spread else 1
         stays = np.ones(window.capacity, dtype=bool)
         stays[window.next_slots(n_strips + 1 if n_strips > 1 else 0)] = False
         stays = stays[: len(window)]
 
         residuals = window.weights * centred_scores(components.scores, window.weights)
-        residuals -= state.basis.variances[:, None] * components.coefficients
+        residuals -= state.basis.variances[:count, None] * components.coefficients
         lengths = state.products.lengths(residuals * stays)
         residuals = np.ascontiguousarray(residuals[lengths > 0][:, stays])
         residuals /= lengths[lengths > 0, None]

@@ -8,6 +8,7 @@ from akpca._arrays import Floats, Numbers, as_floats
 from akpca._core.kernels import GIVEN
 from akpca._core.window.buffers import Batch, Buffers
 from akpca._core.window.state import Window
+from akpca._threads import one_blas_thread
 
 # From this width on, one matrix product for several rows beats the loop's own kernel rows.
 _WIDE = 192
@@ -49,6 +50,7 @@ def _load_loop(buffers: Buffers, batch: Batch) -> Any:
     return _loop
 
 
+@one_blas_thread()
 def _kernel_rows(window: Window, rows: Floats) -> Floats:
     """Each row's kernel values and its leaver's, with the window once it has entered."""
     kernel, slots = window.kernel, window.next_slots(len(rows))

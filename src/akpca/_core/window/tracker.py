@@ -23,6 +23,7 @@ from akpca._core.window.saved import SavedWindow, SolverCache
 from akpca._core.window.schedule import Schedule, block_size, is_flat, spare_components
 from akpca._core.window.state import Products, Window, WindowState, holding
 from akpca._limits import check_window_cells
+from akpca._threads import one_blas_thread
 
 _HIDDEN = (
     "An outlier in the window is so large that it hides the other components until it leaves. "
@@ -163,9 +164,11 @@ class WindowTracker:
             if unfinished == REBUILD:
                 self._rebuild(state.window, state.basis.components().scores)
             elif unfinished == SOLVE:
-                state, _ = update.solve(state, schedule.n_tracked)
+                with one_blas_thread():
+                    state, _ = update.solve(state, schedule.n_tracked)
                 self._adopt(state, schedule, polish, buffers.progress["accumulated_error"][0])
 
+    @one_blas_thread()
     def _block_step(self, rows: Floats, tol: float) -> None:
         if self._run.polish is not None:  # these rows would overrun the slots that it left free
             self._polish(tol, spread=False)
@@ -178,13 +181,14 @@ class WindowTracker:
         if self.n_seen >= self._run.schedule.polish_at:
             self._polish(tol, spread=False)
 
+    @one_blas_thread()
     def _polish(self, tol: float, *, spread: bool) -> None:
         """Do the next strip of a polish that is `spread` over rows, or else all that is left."""
         state, (buffers, _, schedule, polish) = self.state, self._run
         if polish is None:
             if state.window.kernel.is_radial:  # free, and keeps distances exact as rows wander
                 state = state._replace(window=state.window.anchored())
-            polish = Polish.begun(state, spread=spread)
+            polish = Polish.begun(state, self.n_wanted, spread=spread)
         window, n_wanted = state.window, self.n_wanted
         if spread and polish.can_wait:
             schedule = schedule.due_at(window.n_seen + 1)

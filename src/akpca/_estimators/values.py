@@ -1,0 +1,34 @@
+"""The numbers that a model can take."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from akpca._core.rows import Rows, doubles, is_sparse, namespace, row_spans, to_host
+from akpca._limits import MAX_VALUE
+
+
+def check_values(rows: Rows, labels: Sequence[str] | None = None, *, gaps: bool = False) -> None:
+    """Refuse infinity, absurdly large values and, unless `gaps` are allowed, NaN."""
+    for span in row_spans(rows):
+        block = doubles(rows[span, :])
+        cells = block.data if is_sparse(block) else namespace(block).reshape(block, (-1,))
+        with np.errstate(over="ignore", invalid="ignore"):
+            if cells @ cells <= MAX_VALUE**2:
+                continue
+        cells = to_host(cells)
+        bad = np.abs(cells) > MAX_VALUE if gaps else ~(np.abs(cells) <= MAX_VALUE)
+        if not bad.any():
+            continue
+        first = int(bad.argmax())
+        value, (row, column) = cells[first], divmod(first, block.shape[1])
+        if is_sparse(block):
+            row, column = int(block.indptr.searchsorted(first, "right")) - 1, block.indices[first]
+        what = f"{value:g}, past the limit of {MAX_VALUE:g},"
+        if not np.isfinite(value):
+            what = "NaN" if np.isnan(value) else "infinity"
+        name = f" ({labels[column]!r})" if labels else ""
+        raise ValueError(
+            f"X contains {what} at row {span.start + row}, column {column}{name}, counting from 0. "
+            "Drop that row or fill in the value. The model is unchanged."
+        )

@@ -1,0 +1,52 @@
+"""A `fit` of many rows, which chooses its landmarks once."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from threadpoolctl import threadpool_limits
+
+from akpca import IncrementalKernelPCA
+from akpca.datasets import turning_manifold
+from tests.reference import NaiveKernelPCA
+
+POOL = turning_manifold(600, 6, rows_per_turn=2000)
+PICKS = np.sort(np.random.default_rng(0).integers(len(POOL), size=24_000))
+
+
+def make(**settings):
+    return IncrementalKernelPCA(4, 48, **{"random_state": 0, "gamma": 0.1} | settings)
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "laplacian"])
+@pytest.mark.parametrize("offset", [0, 1e6])
+def test_it_states_what_it_holds_and_holds_as_much_as_a_stream(kernel, offset):
+    X = POOL[PICKS] + offset
+    exact = NaiveKernelPCA(POOL, 4, weights=np.bincount(PICKS), gamma=0.1, kernel=kernel)
+    model, stream = make(kernel=kernel).fit(X), make(kernel=kernel).partial_fit(X)
+    scores = model.transform(X)
+    assert_allclose(np.cov(scores.T, bias=True), np.diag(model.explained_variance_), atol=1e-9)
+    assert_allclose(scores.mean(axis=0), 0, atol=1e-8)
+    outside = model.subspace_.total_variance - model.explained_variance_.sum()
+    assert model.reconstruction_error(X).mean() == pytest.approx(outside)
+    found, streamed = (exact.deficit(each.transform(POOL + offset)) for each in (model, stream))
+    assert 0 <= found < 1.2 * streamed
+
+
+def test_a_few_far_rows_that_hold_much_variance_are_not_passed_over():
+    X = POOL[PICKS]
+    X[[5000, 9000, 20_000]] += 300
+    rows, counts = np.unique(X, axis=0, return_counts=True)
+    exact = NaiveKernelPCA(rows, 4, weights=counts, gamma=1e-5)
+    assert_allclose(make(gamma=1e-5).fit(X).explained_variance_, exact.variances, rtol=0.02)
+
+
+def test_it_goes_on_learning_and_does_not_depend_on_the_threads():
+    X, later = POOL[PICKS], POOL[PICKS[::2]] + 3
+    with threadpool_limits(1):
+        model = make().fit(X)
+    with threadpool_limits(2):
+        assert_array_equal(make().fit(X).transform(POOL), model.transform(POOL))
+    rows, counts = np.unique(np.vstack([X, later]), axis=0, return_counts=True)
+    exact = NaiveKernelPCA(rows, 4, weights=counts, gamma=0.1)
+    assert model.partial_fit(later).n_samples_seen_ == 36_000
+    assert_allclose(model.explained_variance_, exact.variances, rtol=0.1)
