@@ -1,27 +1,24 @@
-"""IncrementalKernelPCA on long histories: memory, speed, accuracy and Dask.
+"""IncrementalKernelPCA on long histories: speed at equal captured variance, memory, and Dask.
 
-    python -m benchmarks.history [--quick]
-
-Rows are drawn from a pool, so that exact kernel PCA of any number of them is a weighted kernel PCA
-of the pool. Every process has one BLAS thread. The tables are printed as Markdown.
+python -m benchmarks.history [--only TABLE ...]
 """
 
 import argparse
 import logging
 import math
-import pickle
 
 import numpy as np
-from sklearn.decomposition import IncrementalPCA
 from sklearn.kernel_approximation import Nystroem
-from threadpoolctl import threadpool_limits
 
 from akpca import IncrementalKernelPCA
 from akpca.datasets import turning_manifold
+from benchmarks import public_data
 from benchmarks.measure import in_new_process, print_table, timed
 from tests.reference import NaiveKernelPCA
 
-N_COMPONENTS, N_LANDMARKS, N_FEATURES = 10, 256, 50
+N_COMPONENTS, N_FEATURES, N_ROWS = 10, 50, 200_000
+PEER_LANDMARKS = (64, 96, 128, 192, 256, 320, 384, 448, 512, 640, 768, 1024, 1280, 1536)
+GAMMA = 0.022  # about 1 / the median squared distance of the simulated rows
 REGIME_ROWS = 1500
 POOL = np.vstack(
     [
@@ -29,37 +26,92 @@ POOL = np.vstack(
         for seed in (0, 1)
     ]
 )
-GAMMA = 0.022  # about 1 / the median squared distance
 
 
-def picks(n_rows, *, changes, seed=0):
-    """Places in the pool. If the stream changes, its second half is of the second regime."""
-    places = np.random.default_rng(seed).integers(REGIME_ROWS, size=n_rows)
-    places[n_rows // 2 :] += REGIME_ROWS * changes
-    return places
+def estimator(n_landmarks=256, gamma=GAMMA):
+    return IncrementalKernelPCA(N_COMPONENTS, n_landmarks, random_state=0, gamma=gamma)
+
+
+def peer_variance(X, gamma, n_landmarks):
+    """Nystroem with landmarks from all the rows, a running covariance, and one `eigh`."""
+    features = Nystroem(gamma=gamma, n_components=n_landmarks, random_state=0).fit(X)
+    sums, products = np.zeros(n_landmarks), np.zeros((n_landmarks, n_landmarks))
+    for block in np.array_split(X, len(X) // 2000):
+        mapped = features.transform(block)
+        sums += mapped.sum(axis=0)
+        products += mapped.T @ mapped
+    covariance = (products - np.outer(sums, sums) / len(X)) / len(X)
+    return np.linalg.eigh(covariance)[0][-N_COMPONENTS:].sum()
+
+
+def histories():
+    """The short ones are stretched to 200,000 rows by repeating rows, in their order."""
+
+    def stretched(rows):
+        places = np.sort(np.random.default_rng(0).integers(len(rows), size=N_ROWS))
+        return public_data.standardised(rows, len(rows))[places]
+
+    if public_data.FOLDER.is_dir():
+        servers = public_data.servers("train", "test")
+        yield (
+            "four servers",
+            np.vstack([rows for name, rows in servers.items() if "machine" in name]),
+        )
+        yield "weather", stretched(public_data.weather())
+        yield "Tennessee Eastman", stretched(public_data.plant_runs(range(22)))
+    yield "turning manifold", turning_manifold(N_ROWS)
+
+
+def speed():
+    def against_peer(name, X):
+        gamma, peers = estimator(gamma="median").fit(X).gamma_, {}
+        for method in "fit", "partial_fit":
+            model, seconds = timed(getattr(estimator(gamma=gamma), method), X)
+            held = model.transform(X).var(axis=0).sum()
+            for count in PEER_LANDMARKS:
+                if count not in peers:
+                    peers[count] = timed(peer_variance, X, gamma, count)
+                if peers[count][0] >= held:
+                    break
+            landmarks = f"{count:,}" if peers[count][0] >= held else f"over {count:,}"
+            error = f"{model.explained_variance_.sum() / held - 1:+.2%}"
+            times = f"{seconds:.1f}", f"{held:.5f}", error, landmarks
+            yield name, f"`{method}`", *times, f"{peers[count][1] / seconds:.1f}"
+
+    header = ["history", "method", "seconds", "variance held", "error of that stated"]
+    header += ["landmarks that the peer needs", "times faster"]
+    rows = (row for history in histories() for row in against_peer(*history))
+    print_table("At equal captured variance", header, rows)
+
+
+def stream_through(n_rows):
+    """The seconds spent learning. No row comes twice, and the process changes half way."""
+    model, seconds, size = estimator(), 0.0, 10_000
+    for start in range(0, n_rows, size):
+        places = picks(size, seed=start) + REGIME_ROWS * (2 * start >= n_rows)
+        noise = np.random.default_rng(start).normal(scale=0.05, size=(size, N_FEATURES))
+        seconds += timed(model.partial_fit, POOL[places] + noise)[1]
+    return seconds
+
+
+def memory():
+    def measure(n_rows):
+        seconds, peak = in_new_process(stream_through, n_rows)
+        return f"{n_rows:,}", f"{seconds:.0f}", f"{peak:.0f}"
+
+    header = ["distinct rows", "seconds", "peak MB of the process"]
+    print_table("By `partial_fit`", header, map(measure, (100_000, 1_000_000, 10_000_000)))
+
+
+def picks(n_rows, seed):
+    """Places in the pool's first regime."""
+    return np.random.default_rng(seed).integers(REGIME_ROWS, size=n_rows)
 
 
 def exact(places):
+    """Rows from a pool have an exact answer, however many they are."""
     counts = np.bincount(places)
     return NaiveKernelPCA(POOL[: len(counts)], N_COMPONENTS, weights=counts, gamma=GAMMA)
-
-
-def estimator(n_landmarks=N_LANDMARKS):
-    return IncrementalKernelPCA(N_COMPONENTS, n_landmarks, random_state=0, gamma=GAMMA)
-
-
-def fit_peer(X, batch, n_landmarks=N_LANDMARKS):
-    """Nystroem draws its landmarks from all the rows, which a stream would not allow."""
-    features = Nystroem(gamma=GAMMA, n_components=n_landmarks, random_state=0).fit(X)
-    pca = IncrementalPCA(N_COMPONENTS)
-    for block in np.array_split(X, len(X) // batch):
-        pca.partial_fit(features.transform(block))
-    return lambda rows: pca.transform(features.transform(rows)), pca.explained_variance_
-
-
-def fastest_batch():
-    X = POOL[picks(20_000, changes=False)]
-    return min((1000, 2500, 5000, 10_000), key=lambda batch: timed(fit_peer, X, batch)[1])
 
 
 def accuracy(reference, transform, variances):
@@ -67,64 +119,12 @@ def accuracy(reference, transform, variances):
     return [f"{deficit:.4f}", f"{variances.sum() / reference.variances.sum() - 1:+.2%}"]
 
 
-def stream_through(n_rows):
-    """The seconds spent learning."""
-    model, seconds, size = estimator(), 0.0, 10_000
-    with threadpool_limits(1):
-        for start in range(0, n_rows, size):
-            places = picks(size, changes=False, seed=start) + REGIME_ROWS * (2 * start >= n_rows)
-            seconds += timed(model.partial_fit, POOL[places])[1]
-    return seconds
-
-
-def memory(sizes):
-    rows = []
-    for n_rows in sizes:
-        seconds, peak = in_new_process(stream_through, n_rows)
-        rows.append(
-            [f"{n_rows:,}", f"{seconds:.1f}", f"{1e6 * seconds / n_rows:.1f}", f"{peak:.0f}"]
-        )
-    header = ["rows", "seconds", "µs a row", "peak MB, whole process"]
-    print_table("Time and memory, by `partial_fit` on two regimes", header, rows)
-
-
-def against_peer(n_rows, batch):
-    rows = []
-    for stream, changes in (("one regime", False), ("second regime from halfway", True)):
-        places = picks(n_rows, changes=changes)
-        X, reference = POOL[places], exact(places)
-        model, ours = timed(estimator().fit, X)
-        peer, theirs = timed(fit_peer, X, batch)
-        for name, seconds, result in (
-            ("IncrementalKernelPCA", ours, (model.transform, model.explained_variance_)),
-            ("Nystroem + IncrementalPCA", theirs, peer),
-        ):
-            speed = [f"{n_rows / seconds:,.0f}", f"{theirs / seconds:.1f}×"]
-            rows.append([stream, name, *speed, *accuracy(reference, *result)])
-    header = ["stream", "method", "rows a second", "speed", "deficit", "error of eigenvalue sum"]
-    title = f"{n_rows:,} rows, against scikit-learn in its fastest batches ({batch:,} rows)"
-    print_table(title, header, rows)
-
-
-def by_landmarks(n_rows, counts, batch):
-    places = picks(n_rows, changes=True)
-    X, reference, rows = POOL[places], exact(places), []
-    for count in counts:
-        model = estimator(count).fit(X)
-        ours = accuracy(reference, model.transform, model.explained_variance_)
-        own = [f"{model.error_estimate_:.4f}", f"{model.missed_variance_:.3f}"]
-        rows.append([str(count), *ours, *own, accuracy(reference, *fit_peer(X, batch, count))[0]])
-    header = ["landmarks", "deficit", "error of eigenvalue sum", "`error_estimate_`"]
-    header += ["`missed_variance_`", "deficit of Nystroem + IncrementalPCA"]
-    print_table(f"By the number of landmarks, on {n_rows:,} rows of two regimes", header, rows)
-
-
 def partition(number, n_partitions, n_rows):
-    places = picks(n_rows, changes=False, seed=number)
+    places = picks(n_rows, seed=number)
     return places + REGIME_ROWS * (2 * number >= n_partitions)
 
 
-def on_dask(n_partitions, n_rows):
+def on_dask(n_partitions=8, n_rows=N_ROWS):
     import dask
     import dask.array as da
     from distributed import Client, LocalCluster
@@ -152,48 +152,12 @@ def on_dask(n_partitions, n_rows):
     print_table(f"Dask, on {n_partitions} partitions of {n_rows:,} rows", header, rows)
 
 
-def billion_rows(n_rows, n_workers=100):
-    first, summary = timed(estimator().fit, POOL[partition(0, 2, n_rows)])
-    size = len(pickle.dumps(first))
-    _, merge = timed(first.merge, estimator().fit(POOL[partition(1, 2, n_rows)]))
-    n_partitions = 10**9 // n_rows
-    rounds, levels = math.ceil(n_partitions / n_workers), math.ceil(math.log2(n_workers))
-    total = rounds * summary + (rounds - 1 + levels) * merge
-    print_table(
-        f"A billion rows on {n_workers} workers: an estimate, not a measurement",
-        ["step", "working", "seconds"],
-        [
-            [f"summarise a partition of {n_rows:,} rows", "measured", f"{summary:.2f}"],
-            [f"merge two summaries of {size / 1e6:.1f} MB", "measured", f"{merge:.3f}"],
-            [
-                f"summarise {n_partitions:,} partitions",
-                f"{rounds} each × {summary:.2f}",
-                f"{rounds * summary:.0f}",
-            ],
-            [
-                "merge them",
-                f"({rounds - 1} each + {levels} levels between workers) × {merge:.3f}",
-                f"{total - rounds * summary:.0f}",
-            ],
-            ["**estimated total**", "without reading, network or scheduling", f"**{total:.0f}**"],
-        ],
-    )
-
-
 def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--quick", action="store_true", help="far fewer rows, in about a minute")
-    quick = parser.parse_args().quick
-    print(f"{N_LANDMARKS} landmarks, {N_COMPONENTS} components, {N_FEATURES} features, RBF kernel.")
-    memory((20_000, 200_000) if quick else (100_000, 1_000_000, 10_000_000))
-    with threadpool_limits(1):
-        batch = fastest_batch()
-        against_peer(50_000 if quick else 1_000_000, batch)
-        by_landmarks(
-            20_000 if quick else 50_000, (64, 256) if quick else (64, 128, 256, 512), batch
-        )
-        on_dask(*((4, 20_000) if quick else (8, 200_000)))
-        billion_rows(50_000 if quick else 500_000)
+    tables = {"speed": speed, "memory": memory, "dask": on_dask}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=tables, default=tables)
+    for name in parser.parse_args().only:
+        tables[name]()
 
 
 if __name__ == "__main__":

@@ -148,7 +148,21 @@ def costs(make, n_sensors):
     return f"{calibration:.1f} / {1e6 * in_blocks / 2000:,.0f} / {1e6 * alone / 300:,.0f}"
 
 
+def plant_costs(make):
+    """The same on Tennessee Eastman's normal runs, as the median of three."""
+    rows = plant("d00_te")
+
+    def turn():
+        monitor, calibration = timed(make().fit, plant("d00"))
+        in_blocks = timed(copy.deepcopy(monitor).track, rows)[1]
+        return calibration, in_blocks, timed(list, map(monitor.track, rows[:, None]))[1]
+
+    calibration, *times = np.median([turn() for _ in range(3)], axis=0)
+    return " / ".join([f"{calibration:.1f}", *(f"{1e6 * time / len(rows):,.0f}" for time in times)])
+
+
 def speed():
+    yield ["52, the plant", plant_costs(KernelPCAMonitor), as_released(plant_costs)]
     for n_sensors in (8, 52, 1000):
         yield [f"{n_sensors:,}", costs(KernelPCAMonitor, n_sensors), as_released(costs, n_sensors)]
 

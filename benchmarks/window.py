@@ -5,15 +5,12 @@ python -m benchmarks.window [SECTION ...]
 
 import argparse
 import copy
-import os
 import pickle
-import subprocess
-import sys
-import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from unittest import mock
 
 import numpy as np
+import psutil
 from scipy.linalg import subspace_angles
 from threadpoolctl import threadpool_limits
 
@@ -21,8 +18,8 @@ from akpca import AdaptiveKernelPCA
 from akpca._core.window import tracker
 from akpca.datasets import turning_manifold
 from benchmarks import public_data
-from benchmarks.measure import in_new_process, print_table, timed
-from benchmarks.window_peers import CachedGram, buffers_of, deficit, floor, quickest_refit, refit
+from benchmarks.measure import print_table, timed
+from benchmarks.window_peers import CachedGram, deficit, quickest_refit, refit
 
 
 def own_deficit(model, seen):
@@ -59,48 +56,64 @@ def accuracy():
         print_table("Accuracy, row by row at window 500", header, rows)
 
 
-def speed():
-    def measure(name, rows, window):
-        model, rest = running(rows, window)
-        peer = quickest_refit(rows[-window:], model.gamma_)
-        runs = [timed(copy.deepcopy(model).track, rest)[1] for _ in range(5)]
-        seconds, deficits, stop = np.median(runs) / len(rest), [], 2 * window
-        for block in np.array_split(rest, 4):
-            model.track(block)
-            stop += len(block)
-            deficits.append(own_deficit(model, rows[:stop]))
-        rival, n_rival = CachedGram(rows[:window], model.gamma_), 100
-        rival_seconds = timed(rival.learn, rows[window : window + n_rival])[1] / n_rival
-        return (
-            name,
-            f"{window:,}",
-            micro(seconds),
-            f"{np.mean(deficits):.0e}",
-            micro(floor(model, rest)),
-            micro(peer),
-            f"**{peer / seconds:,.0f}**",
-            micro(rival_seconds),
-            f"{deficit(rival.variance_held, rival.rows, model.gamma_):.0e}",
-        )
+def long_streams():
+    """6,000 rows of each real stream. The servers come scaled, and the others are standardised."""
+    raw = {
+        "weather": public_data.weather(),
+        "Tennessee Eastman, runs 0 to 6": public_data.plant_runs(range(7)),
+        "the same, runs 10 to 16": public_data.plant_runs(range(10, 17)),
+        "SKAB": public_data.pump("valve1"),
+    }
+    streams = {name: public_data.standardised(rows, 1000) for name, rows in raw.items()}
+    servers = public_data.servers("train", "test")
+    streams |= {f"server {name}": rows[-6000:] for name, rows in servers.items()}
+    return {name: rows[:6000] for name, rows in streams.items()}
 
-    noise = np.random.default_rng(0).normal(size=(12_000, 50))
+
+def race(name, rows, window):
+    """A row of the table, and how many times faster than the refit."""
+    model, rest = running(rows, window)
+    peer = quickest_refit(rows[-window:], model.gamma_)
+    seconds = np.median([timed(copy.deepcopy(model).track, rest)[1] for _ in range(5)]) / len(rest)
+    deficits, stop = [], 2 * window
+    for block in np.array_split(rest, 20_000 // window):
+        model.track(block)
+        stop += len(block)
+        deficits.append(own_deficit(model, rows[:stop]))
+    rival, n_rival = CachedGram(rows[:window], model.gamma_), 100
+    rival_seconds = timed(rival.learn, rows[window : window + n_rival])[1] / n_rival
+    cells = name, micro(seconds), f"{np.mean(deficits):.0e}", f"{peer * 1e3:,.0f} ms"
+    cells += f"{peer / seconds:,.0f}", f"{rival_seconds / seconds:.0f}"
+    return (*cells, f"{deficit(rival.variance_held, rival.rows, model.gamma_):.0e}"), peer / seconds
+
+
+RACE_HEADER = ["stream", "a row", "mean deficit", "refit", "times faster"]
+RACE_HEADER += ["than the cached Gram", "its deficit"]
+
+
+def speed():
+    rows, ratios = zip(*(race(*stream, 1000) for stream in long_streams().items()), strict=True)
+    print_table("`track(step=1)` on real streams, at window 1,000", RACE_HEADER, rows)
+    print(f"\nGeometric mean {np.exp(np.log(ratios).mean()):,.0f}, and worst {min(ratios):,.0f}.")
+
+
+def simulated():
     cases = [
-        ("turning manifold", turning_manifold(22_000), 1000),
-        ("turning manifold", turning_manifold(40_000), 4000),
-        ("white noise", noise[:5000], 1000),
-        ("white noise", noise, 4000),
+        ("turning manifold", turning_manifold(12_000), 1000),
+        ("the same, window 4,000", turning_manifold(20_000), 4000),
+        ("white noise", np.random.default_rng(0).normal(size=(4000, 50)), 1000),
+        (
+            "a circle, with no noise",
+            np.exp(2j * np.pi * np.arange(4000) / 1000).view(float).reshape(-1, 2),
+            1000,
+        ),
     ]
-    if public_data.FOLDER.is_dir():
-        plant = np.vstack([public_data.tennessee_eastman(f"d{i:02}_te") for i in range(6)])
-        cases.append(("Tennessee Eastman", public_data.standardised(plant, 960), 1000))
-    header = "stream", "window", "a row", "deficit", "floor", "refit", "times faster"
-    header += "cached Gram", "its deficit"
-    print_table("`track(step=1)`", header, (measure(*case) for case in cases))
+    print_table("The same on simulated streams", RACE_HEADER, (race(*case)[0] for case in cases))
 
 
 def latency():
-    def measure(window):
-        model, rest = running(turning_manifold(10 * window), window)
+    def measure(name, rows):
+        model, rest = running(rows, 1000)
 
         def run():
             whole, tracking, learning = (copy.deepcopy(model) for _ in range(3))
@@ -115,11 +128,12 @@ def latency():
         in_block, times, learning = (np.median(part, axis=0) for part in runs)
         spread = *np.percentile(times, [50, 99, 100]), np.max(runs[1])
         ratios = spread[2] / spread[0], times.mean() / in_block, learning.mean() / in_block
-        return f"{window:,}", *map(micro, spread), *(f"{ratio:.1f}" for ratio in ratios)
+        return name, *map(micro, spread), *(f"{ratio:.1f}" for ratio in ratios)
 
-    header = "window", "median", "99th percentile", "worst", "worst of any run", "worst / median"
+    header = "stream", "median", "99th percentile", "worst", "worst of any run", "worst / median"
     header += "`track` / in a block", "`partial_fit` / in a block"
-    print_table("One row a call", header, map(measure, (1000, 4000)))
+    streams = list(long_streams().items())[:2]
+    print_table("One row a call, at window 1,000", header, (measure(*each) for each in streams))
 
 
 def paths():
@@ -149,51 +163,25 @@ def paths():
     print_table(title, ("case", "1 row a call", "64 rows a call"), (measure(*c) for c in cases))
 
 
-def exact_fit(n_rows, peer):
-    rows = turning_manifold(n_rows)
-    ours = AdaptiveKernelPCA(window=n_rows, gamma=0.03)
-    model, seconds = timed(refit, rows, 0.03) if peer else timed(ours.fit, rows)
-    return model.eigenvalues_, seconds
-
-
-def exact():
-    (expected, peer_seconds), peer_peak = in_new_process(exact_fit, 20_000, True)
-    (found, seconds), peak = in_new_process(exact_fit, 20_000, False)
-    (_, long_seconds), long_peak = in_new_process(exact_fit, 100_000, False)
-    error = f"{np.abs(found / expected - 1).max():.0e}"
-    rows = [
-        ("`KernelPCA`, ARPACK", "20,000", f"{peer_seconds:.1f}", f"{peer_peak:,.0f}", "1", ""),
-        (
-            "akpca",
-            "20,000",
-            f"{seconds:.1f}",
-            f"{peak:.0f}",
-            f"{peer_seconds / seconds:.1f}",
-            error,
-        ),
-        ("akpca", "100,000", f"{long_seconds:.0f}", f"{long_peak:.0f}", "", ""),
-    ]
-    header = "method", "rows", "seconds", "peak MB", "times faster", "eigenvalue error"
-    print_table("Exact `fit`", header, rows)
-
-
 def endurance():
     def measure():
-        rows = turning_manifold(200_000)  # five whole turns, so it can be repeated
-        model = AdaptiveKernelPCA(window=2000).fit(rows[-2000:])
-        for turn in range(1, 6):
-            seconds = timed(model.track, rows)[1] / len(rows)
-            held = [part for part in buffers_of(model) if isinstance(part, np.ndarray)]
-            sizes = sum(array.nbytes for array in held), len(pickle.dumps(model))
+        size, process = 200_000, psutil.Process()
+        model = AdaptiveKernelPCA(window=2000).fit(turning_manifold(2000))
+        for part in range(1, 6):
+            rows = turning_manifold(size, random_state=part)
+            seconds = timed(model.track, rows)[1] / size
+            found = own_deficit(model, rows)
+            del rows
+            sizes = process.memory_info().rss, len(pickle.dumps(model))
             yield (
-                f"{turn * len(rows):,}",
+                f"{part * size:,}",
                 micro(seconds),
-                *(f"{size / 1e6:.2f}" for size in sizes),
-                f"{own_deficit(model, rows):.0e}",
+                *(f"{n / 1e6:.1f}" for n in sizes),
+                f"{found:.0e}",
             )
 
-    header = "rows so far", "a row", "MB in memory", "MB pickled", "deficit"
-    print_table("A million rows at window 2,000", header, measure())
+    header = "rows so far", "a row", "MB of the process", "MB pickled", "deficit"
+    print_table("A million distinct rows at window 2,000", header, measure())
 
 
 def threads():
@@ -212,22 +200,7 @@ def threads():
     print_table("Two streams on two threads", header, map(measure, (1, None)))
 
 
-def start():
-    def seconds(*arguments, **environment):
-        command = [sys.executable, "-m", "akpca", *arguments]
-        options = {"input": b"1,2\n3,5\n4,4\n", "env": os.environ | environment, "check": True}
-        return timed(lambda: subprocess.run(command, capture_output=True, **options))[1]
-
-    with tempfile.TemporaryDirectory() as cache:
-        first, second = (seconds("track", NUMBA_CACHE_DIR=cache) for _ in range(2))
-    times = f"{seconds('--help'):.2f}", f"{second:.1f}", f"{first - second:.1f}"
-    header = "`akpca --help`", "`akpca track`", "compilation, the first time"
-    print_table("Seconds to start", header, [times])
-
-
-SECTIONS = {
-    f.__name__: f for f in (accuracy, speed, latency, paths, exact, endurance, threads, start)
-}
+SECTIONS = {f.__name__: f for f in (speed, simulated, accuracy, latency, paths, endurance, threads)}
 
 
 def main():
@@ -237,8 +210,8 @@ def main():
     if set(names) - set(SECTIONS):
         parser.error(f"choose from {', '.join(SECTIONS)}")
     for name in names:
-        if name == "accuracy" and not public_data.FOLDER.is_dir():
-            print("\nAccuracy is left out: it needs the public data (see docs/data.md).")
+        if name in ("speed", "accuracy", "latency") and not public_data.FOLDER.is_dir():
+            print(f"\n`{name}` is left out: it needs the public data (see docs/data.md).")
         else:
             SECTIONS[name]()
 

@@ -1,12 +1,10 @@
 """What a row of `AdaptiveKernelPCA` is measured against."""
 
-import numba
 import numpy as np
 from sklearn.decomposition import KernelPCA
 from sklearn.metrics.pairwise import rbf_kernel
 from threadpoolctl import threadpool_limits
 
-from akpca._core.window.compiled_kernels import kernel_rows
 from benchmarks.measure import timed
 
 
@@ -56,21 +54,3 @@ class CachedGram:
             self.gram[self.slot] = self.gram[:, self.slot] = values
             self.slot = (self.slot + 1) % len(self.rows)
             self._iterate()
-
-
-@numba.njit
-def _only_kernel_rows(kernel, columns, count, rows, values):
-    for row in range(len(rows) - 1):
-        kernel_rows(kernel, columns, count, rows[row : row + 2], values)
-
-
-def floor(model, rows):
-    """Seconds a row for the two kernel rows alone."""
-    buffers = buffers_of(model)
-    state = buffers.kernel, buffers.columns, len(buffers.rows)
-    _only_kernel_rows(*state, rows[:2], buffers.work)
-    return timed(_only_kernel_rows, *state, rows, buffers.work)[1] / len(rows)
-
-
-def buffers_of(model):
-    return model._learned.tracker._run.buffers

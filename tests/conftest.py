@@ -10,6 +10,12 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+@pytest.fixture(autouse=True)
+def _scikit_learn_runs_its_array_api_checks(request, monkeypatch):
+    if "check_array_api" in request.node.name:
+        monkeypatch.setenv("SCIPY_ARRAY_API", "1")
+
+
 @pytest.fixture
 def rng():
     return np.random.default_rng(0)

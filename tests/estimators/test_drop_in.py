@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn import decomposition
+from sklearn import clone, decomposition
 from sklearn.model_selection import GridSearchCV
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
@@ -54,6 +54,8 @@ TestScikitLearnsOwn = pytest.mark.usefixtures("in_their_tests")(
 
 @parametrize_with_checks([KernelPCA(), KernelPCA(2, kernel="rbf")])
 def test_estimator_checks(estimator, check, solver):
+    if "array_api" in str(check):  # these call `inverse_transform`, as scikit-learn's own runs do
+        estimator = clone(estimator).set_params(fit_inverse_transform=True)
     check(estimator)
 
 

@@ -50,3 +50,12 @@ def test_it_goes_on_learning_and_does_not_depend_on_the_threads():
     exact = NaiveKernelPCA(rows, 4, weights=counts, gamma=0.1)
     assert model.partial_fit(later).n_samples_seen_ == 36_000
     assert_allclose(model.explained_variance_, exact.variances, rtol=0.1)
+
+
+def test_a_stream_picks_up_a_second_regime_without_shrinking_the_variances():
+    pool = np.vstack([POOL, turning_manifold(600, 6, random_state=1)])
+    picks = np.random.default_rng(0).integers(600, size=24_000) + np.repeat([0, 600], 12_000)
+    exact = NaiveKernelPCA(pool, 4, weights=np.bincount(picks), gamma=0.1)
+    model = make().partial_fit(pool[picks])
+    assert_allclose(model.explained_variance_, exact.variances, rtol=0.03)
+    assert exact.deficit(model.transform(pool)) < 0.01

@@ -177,8 +177,9 @@ class Rbf(Kernel):
 
     def in_single_precision(self, rows: Lifted) -> Lifted | None:
         largest = to_host(squared_lengths(rows.factors[:, : len(self.anchor)])).max()
-        single = Lifted(rows.points, in_precision(rows.factors, "float32"))
-        return single if 1e-15 < largest < 1e15 else None
+        if not 1e-15 < largest < 1e15:
+            return None
+        return Lifted(rows.points, in_precision(rows.factors, "float32"))
 
     def block(self, left: Lifted, right: Lifted) -> Array:
         if is_sparse(left.factors):

@@ -8,6 +8,7 @@ Directions are rows here, one entry for each row of the window:
     magnitude     κ         the size of the kernel values in play, which sets the level of rounding
 """
 
+from contextlib import suppress
 from typing import Annotated, NamedTuple
 
 import numpy as np
@@ -111,7 +112,8 @@ def leading_eigenpairs(matrix: Floats, count: int) -> tuple[Floats, Floats]:
         from scipy.linalg import eigh
 
         wanted = size - count, size - 1
-        values, vectors = eigh(matrix, subset_by_index=wanted, check_finite=False)
-    if len(values) < count:  # LAPACK can also return too few of a subset when they tie
+        with suppress(np.linalg.LinAlgError):
+            values, vectors = eigh(matrix, subset_by_index=wanted, check_finite=False)
+    if len(values) < count:  # when they tie, LAPACK can fail at a subset or return too few
         values, vectors = np.linalg.eigh(matrix)
     return values[::-1], vectors.T[::-1]

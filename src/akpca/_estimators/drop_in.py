@@ -147,6 +147,7 @@ class KernelPCA(decomposition.KernelPCA, Model):
 
     def transform(self, X: ArrayLike) -> Any:
         """The scores of rows, of shape (n_rows, n_components), in bounded working memory."""
+        self._check_library(X, "transform")
         rows = self._rows(X)
         if not rows.shape[0]:
             as_rows(X, min_rows=1, as_stored=True)  # for scikit-learn's message

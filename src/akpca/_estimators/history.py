@@ -8,7 +8,8 @@ from sklearn.utils import check_array, check_random_state
 from akpca._arrays import Floats, Indices, quantile_rows
 from akpca._core.kernels import Kernel
 from akpca._core.landmarks.summary import Plan
-from akpca._core.rows import Rows, doubles, is_sparse, picked
+from akpca._core.rows import Rows, doubles, is_sparse, picked, to_host
+from akpca._estimators.inputs import library_of
 from akpca._estimators.model import Columns
 from akpca._limits import MAX_LANDMARK_CELLS, MAX_VALUE
 
@@ -34,7 +35,7 @@ def checked_weights(sample_weight: Any, n_rows: int, *, needs_some: bool = False
     if np.isscalar(sample_weight):
         sample_weight = np.broadcast_to(sample_weight, n_rows)
     weights = check_array(
-        sample_weight,
+        to_host(sample_weight) if library_of(sample_weight) else sample_weight,
         dtype=np.float64,
         ensure_2d=False,
         ensure_min_samples=0,

@@ -8,7 +8,7 @@ from scipy.sparse import csr_array, issparse
 from sklearn import get_config
 from sklearn.utils import check_array
 
-from akpca._core.rows import Rows, to_host
+from akpca._core.rows import Rows, namespace, to_host
 from akpca._estimators.frames import Recording, frame_of, numbers_in, without_time
 from akpca._limits import MAX_FEATURES, MAX_SPARSE_FEATURES
 
@@ -51,6 +51,12 @@ def as_rows(X: Any, *, min_rows: int = 0, as_stored: bool = False) -> Rows:
         rows = csr_array(rows, copy=not rows.has_canonical_format)
         rows.sum_duplicates()
     return rows if as_stored and get_config()["array_api_dispatch"] else to_host(rows)
+
+
+def library_of(X: Any) -> str | None:
+    """Of an array that is worked on where it lies. None stands for the host."""
+    is_foreign = hasattr(X, "__dlpack__") and not isinstance(X, np.ndarray)
+    return namespace(X).__name__ if is_foreign and get_config()["array_api_dispatch"] else None
 
 
 def is_single(X: Any) -> bool:

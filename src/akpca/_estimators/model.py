@@ -14,15 +14,16 @@ from operator import attrgetter
 from typing import Annotated, Any, ClassVar, TypeVar
 
 import numpy as np
+from sklearn import get_config
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from akpca._core.rows import Rows
 from akpca._estimators.frames import without_time
-from akpca._estimators.inputs import as_rows, column_labels
+from akpca._estimators.inputs import as_rows, column_labels, library_of
 from akpca._estimators.values import check_values
 from akpca._limits import MAX_SPARSE_FEATURES, MAX_VALUE
-from akpca._schema import Within, require
+from akpca._schema import Mark, Within, require
 
 _FLOAT64 = np.dtype(np.float64)
 _FEW_CELLS = 4096  # past this, scikit-learn's validation is a small part of a call
@@ -33,16 +34,16 @@ class Columns:
     n_features: Annotated[int, Within(1, MAX_SPARSE_FEATURES)]
     labels: list[str] | None
     are_names: bool  # in scikit-learn's sense: the labels were strings
-    units: list[str] | None = (
-        None  # that a table's cells carried, to which later ones are converted
-    )
+    # Those that a table's cells carried, to which later ones are converted.
+    units: list[str] | None = None
+    library: Annotated[str | None, Mark.UNSAVED] = None  # of the first rows; a file is on the host
 
     @classmethod
     def of(cls, X: Any, n_features: int) -> "Columns":
         labels, blank = column_labels(X), BaseEstimator()
         if labels:
             validate_data(blank, without_time(X), skip_check_array=True)
-        return cls(n_features, labels, hasattr(blank, "feature_names_in_"))
+        return cls(n_features, labels, hasattr(blank, "feature_names_in_"), None, library_of(X))
 
     def check(self) -> None:
         has_labels = self.are_names or self.labels is not None
@@ -104,6 +105,16 @@ class Model(BaseEstimator):
             )
         check_values(rows, labels, gaps=self._accepts_gaps)
         return rows
+
+    def _check_library(self, X: Any, method: str) -> None:
+        """As in scikit-learn, a model of arrays on a device takes no others under dispatch."""
+        fitted = self._columns.library if self.__sklearn_is_fitted__() else None
+        is_held = fitted and self._takes_any_storage and get_config()["array_api_dispatch"]
+        if is_held and library_of(X) != fitted:
+            raise ValueError(
+                f"The rows for {type(self).__name__}.{method}() must use the same namespace as "
+                f"those that it was fitted on, {fitted}. Convert them to it."
+            )
 
     def _check_ready(self) -> None:
         """Refuse to go on unfitted, or with a changed setting that would be ignored."""

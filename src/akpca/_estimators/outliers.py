@@ -149,10 +149,12 @@ class KernelPCAOutlierDetector(OutlierMixin, Model):
 
     def decision_function(self, X: ArrayLike) -> Any:
         """`score_samples` less `offset_`: negative for an outlier."""
+        self._check_library(X, "decision_function")
         return self._answer(-self._errors(self._rows(X)) - self.offset_, X)
 
     def predict(self, X: ArrayLike) -> Any:
         """For each row, 1 if it is normal, and −1 if it is an outlier."""
+        self._check_library(X, "predict")
         decisions = self.decision_function(X)
         return beside(np.where(to_host(decisions) < 0, -1, 1), decisions)
 

@@ -99,6 +99,7 @@ class SubspaceMixin(ClassNamePrefixFeaturesOutMixin, TransformerMixin):
         -------
         ndarray of shape (n_rows, n_components)
         """
+        self._check_library(X, "transform")
         return self._read(X, "scores")
 
     def inverse_transform(self, X: ArrayLike) -> Floats:
