@@ -19,7 +19,7 @@ from akpca._core.tiles import gram_product
 from akpca._core.window.state import Window, WindowState
 from akpca._schema import Count, Mark, Within, require
 
-_ROWS_PER_STRIP = 128  # a strip then costs as much as 64 kernel rows
+_ROWS_PER_STRIP = 256  # a strip then costs as much as 128 kernel rows
 # Correcting the last spare components too takes a fifth longer, and makes the wanted no better.
 _CORRECTED_SPARES, _FEWEST_CORRECTED = 2, 12
 
