@@ -61,7 +61,7 @@ def small():
             ]
             turns = [
                 [timed(model.fit_transform, rows)[1] for model in models]
-                for _ in range(1 + 4000 // n_rows)
+                for _ in range(5 + 16_000 // n_rows)
             ]
             ours, theirs = np.min(turns, axis=0)
             ratios.append(f"{ours / theirs:.2f}")

@@ -61,7 +61,7 @@ def busy_core():
 def busy():
     warnings.simplefilter("ignore", UserWarning)
     plant = public_data.standardised(public_data.plant_runs(range(5)), 1000)
-    history = turning_manifold(100_000)
+    history = turning_manifold(100_000, plant.shape[1])
     window = AdaptiveKernelPCA().fit(plant[:1000])
     monitor = KernelPCAMonitor().fit(public_data.tennessee_eastman("d00"))
     normal = public_data.tennessee_eastman("d00_te")

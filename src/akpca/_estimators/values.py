@@ -4,7 +4,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from akpca._core.rows import Rows, doubles, is_sparse, namespace, row_spans, to_host
+from akpca._core.rows import (
+    Rows,
+    doubles,
+    is_sparse,
+    namespace,
+    row_spans,
+    squared_lengths,
+    to_host,
+)
 from akpca._limits import MAX_VALUE
 
 
@@ -14,7 +22,7 @@ def check_values(rows: Rows, labels: Sequence[str] | None = None, *, gaps: bool 
         block = doubles(rows[span, :])
         cells = block.data if is_sparse(block) else namespace(block).reshape(block, (-1,))
         with np.errstate(over="ignore", invalid="ignore"):
-            if cells @ cells <= MAX_VALUE**2:
+            if squared_lengths(cells[None, :])[0] <= MAX_VALUE**2:  # `@` would wake BLAS's threads
                 continue
         cells = to_host(cells)
         bad = np.abs(cells) > MAX_VALUE if gaps else ~(np.abs(cells) <= MAX_VALUE)
