@@ -143,7 +143,7 @@ def on_dask(n_partitions=8, n_rows=N_ROWS):
     rows, times = [], []
     for n_workers in (1, 2):
         with LocalCluster(n_workers=n_workers, **options) as cluster, Client(cluster):
-            akpca.dask.fit(estimator(8), lazy_rows(100))  # the workers import the package
+            akpca.dask.fit(estimator(16), lazy_rows(100))  # the workers import the package
             model, seconds = timed(akpca.dask.fit, estimator(), lazy_rows(n_rows))
         times.append(seconds)
         result = accuracy(reference, model.transform, model.explained_variance_)
