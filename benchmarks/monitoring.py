@@ -13,7 +13,6 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from akpca import KernelPCAMonitor
-from akpca._core.kernels import KernelRecipe
 from akpca.datasets import turning_manifold
 from benchmarks import hard_life
 from benchmarks import monitoring_protocols as protocols
@@ -28,6 +27,8 @@ class LinearMonitor(KernelPCAMonitor):
     """With the default's margins, which a kernel that the user names does not get."""
 
     def fit(self, X):
+        from akpca._core.kernels import KernelRecipe  # this module also runs on the first release
+
         def linear(rows, recipe):
             return KernelRecipe("linear", None).resolved(rows), True
 
