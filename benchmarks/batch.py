@@ -3,15 +3,13 @@
 python -m benchmarks.batch [--only TABLE ...]
 """
 
-import argparse
-
 import numpy as np
 from scipy import sparse
 from sklearn import decomposition
 
 import akpca
 from akpca.datasets import turning_manifold
-from benchmarks.measure import in_new_process, print_table, timed
+from benchmarks.measure import chosen, in_new_process, print_table, timed
 
 SETTINGS = {"n_components": 10, "kernel": "rbf", "gamma": 0.03}
 
@@ -105,9 +103,7 @@ TABLES = {
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", nargs="+", choices=TABLES, default=TABLES)
-    for name in parser.parse_args().only:
+    for name in chosen(TABLES, __doc__):
         header, rows = TABLES[name]
         print_table(name, header, rows())
 

@@ -3,7 +3,6 @@
 python -m benchmarks.history [--only TABLE ...]
 """
 
-import argparse
 import logging
 import math
 
@@ -13,7 +12,7 @@ from sklearn.kernel_approximation import Nystroem
 from akpca import IncrementalKernelPCA
 from akpca.datasets import turning_manifold
 from benchmarks import public_data
-from benchmarks.measure import in_new_process, print_table, timed
+from benchmarks.measure import chosen, in_new_process, print_table, timed
 from tests.reference import NaiveKernelPCA
 
 N_COMPONENTS, N_FEATURES, N_ROWS = 10, 50, 200_000
@@ -154,9 +153,7 @@ def on_dask(n_partitions=8, n_rows=N_ROWS):
 
 def main():
     tables = {"speed": speed, "memory": memory, "dask": on_dask}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", nargs="+", choices=tables, default=tables)
-    for name in parser.parse_args().only:
+    for name in chosen(tables, __doc__):
         tables[name]()
 
 

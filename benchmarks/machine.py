@@ -3,7 +3,6 @@
 python -m benchmarks.machine [--only TABLE ...]
 """
 
-import argparse
 import copy
 import os
 import subprocess
@@ -19,7 +18,7 @@ from threadpoolctl import threadpool_limits
 from akpca import AdaptiveKernelPCA, IncrementalKernelPCA, KernelPCA, KernelPCAMonitor
 from akpca.datasets import turning_manifold
 from benchmarks import public_data
-from benchmarks.measure import print_table, timed
+from benchmarks.measure import chosen, print_table, timed
 
 N_STARTS = 5
 
@@ -91,9 +90,7 @@ TABLES = {
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", nargs="+", choices=TABLES, default=TABLES)
-    for name in parser.parse_args().only:
+    for name in chosen(TABLES, __doc__):
         header, rows = TABLES[name]
         print_table(name, header, rows())
 

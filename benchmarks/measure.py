@@ -1,10 +1,18 @@
 """What the benchmarks share: a clock, a fresh process, and Markdown tables."""
 
+import argparse
 import multiprocessing
 import re
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from time import perf_counter
+
+
+def chosen(tables, description):
+    """The names given after `--only`, or all."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--only", nargs="+", choices=tables, default=tables)
+    return parser.parse_args().only
 
 
 def timed(function, *arguments):

@@ -3,7 +3,6 @@
 python -m benchmarks.monitoring [--only TABLE ...]
 """
 
-import argparse
 import copy
 import warnings
 from functools import partial
@@ -16,7 +15,7 @@ from akpca import KernelPCAMonitor
 from akpca.datasets import turning_manifold
 from benchmarks import hard_life
 from benchmarks import monitoring_protocols as protocols
-from benchmarks.measure import in_new_process, print_table, timed
+from benchmarks.measure import chosen, in_new_process, print_table, timed
 from benchmarks.monitoring_peers import SCORERS, StaticMonitor, first_release
 from benchmarks.monitoring_protocols import Tally, plant
 
@@ -207,9 +206,7 @@ TABLES = {
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", nargs="+", choices=TABLES, default=TABLES)
-    for name in parser.parse_args().only:
+    for name in chosen(TABLES, __doc__):
         header, rows = TABLES[name]
         print_table(name, header, rows())
 

@@ -3,7 +3,6 @@
 python -m benchmarks.operations [--only TABLE ...]
 """
 
-import argparse
 import io
 import multiprocessing
 import subprocess
@@ -18,7 +17,7 @@ import pandas as pd
 import psutil
 
 from akpca._cli import main as akpca_main
-from benchmarks.measure import print_table, timed
+from benchmarks.measure import chosen, print_table, timed
 
 DAY_ROWS = 288
 AKPCA = sys.executable, "-m", "akpca"
@@ -142,9 +141,7 @@ TABLES = {
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", nargs="+", choices=TABLES, default=TABLES)
-    for name in parser.parse_args().only:
+    for name in chosen(TABLES, __doc__):
         header, rows = TABLES[name]
         with TemporaryDirectory() as folder:
             print_table(name, header, rows(Path(folder)))

@@ -3,8 +3,6 @@
 python -m benchmarks.outliers [--only TABLE ...]
 """
 
-import argparse
-
 import numpy as np
 from sklearn.ensemble import IsolationForest
 from sklearn.metrics import roc_auc_score
@@ -12,7 +10,7 @@ from sklearn.neighbors import NearestNeighbors
 from sklearn.preprocessing import StandardScaler
 
 from akpca import KernelPCAOutlierDetector
-from benchmarks.measure import print_table, timed
+from benchmarks.measure import chosen, print_table, timed
 from benchmarks.public_data import FOLDER
 
 SEEDS, MOST_ROWS = (10, 11, 12), 6000
@@ -73,9 +71,7 @@ def speed():
 
 def main():
     tables = {"accuracy": accuracy, "speed": speed}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", nargs="+", choices=tables, default=tables)
-    for name in parser.parse_args().only:
+    for name in chosen(tables, __doc__):
         tables[name]()
 
 
