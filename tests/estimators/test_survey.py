@@ -17,17 +17,23 @@ def make(**settings):
     return IncrementalKernelPCA(4, 48, **{"random_state": 0, "gamma": 0.1} | settings)
 
 
-@pytest.mark.parametrize("kernel", ["rbf", "laplacian"])
 @pytest.mark.parametrize("offset", [0, 1e6])
-def test_it_states_what_it_holds_and_holds_as_much_as_a_stream(kernel, offset):
+def test_it_states_what_it_holds(offset):
     X = POOL[PICKS] + offset
-    exact = NaiveKernelPCA(POOL, 4, weights=np.bincount(PICKS), gamma=0.1, kernel=kernel)
-    model, stream = make(kernel=kernel).fit(X), make(kernel=kernel).partial_fit(X)
+    model = make().fit(X)
     scores = model.transform(X)
     assert_allclose(np.cov(scores.T, bias=True), np.diag(model.explained_variance_), atol=1e-9)
     assert_allclose(scores.mean(axis=0), 0, atol=1e-8)
     outside = model.subspace_.total_variance - model.explained_variance_.sum()
     assert model.reconstruction_error(X).mean() == pytest.approx(outside)
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "laplacian"])
+@pytest.mark.parametrize("offset", [0, 1e6])
+def test_it_holds_as_much_as_a_stream(kernel, offset):
+    X = POOL[PICKS] + offset
+    exact = NaiveKernelPCA(POOL, 4, weights=np.bincount(PICKS), gamma=0.1, kernel=kernel)
+    model, stream = make(kernel=kernel).fit(X), make(kernel=kernel).partial_fit(X)
     found, streamed = (exact.deficit(each.transform(POOL + offset)) for each in (model, stream))
     assert 0 <= found < 1.2 * streamed
 

@@ -32,10 +32,11 @@ _OVERLOOKED = 0.01
 def surveyed(kernel: Kernel, plan: Plan, rows: Rows) -> Summary | None:
     """Of equally weighted rows, or None where a stream does better.
 
-    A stream follows a half-life, and finds the exact span of rows that have a small one.
+    A stream follows a half-life, and finds the exact span of rows that have a small one. Its
+    landmarks also hold more than centres do where the kernel has a cusp, as the laplacian has.
     """
     n_rows, size = rows.shape[0], _ROWS_PER_CENTRE * plan.n_landmarks
-    is_suited = isinstance(rows, np.ndarray) and kernel.is_radial and not plan.half_life
+    is_suited = isinstance(rows, np.ndarray) and kernel.is_gaussian and not plan.half_life
     if not is_suited or n_rows <= max(_FEWEST_ROWS, 2 * size) or size * rows.shape[1] > _MOST_CELLS:
         return None
     random = plan.random(n_rows)
