@@ -118,3 +118,13 @@ def test_thinning_keeps_the_total_and_each_weight_on_average(rng):
     assert totals.sum() == pytest.approx(3000 * sample.weights.sum())
     assert_allclose(totals[:2] / 3000, [40, 9])
     assert_allclose(totals / 3000, sample.weights, atol=0.15)
+
+
+def test_each_stretch_of_a_stream_keeps_its_weight_in_the_sample(rng):
+    first, *blocks = map(unweighted, np.arange(50_000.0).reshape(100, 500, 1))
+    sample = first
+    for block in blocks:
+        sample = sample.thinned(500, rng, block)
+    weights = np.bincount(sample.rows[:, 0].astype(int) // 2500, sample.weights)
+    assert_allclose(weights, 2500, atol=2 * sample.weights.max())
+    assert sample.weights.max() <= 2 * 50_000 / 500

@@ -82,6 +82,14 @@ def test_a_second_regime_is_picked_up_without_shrinking_the_variances(two_regime
     assert model.subspace_.total_variance == pytest.approx(reference.total_variance, rel=0.02)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_slow_walk_has_the_variances_that_it_states(seed):
+    steps = np.random.default_rng(seed).normal(size=(30_000, 8))
+    X = np.sin(np.cumsum(steps, axis=0) / 40)
+    model = make(6, 24, gamma=0.3).partial_fit(X)
+    assert_allclose(model.explained_variance_, model.transform(X).var(axis=0), rtol=0.02)
+
+
 def test_missed_variance_is_the_error_left_by_all_components(two_regimes):
     X, reference = two_regimes
     model = make(40, 40, gamma=0.08).fit(X)

@@ -43,11 +43,12 @@ class Novelty:
 
         Where those are too few to place it well, all rows do, unless that is plainly too low.
         """
-        of_all, unlearned = float(np.quantile(self._errors, 1 - contamination)), self._unlearned
+        of_all = _quantile(self._errors, self.summary.sample.weights, 1 - contamination)
+        unlearned, weights = self._unlearned
         n_due = contamination * len(unlearned)
         if n_due < _FEW_OUTLIERS and np.sum(unlearned > of_all) <= n_due + 2 * np.sqrt(n_due):
             return of_all
-        return float(np.quantile(unlearned, 1 - contamination))
+        return _quantile(unlearned, weights, 1 - contamination)
 
     @cached_property
     def _errors(self) -> Floats:
@@ -55,15 +56,22 @@ class Novelty:
 
     @cached_property
     @one_blas_thread()
-    def _unlearned(self) -> Floats:
-        """The errors of rows that are no landmarks, each under components found without it."""
-        summary, others, parts = self.summary, self._others(), []
-        for places in (others[fold::_FOLDS] for fold in range(min(_FOLDS, len(others)))):
+    def _unlearned(self) -> tuple[Floats, Floats]:
+        """The errors of rows that are no landmarks, each under components found without it.
+
+        With them come those rows' weights.
+        """
+        summary, others = self.summary, self._others()
+        if not len(others):
+            return self._errors, summary.sample.weights
+        errors = np.empty(len(others))
+        for first in range(min(_FOLDS, len(others))):
+            places = others[first::_FOLDS]
             fold = replace(summary.sample[places], weights=np.ones(len(places)))
             moments = summary.moments.pooled(Moments.of(fold, summary.span).faded(-1))
             without = Novelty(replace(summary, moments=moments, sample=fold), self.count)
-            parts.append(without.subspace.project(fold.rows).spe)
-        return np.concatenate(parts) if parts else self._errors
+            errors[first::_FOLDS] = without.subspace.project(fold.rows).spe
+        return errors, summary.sample.weights[others]
 
     def _others(self) -> Indices:
         span, sample = self.summary.span, self.summary.sample
@@ -75,3 +83,10 @@ class Novelty:
         lonely = loneliest(span.kernel, sample)
         is_dropped = np.diff(np.arange(len(lonely) + 1) * len(landmarks) // len(sample)) > 0
         return np.delete(np.arange(len(sample)), np.append(landmarks, lonely[is_dropped]))
+
+
+def _quantile(values: Floats, weights: Floats, level: float) -> float:
+    """With equal weights it is NumPy's default, which interpolates. Its weighted one does not."""
+    order = np.argsort(values, kind="stable")
+    middles = np.cumsum(weights[order]) - weights[order] / 2
+    return float(np.interp(middles[0] + level * np.ptp(middles), middles, values[order]))

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import numpy as np
 
-from akpca._arrays import Floats, Indices, quantile_rows
+from akpca._arrays import Floats, Indices
 from akpca._core.rows import HostRows, are_all_alike, doubles, picked, stacked, to_host
 from akpca._schema import POSITIVE, require
 
@@ -46,32 +46,41 @@ class Sample:
         firsts = (part.rows[:1, :] for part in parts)
         if all(are_all_alike(part.rows) for part in parts) and are_all_alike(stacked(*firsts)):
             return Sample(doubles(picked(self.rows, np.array([0]))), weights.sum(keepdims=True))
-        kept, least = _survivors(weights, size, random)
+        kept, weights = _survivors(weights, size, random)
         starts = np.cumsum([0, *map(len, parts)])
         shares = np.split(kept, np.searchsorted(kept, starts[1:-1]))
         rows = (
             picked(part.rows, own - start)
             for part, own, start in zip(parts, shares, starts, strict=False)
         )
-        return Sample(stacked(*map(doubles, rows)), np.maximum(weights[kept], least))
+        return Sample(stacked(*map(doubles, rows)), weights)
 
     def check(self) -> None:
         require(len(self), "a sample should have rows")
 
 
-def _survivors(weights: Floats, size: int, random: np.random.Generator) -> tuple[Indices, float]:
-    """Which rows stay, and a threshold.
+def _survivors(weights: Floats, size: int, random: np.random.Generator) -> tuple[Indices, Floats]:
+    """Which rows stay, and their new weights.
 
-    Rows heavier than that stay as they are. The others stay with a chance in proportion to their
-    weight, and then weigh the threshold.
+    The lightest neighbours duel: one wins, with a chance in proportion to its weight, and takes
+    both weights. So a stretch of the stream keeps its weight, which a draw from all the rows
+    would leave to luck.
     """
-    if len(weights) <= size:
-        return np.arange(len(weights)), 0.0
-    order = np.argsort(weights, kind="stable")
-    rising, n_dropped = weights[order], len(weights) - size
-    # Were the lightest k rows to share what places the others leave, each would weigh this.
-    thresholds = np.cumsum(rising)[n_dropped:] / np.arange(1, size + 1)
-    n_drawn = int(thresholds.argmin()) + 1
-    light = random.permutation(order[: n_dropped + n_drawn])
-    drawn = light[quantile_rows(weights[light], np.full(n_drawn, random.random()))]
-    return np.sort(np.concatenate([drawn, order[len(light) :]])), thresholds[n_drawn - 1]
+    kept, weights = np.arange(len(weights)), weights.copy()
+    while len(kept) > size:
+        sums = weights[:-1] + weights[1:]
+        firsts = _light_pairs(sums, len(kept) - size, random)
+        first_wins = random.random(len(firsts)) < weights[firsts] / sums[firsts]
+        weights[firsts] = weights[firsts + 1] = sums[firsts]
+        losers = firsts + first_wins
+        kept, weights = np.delete(kept, losers), np.delete(weights, losers)
+    return kept, weights
+
+
+def _light_pairs(sums: Floats, count: int, random: np.random.Generator) -> Indices:
+    """Of the `count` lightest pairs of neighbours, as many as share no row."""
+    shuffled = random.permutation(len(sums))  # so that ties favour no part of the stream
+    pairs = np.sort(shuffled[np.argsort(sums[shuffled], kind="stable")[:count]])
+    starts_chain = np.diff(pairs, prepend=-2) > 1
+    chain_start = np.maximum.accumulate(np.where(starts_chain, pairs, 0))
+    return pairs[(pairs - chain_start) % 2 == 0]
