@@ -106,6 +106,18 @@ def test_a_second_fault_during_a_lasting_alarm_is_an_escalation(process, monitor
     assert escalation.variables[0] == "x3"
 
 
+@pytest.mark.parametrize("size", [1, 10])
+def test_the_end_of_a_fault_calls_nobody_but_a_fault_in_its_place_does(process, monitor, size):
+    rows = process(300)
+    rows[50:120] += size * STEPS[0]
+    replaced = copy.deepcopy(monitor)
+    monitor.track(rows)
+    assert [e.kind for e in monitor.events_ if e.announced_at is not None] == ["alarm"]
+    rows[122:] += STEPS[3]
+    replaced.track(rows)
+    assert any(120 <= (event.announced_at or 0) < 130 for event in replaced.events_)
+
+
 def test_what_moved_most_is_told_from_what_moved_first(process, monitor):
     rows = process(100)
     rows[50:] += STEPS[0] / 2

@@ -34,6 +34,10 @@ class Policy:
     is_announced: bool = False
     is_escalated: bool = False
 
+    @property
+    def can_escalate(self) -> bool:
+        return self.is_announced and self.n_calm >= tuning.CALM_ROWS
+
     def decide(self, signs: Signs, rebaseline_after: float) -> Action:
         if not signs.is_alarm and not self.n_alarms:
             return Action.NOTHING
@@ -52,7 +56,7 @@ class Policy:
         return Action.ANNOUNCE if self.is_announced else Action.NOTHING
 
     def _escalation(self, signs: Signs) -> Action:
-        was_calm = self.n_calm >= tuning.CALM_ROWS
+        was_calm = self.can_escalate
         if signs.is_big_news and signs.is_alarm:
             self.n_calm = 0
             self.is_escalated |= was_calm

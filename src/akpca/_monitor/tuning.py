@@ -45,6 +45,7 @@ TWIN_ROWS = 1500
 TWIN_SMOOTHING = 0.4
 TWIN_MARGIN = 1.5  # times the 99% quantile in training
 ESCALATION_MARGIN = 1.3  # times that again: a person has been called already
+RECOVERED_INDEX = 2.0  # of one row: without smoothing, normal rows often pass the limit itself
 SPIKE = 5.0  # a squared innovation beyond it counts by its logarithm
 STRAY_ROWS = 7  # over which one sensor's error is taken by its median, which no spike moves
 STRAY_DEVIATIONS = 5.0  # the least such error that counts

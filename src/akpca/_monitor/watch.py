@@ -185,6 +185,8 @@ class Watch:
             surprise = float(news.surprise[first + i])
             level, self.surprise = smoothed(self.surprise, surprise, tuning.TWIN_SMOOTHING)
             is_big_news = is_new_stray or level > tuning.ESCALATION_MARGIN
+            if is_big_news and self.policy.can_escalate:
+                is_big_news = not self._has_recovered(rows[i], settings.limit)
             if self.index > 1:
                 self._note_profile(judged.innovations[first + i])
             signs = Signs(
@@ -206,6 +208,15 @@ class Watch:
         now, memories = zip(*map(smoothed, self.levels, indices, repeat(weight)), strict=True)
         self.levels = Levels(*memories)
         return max(now[:2]), max(now[2:])
+
+    def _has_recovered(self, row: Floats, limit: float) -> bool:
+        """A fault's end is news too, and lags and smoothing keep its alarm up for a while.
+
+        So the row is judged alone, as if its values had always stood so.
+        """
+        steady = np.tile(row[: self.n_variables], (1, self.normal.recipe.lags + 1))
+        index = self.normal.judge(steady, limit).indices.max()
+        return bool(index < min(tuning.RECOVERED_INDEX, self.index))
 
     def _note_profile(self, innovations: Floats) -> None:
         weight = self.normal.recipe.smoothing
