@@ -7,9 +7,9 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from akpca import _limits as limits
-from akpca._backtest import Backtest
+from akpca._base import limits
 from akpca._core.subspace import Projection, Subspace
+from akpca._monitor.backtest import Backtest
 from akpca._monitor.events import Event
 from akpca._monitor.result import MonitorResult
 from akpca._tables.base import MAX_LINE_LENGTH

@@ -17,7 +17,7 @@ from akpca import (
     baselines,
 )
 from akpca._core.window import schedule
-from akpca._io import model_file
+from akpca._persistence import model_file
 from tests.test_persistence import pack, unpack
 
 ROOT = Path(__file__).parents[1]

@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 
 import akpca
 from akpca import AdaptiveKernelPCA, IncrementalKernelPCA, KernelPCAMonitor, baselines
-from akpca._threads import one_blas_thread
+from akpca._base.threads import one_blas_thread
 from akpca.datasets import turning_manifold
 from tests.reference import true_deficit
 

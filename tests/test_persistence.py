@@ -16,7 +16,7 @@ from sklearn.pipeline import make_pipeline
 
 import akpca
 from akpca import AdaptiveKernelPCA, IncrementalKernelPCA, KernelPCAMonitor
-from akpca._io import model_file
+from akpca._persistence import model_file
 from akpca.datasets import turning_manifold
 
 FIXTURES = Path(__file__).parent / "fixtures"

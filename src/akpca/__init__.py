@@ -8,8 +8,8 @@ if _TYPE_CHECKING:
     from akpca._estimators.drop_in import KernelPCA
     from akpca._estimators.incremental import IncrementalKernelPCA
     from akpca._estimators.outliers import KernelPCAOutlierDetector
-    from akpca._io.model_file import load, save
     from akpca._monitor.monitor import KernelPCAMonitor
+    from akpca._persistence.model_file import load, save
 
 __all__ = [
     "AdaptiveKernelPCA",
@@ -29,8 +29,8 @@ _HOMES = {
     "KernelPCA": "_estimators.drop_in",
     "KernelPCAMonitor": "_monitor.monitor",
     "KernelPCAOutlierDetector": "_estimators.outliers",
-    "load": "_io.model_file",
-    "save": "_io.model_file",
+    "load": "_persistence.model_file",
+    "save": "_persistence.model_file",
 }
 
 

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from akpca._arrays import Floats
+from akpca._base.arrays import Floats
+from akpca._base.threads import one_blas_thread
 from akpca._core.kernels import Kernel
 from akpca._core.subspace import Subspace
 from akpca._estimators.incremental import IncrementalKernelPCA
@@ -14,7 +15,6 @@ from akpca._estimators.model import checked_rows
 from akpca._estimators.parts import Job
 from akpca._estimators.reading import SubspaceMixin
 from akpca._estimators.values import check_values
-from akpca._threads import one_blas_thread
 
 try:
     import dask

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from akpca._arrays import Floats
+from akpca._base.arrays import Floats
 
 __all__ = ["drifting_process", "rotating_parabola", "turning_manifold"]
 

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from akpca._arrays import Floats
-from akpca._backtest import backtest
+from akpca._base.arrays import Floats
 from akpca._core.kernels import Kernel
 from akpca._core.subspace import Subspace
 from akpca._core.tiles import gram_product
 from akpca._estimators.reading import SubspaceMixin
+from akpca._monitor.backtest import backtest
 
 __all__ = ["backtest", "deficit", "principal_angles"]
 

@@ -17,14 +17,14 @@ from typing import Any
 
 import numpy as np
 
-from akpca._arrays import Floats
+from akpca._base.arrays import Floats
+from akpca._base.limits import MAX_COMPONENTS, MAX_VALUE
 from akpca._core.kernels import KernelFunction
 from akpca._estimators import settings
 from akpca._estimators.adaptive import AdaptiveKernelPCA
 from akpca._estimators.model import check_settings
 from akpca._estimators.reading import project
 from akpca._estimators.warm_up import WARM_UP_ROWS
-from akpca._limits import MAX_COMPONENTS, MAX_VALUE
 
 try:
     from river import base

@@ -26,7 +26,7 @@ np.save(sys.argv[1], scores)
 # A loop that compiles in no time, in a file with the real one's name.
 SMALL_LOOP = """
 import logging
-from akpca._jit import compiled_for
+from akpca._base.jit import compiled_for
 
 def run(number):
     return 2 * number

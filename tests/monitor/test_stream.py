@@ -9,9 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from akpca import KernelPCAMonitor, load, save
+from akpca._base.constraints import StateError
 from akpca._estimators.model import learned_by, learned_type
-from akpca._io.codec import decode, encode
-from akpca._schema import StateError
+from akpca._persistence.codec import decode, encode
 
 N_ROWS = 1200
 

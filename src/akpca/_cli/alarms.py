@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from akpca import KernelPCAMonitor
-from akpca._arrays import Flags, Floats, Indices
+from akpca._base.arrays import Flags, Floats, Indices
 from akpca._cli.models import recording
 from akpca._cli.terminal import say
 from akpca._monitor.events import MAX_EVENTS, Event

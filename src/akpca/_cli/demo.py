@@ -17,7 +17,7 @@ def demo(
     from akpca._cli.race import tracking_race
     from akpca._cli.showcase import monitoring_showcase
     from akpca._cli.terminal import say
-    from akpca._io.files import check_writable
+    from akpca._persistence.files import check_writable
 
     check_writable(report)
     console = Console()

@@ -8,8 +8,8 @@ from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
 
-from akpca._io.files import is_stream
 from akpca._monitor.herald import Notice
+from akpca._persistence.files import is_stream
 
 
 def line_for(notice: Notice, asset: str | None) -> str:

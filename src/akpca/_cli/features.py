@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from akpca._arrays import Flags, Floats, as_floats
+from akpca._base.arrays import Flags, Floats, as_floats
 from akpca._cli.naming import Naming
 from akpca._cli.terminal import say
 from akpca._core.subspace import Projection

@@ -41,7 +41,7 @@ def fit(
     from akpca._cli.history import fit_here, fit_on_cluster, rows_of
     from akpca._cli.models import save_with
     from akpca._estimators.model import check_settings
-    from akpca._io.files import check_writable
+    from akpca._persistence.files import check_writable
     from akpca._tables import open_table, refuse_overwriting
 
     settings = options.given(

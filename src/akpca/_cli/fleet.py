@@ -17,8 +17,8 @@ from akpca._cli.sinks import Sinks
 from akpca._cli.terminal import progress, say
 from akpca._cli.workers import Workers, open_workers
 from akpca._estimators.model import learned_by
-from akpca._io.files import replacing
-from akpca._io.lock import locked
+from akpca._persistence.files import replacing
+from akpca._persistence.lock import locked
 from akpca._tables.base import counted, shown
 from akpca._tables.output import JoinedTables, open_joined
 from akpca._tables.splitting import Split, has_column, split

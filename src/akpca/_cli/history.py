@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import chain
 
 from akpca import IncrementalKernelPCA
-from akpca._arrays import Floats
+from akpca._base.arrays import Floats
 from akpca._cli.cluster import connected, fit_blocks
 from akpca._cli.features import Features
 from akpca._cli.terminal import Advance

@@ -25,8 +25,8 @@ def mark(
     from akpca import KernelPCAMonitor, save
     from akpca._cli.asset import state_of
     from akpca._cli.models import load_as
-    from akpca._io.lock import locked
     from akpca._monitor.words import what
+    from akpca._persistence.lock import locked
 
     choice: Any = verdict.lower()
     if choice not in _EFFECTS:

@@ -6,12 +6,12 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from akpca._arrays import as_floats
+from akpca._base.arrays import as_floats
 from akpca._cli.features import Features
 from akpca._cli.naming import Naming
 from akpca._estimators.frames import Recording, Times
 from akpca._estimators.model import Model, columns_of, is_adjustable, renamed
-from akpca._io.model_file import as_bytes, load, save
+from akpca._persistence.model_file import as_bytes, load, save
 from akpca._tables import Block, Table
 from akpca._tables.times import NO_TIME, SECOND
 

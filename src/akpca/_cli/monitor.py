@@ -94,8 +94,8 @@ def monitor(
     from akpca._cli.sinks import open_sinks
     from akpca._cli.watching import watch
     from akpca._estimators.model import check_settings
-    from akpca._io.files import check_writable
-    from akpca._io.lock import locked
+    from akpca._persistence.files import check_writable
+    from akpca._persistence.lock import locked
     from akpca._tables import refuse_overwriting
 
     settings = options.given(

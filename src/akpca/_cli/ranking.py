@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from akpca import KernelPCAOutlierDetector
-from akpca._arrays import Floats, Indices, spans
+from akpca._base.arrays import Floats, Indices, spans
+from akpca._base.limits import MAX_TRAINING_CELLS
 from akpca._cli.features import Features
 from akpca._core.neighbours import expected_values
 from akpca._estimators.model import learned_by
-from akpca._limits import MAX_TRAINING_CELLS
 from akpca._monitor.words import reading
 from akpca._tables import Block, Table, open_output
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from akpca._arrays import spans
+from akpca._base.arrays import spans
 from akpca._cli.run import Run
 from akpca._cli.terminal import progress
 from akpca._tables import Block, Table, open_output

@@ -11,7 +11,7 @@ from types import FrameType
 import typer
 
 from akpca._cli.terminal import discard_output, say
-from akpca._io.files import replacing
+from akpca._persistence.files import replacing
 
 _SAVE_SECONDS = 5.0
 _SIGNALS = [each for each in signal.Signals if each.name in ("SIGINT", "SIGTERM", "SIGHUP")]

@@ -7,7 +7,7 @@ from itertools import islice, product
 import numpy as np
 import polars as pl
 
-from akpca._arrays import Flags, Floats
+from akpca._base.arrays import Flags, Floats
 from akpca._tables import Block, Table
 from akpca._tables.base import shown
 from akpca._tables.cells import Kind, declared_markers, kind_of, quantity_in

@@ -7,6 +7,8 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from akpca._base.notes import InputError
+
 Advance = Callable[[int, float | None], None]  # more rows done, and the share of all so far
 
 
@@ -57,6 +59,9 @@ def plain_messages() -> Iterator[None]:
         place = f"{error.filename}: " if error.filename else ""
         say(f"Error: {place}{error.strerror or error}")
         sys.exit(1)
+    except InputError as error:
+        say(f"Error: {error.note.worded(flag_for)}")
+        sys.exit(1)
     except (ValueError, ImportError) as error:
         say(f"Error: {error}")
         sys.exit(1)
@@ -94,3 +99,7 @@ def progress(verb: str, *, writes_to_stdout: bool = False) -> Iterator[Advance]:
             bar.update(task, total=None if share is None else 1, completed=share or 0, rows=done)
 
         yield advance
+
+
+def flag_for(setting: str) -> str:
+    return "--" + setting.replace("_", "-")

@@ -37,8 +37,8 @@ def track(
     from akpca._cli.results import projection_columns, write_results
     from akpca._cli.run import Run
     from akpca._estimators.sliding import SlidingWindow
-    from akpca._io.files import check_writable
-    from akpca._io.lock import locked
+    from akpca._persistence.files import check_writable
+    from akpca._persistence.lock import locked
     from akpca._tables import open_table, refuse_overwriting
 
     settings = options.given(

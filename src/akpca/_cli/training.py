@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from akpca._arrays import Flags
+from akpca._base.arrays import Flags
+from akpca._base.limits import MAX_TRAINING_CELLS
 from akpca._cli.terminal import say
-from akpca._limits import MAX_TRAINING_CELLS
 from akpca._tables import Block, Table
 from akpca._tables.base import counted, shown
 from akpca._tables.times import LONGEST, SECOND, usual_step, written

@@ -8,8 +8,7 @@ from pathlib import Path
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from akpca._arrays import Floats
-from akpca._backtest import Backtest
+from akpca._base.arrays import Floats
 from akpca._cli import start, training
 from akpca._cli.alarms import Alarms
 from akpca._cli.gauges import Progress
@@ -22,6 +21,7 @@ from akpca._cli.sinks import Sinks
 from akpca._cli.terminal import say
 from akpca._cli.truth import Truth
 from akpca._estimators.model import learned_by
+from akpca._monitor.backtest import Backtest
 from akpca._monitor.herald import Herald, Notice
 from akpca._monitor.ledger import Ledger
 from akpca._monitor.watch import Watch

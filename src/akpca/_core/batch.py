@@ -4,12 +4,12 @@ from typing import Annotated, NamedTuple, Self
 
 import numpy as np
 
-from akpca._arrays import Floats
+from akpca._base.arrays import Floats
+from akpca._base.constraints import NOT_NEGATIVE
 from akpca._core import exact
 from akpca._core.kernels import Kernel, Lifted
 from akpca._core.ritz import centred_scores
 from akpca._core.rows import Rows, doubles, in_precision, row_spans, to_host
-from akpca._schema import NOT_NEGATIVE
 
 
 class Spectrum(NamedTuple):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from akpca._arrays import Floats
+from akpca._base.arrays import Floats
 from akpca._core.kernels import Kernel
 
 _HIDING_RATIO = 1e10  # of variances: the smaller then has too few digits left

@@ -9,7 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from akpca._arrays import Floats, padded
+from akpca._base.arrays import Floats, padded
+from akpca._base.limits import MAX_COMPONENTS
+from akpca._base.threads import one_blas_thread
 from akpca._core.kernels import Kernel, Lifted
 from akpca._core.krylov import Goal, coefficients_of, krylov, leading_pairs
 from akpca._core.ritz import (
@@ -22,8 +24,6 @@ from akpca._core.ritz import (
 )
 from akpca._core.rows import Rows, to_host
 from akpca._core.subspace import Subspace
-from akpca._limits import MAX_COMPONENTS
-from akpca._threads import one_blas_thread
 
 TOL = 1e-8
 _DENSE_ROWS = 512

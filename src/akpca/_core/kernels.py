@@ -12,7 +12,9 @@ from typing import Annotated, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from akpca._arrays import Floats, quantile_rows, spans
+from akpca._base.arrays import Floats, quantile_rows, spans
+from akpca._base.constraints import POSITIVE, Within, require
+from akpca._base.limits import MAX_DEGREE
 from akpca._core.rows import (
     Array,
     Rows,
@@ -33,8 +35,6 @@ from akpca._core.rows import (
     squared_lengths,
     to_host,
 )
-from akpca._limits import MAX_DEGREE
-from akpca._schema import POSITIVE, Within, require
 
 KernelFunction = Callable[[Floats, Floats], Floats]
 

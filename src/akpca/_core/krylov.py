@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from akpca._arrays import Floats
+from akpca._base.arrays import Floats
 from akpca._core.kernels import Kernel, Lifted
 from akpca._core.ritz import centred_scores, magnitude_of
 from akpca._core.rows import Rows, precision_of

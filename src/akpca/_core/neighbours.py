@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from akpca._arrays import Floats, Indices, spans, tile_rows
+from akpca._base.arrays import Floats, Indices, spans, tile_rows
 from akpca._core.rows import Rows, column_medians, inner, is_sparse, less, squared_lengths
 
 NEIGHBOURS = 10

@@ -20,7 +20,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from akpca._arrays import Floats, Indices, Numbers, as_floats, spans, tile_rows
+from akpca._base.arrays import Floats, Indices, Numbers, as_floats, spans, tile_rows
 from akpca._core.kernels import Kernel
 from akpca._core.subspace import Subspace
 

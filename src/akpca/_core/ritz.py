@@ -13,7 +13,7 @@ from typing import Annotated, NamedTuple
 
 import numpy as np
 
-from akpca._arrays import Floats
+from akpca._base.arrays import Floats
 
 RANK_FLOOR = 1e-12  # of κ: a squared length below it may be rounding
 _SMALL_MATRIX = 64  # up to this size, a few eigenpairs take as long as all

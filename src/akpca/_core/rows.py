@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
-from akpca._arrays import TILE_CELLS, Floats, Indices, as_floats, spans
+from akpca._base.arrays import TILE_CELLS, Floats, Indices, as_floats, spans
 
 Rows = Any  # of shape (n_rows, n_features), in any storage. Not all of them have a `len`.
 Array = Any  # dense, on the device of some rows

@@ -4,11 +4,11 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from akpca._arrays import Floats, Numbers, quantile_rows, spans
+from akpca._base.arrays import Floats, Numbers, quantile_rows, spans
+from akpca._base.threads import in_order
 from akpca._core.kernels import Kernel
 from akpca._core.landmarks.span import Span
 from akpca._core.rows import Rows, picked, to_host
-from akpca._threads import in_order
 
 _FIRST_LANDMARKS, _LANDMARKS = 96, 384
 _MOST_CELLS = 50_000_000  # of the features, which are in single precision

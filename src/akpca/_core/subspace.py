@@ -6,7 +6,9 @@ from typing import Annotated, NamedTuple, Self
 
 import numpy as np
 
-from akpca._arrays import Floats, spans, tile_rows
+from akpca._base.arrays import Floats, spans, tile_rows
+from akpca._base.constraints import NOT_NEGATIVE
+from akpca._base.threads import one_blas_thread
 from akpca._core.kernels import Kernel, Lifted
 from akpca._core.rows import (
     HostRows,
@@ -19,8 +21,6 @@ from akpca._core.rows import (
     stored_like,
 )
 from akpca._core.tiles import gram_product
-from akpca._schema import NOT_NEGATIVE
-from akpca._threads import one_blas_thread
 
 _MOST_ROWS_AT_ONCE = 2048  # more would be no quicker
 

@@ -3,7 +3,8 @@
 from functools import reduce
 from operator import add
 
-from akpca._arrays import TILE_CELLS, spans
+from akpca._base.arrays import TILE_CELLS, spans
+from akpca._base.threads import in_order
 from akpca._core.kernels import Kernel, Lifted
 from akpca._core.rows import (
     Array,
@@ -14,7 +15,6 @@ from akpca._core.rows import (
     precision_of,
     tile_cells,
 )
-from akpca._threads import in_order
 
 # An eighth of the probes within these bounds, since a tile on the diagonal is computed whole.
 _LOWEST_BAND, _HIGHEST_BAND = 128, 256

@@ -4,7 +4,7 @@ from typing import Any, Self
 
 from numpy.typing import ArrayLike
 
-from akpca._arrays import Floats, Numbers
+from akpca._base.arrays import Floats, Numbers
 from akpca._core.kernels import KernelFunction
 from akpca._core.window.tracker import WindowTracker
 from akpca._estimators import settings, sliding

@@ -12,7 +12,8 @@ from sklearn.exceptions import NotFittedError
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.metrics.pairwise import pairwise_kernels
 
-from akpca._arrays import Floats, spans
+from akpca._base.arrays import Floats, spans
+from akpca._base.limits import MAX_COMPONENTS, MAX_DEGREE
 from akpca._core.batch import Spectrum, gram_matrix
 from akpca._core.caveats import narrow_kernel
 from akpca._core.kernels import BY_NAME, Kernel, KernelRecipe, Lifted
@@ -37,7 +38,6 @@ from akpca._core.tiles import gram_product
 from akpca._estimators.inputs import as_rows, is_single
 from akpca._estimators.model import Model, adopt
 from akpca._estimators.values import check_values
-from akpca._limits import MAX_COMPONENTS, MAX_DEGREE
 
 _RESIDUAL = 3e-6  # of the leading eigenpairs, which gives scores to more than six digits
 _ROWS_FOR_EACH = 12  # with fewer for each component, iterating does not pay

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import narwhals.stable.v2 as nw
 import numpy as np
 
-from akpca._arrays import Flags, Floats, Numbers
+from akpca._base.arrays import Flags, Floats, Numbers
 
 _MICROSECONDS = 1e6
 

@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_array, check_random_state
 
-from akpca._arrays import Floats, Indices, quantile_rows
+from akpca._base.arrays import Floats, Indices, quantile_rows
+from akpca._base.limits import MAX_LANDMARK_CELLS, MAX_VALUE
 from akpca._core.kernels import Kernel
 from akpca._core.landmarks.summary import Plan
 from akpca._core.rows import Rows, doubles, is_sparse, picked, to_host
 from akpca._estimators.inputs import library_of
 from akpca._estimators.model import Columns
-from akpca._limits import MAX_LANDMARK_CELLS, MAX_VALUE
 
 _TYPICAL_CELLS = 2_000_000
 _TYPICAL_ROWS = (300, 20_000)  # at least and at most

@@ -7,7 +7,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from akpca._arrays import Floats
+from akpca._base.arrays import Floats
+from akpca._base.limits import MAX_LANDMARKS
 from akpca._core.kernels import Kernel, KernelFunction
 from akpca._core.landmarks.components import deficit_estimate
 from akpca._core.landmarks.tracker import LandmarkTracker
@@ -18,7 +19,6 @@ from akpca._estimators.model import Model, columns_of, learned_by
 from akpca._estimators.reading import SubspaceMixin
 from akpca._estimators.stream import StreamMixin
 from akpca._estimators.warm_up import Recipe, Stream
-from akpca._limits import MAX_LANDMARKS
 
 
 class IncrementalKernelPCA(StreamMixin, SubspaceMixin, Model):

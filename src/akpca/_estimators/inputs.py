@@ -8,9 +8,9 @@ from scipy.sparse import csr_array, issparse
 from sklearn import get_config
 from sklearn.utils import check_array
 
+from akpca._base.limits import MAX_FEATURES, MAX_SPARSE_FEATURES
 from akpca._core.rows import Rows, namespace, to_host
 from akpca._estimators.frames import Recording, frame_of, numbers_in, without_time
-from akpca._limits import MAX_FEATURES, MAX_SPARSE_FEATURES
 
 _ACCEPTED = "Pass a 2-D array, a list of rows or a data frame, of shape (n_rows, n_features)."
 

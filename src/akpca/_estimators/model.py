@@ -18,12 +18,12 @@ from sklearn import get_config
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from akpca._base.constraints import Mark, Within, require
+from akpca._base.limits import MAX_SPARSE_FEATURES, MAX_VALUE
 from akpca._core.rows import Rows
 from akpca._estimators.frames import without_time
 from akpca._estimators.inputs import as_rows, column_labels, library_of
 from akpca._estimators.values import check_values
-from akpca._limits import MAX_SPARSE_FEATURES, MAX_VALUE
-from akpca._schema import Mark, Within, require
 
 _FLOAT64 = np.dtype(np.float64)
 _FEW_CELLS = 4096  # past this, scikit-learn's validation is a small part of a call

@@ -9,7 +9,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import OutlierMixin
 
-from akpca._arrays import Floats
+from akpca._base.arrays import Floats
+from akpca._base.constraints import Mark, Within
+from akpca._base.limits import MAX_COMPONENTS, MAX_LANDMARKS
+from akpca._base.threads import one_blas_thread
 from akpca._core.caveats import narrow_kernel
 from akpca._core.kernels import KernelFunction, KernelRecipe
 from akpca._core.landmarks.novelty import Novelty
@@ -29,9 +32,6 @@ from akpca._estimators import settings
 from akpca._estimators.history import checked_weights, plan_for, typical_rows
 from akpca._estimators.inputs import as_rows, is_single
 from akpca._estimators.model import Model, adopt
-from akpca._limits import MAX_COMPONENTS, MAX_LANDMARKS
-from akpca._schema import Mark, Within
-from akpca._threads import one_blas_thread
 
 _NARROWING = 2.0  # of the median gamma: local structure then counts, as for nearest neighbours
 _EXTREME_SHARE, _WILD_SPANS = 0.005, 10  # a value so far past the rest does not set a scale

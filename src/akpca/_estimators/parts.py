@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.base import clone
 
-from akpca._arrays import Floats, Numbers
+from akpca._base.arrays import Floats, Numbers
 from akpca._core.kernels import Kernel
 from akpca._core.landmarks.sample import Sample
 from akpca._core.landmarks.summary import Plan, Summary

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
-from akpca._arrays import Floats
+from akpca._base.arrays import Floats
 from akpca._core.neighbours import recovered_share
 from akpca._core.preimage import WeightedRows, denoised, pre_images
 from akpca._core.rows import Rows, beside, doubles, in_precision, is_sparse, stored_like, to_host

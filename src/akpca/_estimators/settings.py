@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from akpca._base.limits import MAX_COMPONENTS, MAX_DEGREE
 from akpca._core.kernels import BY_NAME
-from akpca._limits import MAX_COMPONENTS, MAX_DEGREE
 
 NAMES = tuple(BY_NAME)
 _REFUSED_KERNELS = {

@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from akpca._arrays import Floats, Numbers, as_floats
+from akpca._base.arrays import Floats, Numbers, as_floats
+from akpca._base.limits import MAX_WINDOW, check_window_cells
 from akpca._core.subspace import Projection
 from akpca._core.window.state import Window
 from akpca._core.window.tracker import WindowTracker
 from akpca._estimators import settings
 from akpca._estimators.values import check_values
 from akpca._estimators.warm_up import Recipe, Stream, joined
-from akpca._limits import MAX_WINDOW, check_window_cells
 
 
 @dataclass(eq=False)

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import TransformerMixin
 
-from akpca._arrays import Floats, spans
+from akpca._base.arrays import Floats, spans
 from akpca._core.rows import Rows, is_on_host, rows_from, to_host
 from akpca._core.subspace import Projection, Subspace
 from akpca._estimators import settings

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from akpca._base.limits import MAX_VALUE
 from akpca._core.rows import (
     Rows,
     doubles,
@@ -13,7 +14,6 @@ from akpca._core.rows import (
     squared_lengths,
     to_host,
 )
-from akpca._limits import MAX_VALUE
 
 
 def check_values(rows: Rows, labels: Sequence[str] | None = None, *, gaps: bool = False) -> None:

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Generic, NamedTuple, Self, TypeVar
 
 import numpy as np
 
-from akpca._arrays import Floats
+from akpca._base.arrays import Floats
 from akpca._core.kernels import KernelRecipe
 from akpca._core.landmarks.tracker import LandmarkTracker
 from akpca._core.rows import HostRows, Rows, are_all_alike, doubles, picked, stacked, stored_like

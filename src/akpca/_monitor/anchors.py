@@ -6,12 +6,12 @@ from typing import Annotated, Literal, NamedTuple, Self
 
 import numpy as np
 
-from akpca._arrays import Floats
+from akpca._base.arrays import Floats
+from akpca._base.constraints import POSITIVE, Count, Within, require
 from akpca._monitor import tuning
 from akpca._monitor.forecast import Forecast, Moments, Units
 from akpca._monitor.limits import Tail
 from akpca._monitor.rows import even_sample
-from akpca._schema import POSITIVE, Count, Within, require
 
 _STATE_ROWS = 250  # that a state keeps for the place chart
 _STATE_EVENTS = 1000

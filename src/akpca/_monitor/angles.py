@@ -6,8 +6,8 @@ from typing import Annotated, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from akpca._arrays import Floats
-from akpca._schema import NOT_NEGATIVE, Count
+from akpca._base.arrays import Floats
+from akpca._base.constraints import NOT_NEGATIVE, Count
 
 _TURN = 360.0
 _NEAR_NORTH = 30.0  # degrees: a crossing starts and ends within this

@@ -4,7 +4,7 @@ from typing import Annotated, NamedTuple
 
 import numpy as np
 
-from akpca._arrays import Floats
+from akpca._base.arrays import Floats
 from akpca._monitor.anchors import Settled
 from akpca._monitor.forecast import Forecast, Units
 from akpca._monitor.learner import Learner

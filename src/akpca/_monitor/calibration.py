@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from akpca._arrays import Flags, Floats, Indices
+from akpca._base.arrays import Flags, Floats, Indices
 from akpca._monitor import screening, tuning
 from akpca._monitor.anchors import Anchors
 from akpca._monitor.angles import Angles

@@ -6,8 +6,8 @@ from typing import Annotated, Self
 
 import numpy as np
 
-from akpca._arrays import Floats, Indices, Numbers, as_floats
-from akpca._schema import require
+from akpca._base.arrays import Floats, Indices, Numbers, as_floats
+from akpca._base.constraints import require
 
 _CALLER_OF_FIT = 3
 _COUNTER_ROWS = 2000

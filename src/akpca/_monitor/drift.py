@@ -5,10 +5,10 @@ from typing import Annotated, Self
 
 import numpy as np
 
-from akpca._arrays import Floats
+from akpca._base.arrays import Floats
+from akpca._base.constraints import NOT_NEGATIVE
 from akpca._monitor import tuning
 from akpca._monitor.anchors import Anchors
-from akpca._schema import NOT_NEGATIVE
 
 _MOST_SENSORS = 5  # of each group, that are looked for
 

@@ -7,9 +7,9 @@ from typing import Annotated, Literal, NamedTuple, Self
 
 import numpy as np
 
-from akpca._arrays import Floats
+from akpca._base.arrays import Floats
+from akpca._base.constraints import Count, Mark, require
 from akpca._monitor.blame import Blame
-from akpca._schema import Count, Mark, require
 
 MAX_EVENTS = 10_000
 _MAX_VARIABLES = 5

@@ -15,9 +15,9 @@ from typing import Annotated, NamedTuple, Self
 import numpy as np
 from scipy.linalg import lapack
 
-from akpca._arrays import Floats, Indices, as_floats, spans
+from akpca._base.arrays import Floats, Indices, as_floats, spans
+from akpca._base.constraints import POSITIVE, Within, require
 from akpca._monitor import tuning
-from akpca._schema import POSITIVE, Within, require
 
 _STACK_CELLS = 2**20
 # Drawn values add a little less than the full scatter, or a dead sensor's would grow for ever.

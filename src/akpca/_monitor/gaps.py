@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from akpca._arrays import Floats, Indices, spans
+from akpca._base.arrays import Floats, Indices, spans
 
 _TRAINING_ROUNDS = 4
 _STACK_CELLS = 2**20

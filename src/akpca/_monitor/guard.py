@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 from typing import Annotated
 
-from akpca._arrays import Floats
+from akpca._base.arrays import Floats
+from akpca._base.constraints import NOT_NEGATIVE, Mark
 from akpca._monitor import tuning
-from akpca._schema import NOT_NEGATIVE, Mark
 
 GappyRows = list[Annotated[Floats, "width", Mark.GAPS]]
 

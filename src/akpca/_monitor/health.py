@@ -6,9 +6,9 @@ from typing import Annotated, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from akpca._arrays import Flags, Floats, Indices
+from akpca._base.arrays import Flags, Floats, Indices
+from akpca._base.constraints import POSITIVE, Count, Mark, Within, require
 from akpca._monitor import tuning
-from akpca._schema import POSITIVE, Count, Mark, Within, require
 
 _NEVER = 2.0**62
 _MOST_ALLOWANCES = 10_000

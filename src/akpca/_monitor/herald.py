@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
+from akpca._base.constraints import NOT_NEGATIVE, Count
 from akpca._monitor.events import MAX_EVENTS, Event, EventLog
-from akpca._schema import NOT_NEGATIVE, Count
 
 
 class Notice(NamedTuple):

@@ -6,11 +6,11 @@ from typing import Annotated, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from akpca._arrays import Flags, Floats, Indices
+from akpca._base.arrays import Flags, Floats, Indices
+from akpca._base.constraints import Mark, require
 from akpca._monitor.angles import Angles
 from akpca._monitor.health import Health
 from akpca._monitor.rows import lagged
-from akpca._schema import Mark, require
 
 
 class Intaken(NamedTuple):

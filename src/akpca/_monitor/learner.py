@@ -6,7 +6,8 @@ from typing import Annotated, Self
 
 import numpy as np
 
-from akpca._arrays import Floats
+from akpca._base.arrays import Floats
+from akpca._base.constraints import Within
 from akpca._core.kernels import KernelRecipe
 from akpca._core.subspace import Projection, Subspace
 from akpca._core.window.state import Window
@@ -14,7 +15,6 @@ from akpca._core.window.tracker import WindowTracker
 from akpca._monitor import tuning
 from akpca._monitor.gaps import Filler, completed
 from akpca._monitor.place import Baseline
-from akpca._schema import Within
 
 _TOLERANCE = 1e-2
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Annotated, NamedTuple
 
-from akpca._schema import Count, Mark
+from akpca._base.constraints import Count, Mark
 
 
 class Position(NamedTuple):

@@ -6,9 +6,9 @@ import numpy as np
 from scipy.signal import lfilter
 from scipy.special import chdtri, ndtr, stdtrit
 
-from akpca._arrays import Floats
+from akpca._base.arrays import Floats
+from akpca._base.constraints import NOT_NEGATIVE, Within
 from akpca._monitor import tuning
-from akpca._schema import NOT_NEGATIVE, Within
 
 _LARGEST_MEMORY = 4.0  # in limits
 _FEWEST_INDEPENDENT = 30

@@ -9,12 +9,14 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from akpca._arrays import Floats, Indices, spans, tile_rows
+from akpca._base.arrays import Floats, Indices, spans, tile_rows
+from akpca._base.constraints import Within, require
+from akpca._base.limits import MAX_LAGS, check_lagged_width
+from akpca._base.threads import one_blas_thread
 from akpca._core.kernels import KernelFunction
 from akpca._estimators import settings
 from akpca._estimators.frames import Recording, like, outline_of, times_of
 from akpca._estimators.model import Model, adopt
-from akpca._limits import MAX_LAGS, check_lagged_width
 from akpca._monitor import tuning
 from akpca._monitor.angles import Angles
 from akpca._monitor.blame import blame, expected
@@ -34,8 +36,6 @@ from akpca._monitor.screening import obviously_dirty
 from akpca._monitor.timeline import Stretch
 from akpca._monitor.upgrade import PlaceOnly
 from akpca._monitor.watch import Settings, Watch
-from akpca._schema import Within, require
-from akpca._threads import one_blas_thread
 
 FROZEN_WARNING = "A lasting alarm froze the model"
 

@@ -10,7 +10,8 @@ from typing import Annotated, NamedTuple, Self
 
 import numpy as np
 
-from akpca._arrays import Floats
+from akpca._base.arrays import Floats
+from akpca._base.constraints import Count
 from akpca._core.subspace import Projection
 from akpca._monitor import tuning
 from akpca._monitor.anchors import Anchors, Origin, Settled, are_alike
@@ -19,7 +20,6 @@ from akpca._monitor.learner import Learner
 from akpca._monitor.place import Baseline
 from akpca._monitor.recipe import Recipe
 from akpca._monitor.rows import is_sampled
-from akpca._schema import Count
 
 _FEWEST_PLACE_ROWS = 100  # that stand for a state
 

@@ -5,7 +5,8 @@ from typing import Annotated, NamedTuple
 
 import numpy as np
 
-from akpca._arrays import Floats, Indices
+from akpca._base.arrays import Floats, Indices
+from akpca._base.constraints import POSITIVE
 from akpca._core.exact import exact_subspace
 from akpca._core.kernels import Kernel, KernelRecipe
 from akpca._core.subspace import Projection, Subspace
@@ -14,7 +15,6 @@ from akpca._monitor.gaps import Filler, completed, self_completed
 from akpca._monitor.limits import Tail, without_glitches
 from akpca._monitor.recipe import Recipe
 from akpca._monitor.rows import even_sample, folds
-from akpca._schema import POSITIVE
 
 _LARGEST_DEVIATION = 1e9  # further out is no more alarming, and a polynomial would overflow
 _T2_WEIGHT = 0.25  # the lesser part: under a narrow kernel, T² falls for a large fault

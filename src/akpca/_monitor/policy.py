@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from enum import Flag, auto
 from typing import NamedTuple
 
+from akpca._base.constraints import Count
 from akpca._monitor import tuning
-from akpca._schema import Count
 
 
 class Signs(NamedTuple):

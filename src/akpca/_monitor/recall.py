@@ -5,11 +5,11 @@ from typing import Annotated, NamedTuple, Self
 
 import numpy as np
 
-from akpca._arrays import Floats
+from akpca._base.arrays import Floats
+from akpca._base.constraints import Count, Mark
 from akpca._monitor.anchors import Anchors, are_alike
 from akpca._monitor.events import Event
 from akpca._monitor.rows import even_sample
-from akpca._schema import Count, Mark
 
 _EVENT_ROWS = 64
 _MOST_ANNOUNCED, _MOST_FAINT = 200, 10

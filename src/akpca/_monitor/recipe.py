@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Annotated
 
+from akpca._base.constraints import POSITIVE, Within, require
+from akpca._base.limits import MAX_COMPONENTS, MAX_LAGS
 from akpca._core.kernels import BY_NAME, KernelFunction
-from akpca._limits import MAX_COMPONENTS, MAX_LAGS
-from akpca._schema import POSITIVE, Within, require
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import NDArray
 
-from akpca._arrays import Floats, Indices
+from akpca._base.arrays import Floats, Indices
 from akpca._estimators.frames import filled_outline
 
 N_SCORES = 3

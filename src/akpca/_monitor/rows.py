@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from akpca._arrays import Floats, Indices, Numbers, as_floats
+from akpca._base.arrays import Floats, Indices, Numbers, as_floats
 from akpca._monitor import tuning
 
 DEFAULT_LAGS = 2

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from akpca._arrays import Flags, Floats
+from akpca._base.arrays import Flags, Floats
 from akpca._monitor import tuning
 from akpca._monitor.limits import moving_average
 from akpca._monitor.rows import gross_outliers, survey

@@ -6,9 +6,9 @@ from typing import Annotated, Self
 import numpy as np
 from scipy.ndimage import median_filter
 
-from akpca._arrays import Floats
+from akpca._base.arrays import Floats
+from akpca._base.constraints import NOT_NEGATIVE, Count, require
 from akpca._monitor import tuning
-from akpca._schema import NOT_NEGATIVE, Count, require
 
 
 @dataclass(eq=False)

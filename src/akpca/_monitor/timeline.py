@@ -8,10 +8,10 @@ from typing import Annotated, NamedTuple, Self
 
 import numpy as np
 
-from akpca._arrays import Floats
+from akpca._base.arrays import Floats
+from akpca._base.constraints import Count, Mark, Within
 from akpca._estimators.frames import Times
 from akpca._monitor.events import Event, EventLog, Run
-from akpca._schema import Count, Mark, Within
 
 # A sensor is seen to have failed only some rows later. No event's time goes back further.
 _KEPT_ROWS = 5000

@@ -6,11 +6,11 @@ from typing import Annotated, NamedTuple, Self
 
 import numpy as np
 
-from akpca._arrays import Floats
+from akpca._base.arrays import Floats
+from akpca._base.constraints import POSITIVE, Cache
 from akpca._monitor import tuning
 from akpca._monitor.forecast import Forecast, Moments, Units
 from akpca._monitor.limits import moving_average
-from akpca._schema import POSITIVE, Cache
 
 _ROUNDING_SAFE = 100.0  # deviations: a larger value would leave its rounding behind in the moments
 

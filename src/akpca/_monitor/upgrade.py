@@ -5,7 +5,8 @@ from typing import Annotated
 
 import numpy as np
 
-from akpca._arrays import Floats
+from akpca._base.arrays import Floats
+from akpca._base.constraints import NOT_NEGATIVE, Count, Mark
 from akpca._monitor.angles import Angles
 from akpca._monitor.calibration import fit_forecast
 from akpca._monitor.events import EventLog
@@ -20,7 +21,6 @@ from akpca._monitor.recipe import Recipe
 from akpca._monitor.rows import Scales
 from akpca._monitor.screening import obviously_dirty
 from akpca._monitor.watch import Watch
-from akpca._schema import NOT_NEGATIVE, Count, Mark
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,7 +14,8 @@ from typing import Annotated, NamedTuple, Self
 
 import numpy as np
 
-from akpca._arrays import Flags, Floats
+from akpca._base.arrays import Flags, Floats
+from akpca._base.constraints import NOT_NEGATIVE, Count, require
 from akpca._monitor import failures, tuning
 from akpca._monitor.anchors import Origin, Settled, profile_of
 from akpca._monitor.blame import Blame, blame, expected, forecast_shares, foretold
@@ -32,7 +33,6 @@ from akpca._monitor.rows import gross_outliers, is_mostly_present
 from akpca._monitor.strays import Strays
 from akpca._monitor.timeline import Timeline
 from akpca._monitor.twin import Twin
-from akpca._schema import NOT_NEGATIVE, Count, require
 
 _TILE = 25
 _RECENT_ROWS = tuning.MAX_SUPPORT // 2

@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from akpca._arrays import Floats
+from akpca._base.arrays import Floats
 from akpca._tables.names import words_of
 
 _ANGLE_NAME = re.compile(

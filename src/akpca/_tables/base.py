@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from polars.exceptions import PanicException
 
-from akpca._arrays import Flags
+from akpca._base.arrays import Flags
 
 MAX_COLUMNS = 100_000
 MAX_LINE_LENGTH = 4_000_000

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 import polars.selectors as cs
 
-from akpca._arrays import Indices, Numbers, spans
+from akpca._base.arrays import Indices, Numbers, spans
 from akpca._tables.base import TableError, check_width, counted, decoding
 from akpca._tables.grid import Grid
 from akpca._tables.sheet import Heading, Plain, as_matrix

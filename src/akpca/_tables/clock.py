@@ -8,7 +8,7 @@ from typing import Protocol
 import numpy as np
 import polars as pl
 
-from akpca._arrays import Floats, Indices
+from akpca._base.arrays import Floats, Indices
 from akpca._tables.base import TableError, shown
 from akpca._tables.stamps import DATED, UNDATED, Order, Stamps, midnights, read_stamps
 from akpca._tables.times import (

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from akpca._arrays import Indices, spans
+from akpca._base.arrays import Indices, spans
 from akpca._tables.base import PIECE_CELLS, SEPARATOR_NAMES, TableError
 from akpca._tables.grid import Grid, split_all
 from akpca._tables.layout import Layout, Sample, find_layout

@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from akpca._arrays import Flags, Floats, Indices
+from akpca._base.arrays import Flags, Floats, Indices
 from akpca._tables.base import MAX_COLUMNS
 from akpca._tables.records import QUOTED_BREAK, Records
 from akpca._tables.stamps import WITH_SPACES

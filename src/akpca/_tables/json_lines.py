@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from akpca._arrays import Indices, spans
+from akpca._base.arrays import Indices, spans
 from akpca._tables.base import PIECE_CELLS, TableError, check_width, listed, warn
 from akpca._tables.grid import Grid
 from akpca._tables.options import ReadOptions

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from akpca._arrays import Flags, Floats
+from akpca._base.arrays import Flags, Floats
 from akpca._tables.cells import NUMBER, declared_markers, quantity_in, tidy
 from akpca._tables.grid import Grid
 from akpca._tables.options import ReadOptions

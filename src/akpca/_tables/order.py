@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from akpca._arrays import Indices
+from akpca._base.arrays import Indices
 from akpca._tables.block import Block
 from akpca._tables.flaws import Flaws
 from akpca._tables.times import DAY, NO_TIME, Nanoseconds

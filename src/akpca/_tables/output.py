@@ -12,7 +12,7 @@ from typing import IO
 
 import numpy as np
 
-from akpca._io.files import replacing
+from akpca._persistence.files import replacing
 from akpca._tables.base import TableError, printable, shown
 
 _STANDARD_OUTPUT = "standard output"

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from akpca._arrays import Indices, spans
+from akpca._base.arrays import Indices, spans
 from akpca._tables.base import PIECE_CELLS
 from akpca._tables.block import Block
 from akpca._tables.order import direction_of, stretches

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from akpca._arrays import Floats
+from akpca._base.arrays import Floats
 from akpca._tables import roles as why
 from akpca._tables.angles import is_angle_name, is_in_degrees
 from akpca._tables.base import listed, shown

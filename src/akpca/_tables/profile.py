@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from akpca._arrays import Flags, Floats
+from akpca._base.arrays import Flags, Floats
 from akpca._tables.base import any_by, true_at
 from akpca._tables.cells import TWO_FACED, Kind, Quantity, kind_of, quantity_in
 from akpca._tables.grid import Grid

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from akpca._arrays import Flags
+from akpca._base.arrays import Flags
 from akpca._tables.clock import floats
 from akpca._tables.sample import Sample
 

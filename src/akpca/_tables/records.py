@@ -11,7 +11,7 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from akpca._arrays import TILE_CELLS, Indices, spans
+from akpca._base.arrays import TILE_CELLS, Indices, spans
 from akpca._tables.base import MAX_LINE_LENGTH, TableError, true_at
 
 QUOTED_BREAK = "\r"  # stands for a line break inside quotes, so that a record is one line

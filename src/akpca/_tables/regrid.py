@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from akpca._arrays import Flags, spans
+from akpca._base.arrays import Flags, spans
 from akpca._tables.base import PIECE_CELLS, TableError
 from akpca._tables.block import Block
 from akpca._tables.times import TimeKind, all_written, spoken

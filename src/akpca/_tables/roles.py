@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from akpca._arrays import Floats
+from akpca._base.arrays import Floats
 from akpca._tables.base import TableError, listed, shown
 from akpca._tables.cells import Kind
 from akpca._tables.clock import Clock

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from akpca._arrays import Flags, Floats, Indices
+from akpca._base.arrays import Flags, Floats, Indices
 from akpca._tables.base import TableError, any_by, shown, true_at, warn
 from akpca._tables.block import Block
 from akpca._tables.cells import Kind, kind_of

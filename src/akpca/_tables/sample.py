@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from akpca._arrays import Floats
+from akpca._base.arrays import Floats
 from akpca._tables.base import TableError, true_at
 from akpca._tables.cells import Kind, declared_markers
 from akpca._tables.clock import Clock

@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 import polars as pl
 
-from akpca._arrays import Floats, Indices
+from akpca._base.arrays import Floats, Indices
 from akpca._tables.grid import Grid
 
 

@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 import polars as pl
 
-from akpca._arrays import Floats
+from akpca._base.arrays import Floats
 from akpca._tables.times import DAY, HOUR, MINUTE, NO_TIME, SECOND, Nanoseconds
 
 Order = Literal["dmy", "mdy", "ymd"]  # where a date does not show it

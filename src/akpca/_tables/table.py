@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from akpca._arrays import Flags
+from akpca._base.arrays import Flags
 from akpca._tables import roles as why
 from akpca._tables.base import TableError, listed
 from akpca._tables.block import Block

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from akpca._arrays import Floats
+from akpca._base.arrays import Floats
 from akpca._core.ritz import RANK_FLOOR, Directions
 
 

@@ -6,15 +6,15 @@ from typing import Annotated, Any, ClassVar, Generic, Self, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from akpca._arrays import Floats, Numbers, as_floats
+from akpca._base.arrays import Floats, Numbers, as_floats
+from akpca._base.constraints import Within
+from akpca._base.limits import MAX_COMPONENTS, MAX_WINDOW, check_window_cells
 from akpca._core.kernels import Kernel, KernelFunction, KernelRecipe
 from akpca._core.subspace import Subspace
 from akpca._estimators import settings
 from akpca._estimators.inputs import as_rows
 from akpca._estimators.model import Model, adopt
 from akpca._estimators.reading import SubspaceMixin
-from akpca._limits import MAX_COMPONENTS, MAX_WINDOW, check_window_cells
-from akpca._schema import Within
 
 State = TypeVar("State")
 

@@ -2,7 +2,7 @@
 problem", Neural Computation 10 (1998).
 """
 
-from akpca._arrays import Floats
+from akpca._base.arrays import Floats
 from akpca._core.exact import exact_subspace
 from akpca._core.kernels import Kernel
 from akpca._core.subspace import Subspace

@@ -12,13 +12,13 @@ from typing import Annotated, Self
 import numpy as np
 from scipy.sparse.linalg import LinearOperator, eigsh
 
-from akpca._arrays import Floats, padded
+from akpca._base.arrays import Floats, padded
+from akpca._base.constraints import POSITIVE, Within, require
+from akpca._base.limits import MAX_COMPONENTS
 from akpca._core.kernels import Kernel
 from akpca._core.ritz import RANK_FLOOR
 from akpca._core.subspace import Subspace
 from akpca._core.tiles import gram_product
-from akpca._limits import MAX_COMPONENTS
-from akpca._schema import POSITIVE, Within, require
 from akpca.baselines._algebra import leading
 from akpca.baselines._base import Learned, WindowBaseline
 

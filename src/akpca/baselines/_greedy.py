@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from akpca._arrays import Floats, as_floats, padded
+from akpca._base.arrays import Floats, as_floats, padded
+from akpca._base.limits import MAX_LANDMARKS, MAX_WINDOW_CELLS
 from akpca._core.kernels import Kernel, KernelFunction
 from akpca._core.ritz import RANK_FLOOR, steady_signs
 from akpca._core.subspace import Subspace
 from akpca._estimators import settings
-from akpca._limits import MAX_LANDMARKS, MAX_WINDOW_CELLS
 from akpca.baselines._algebra import leading
 from akpca.baselines._base import Baseline
 

@@ -12,7 +12,7 @@ from itertools import count, islice
 
 import numpy as np
 
-from akpca._arrays import Floats, Indices, spans, tile_rows
+from akpca._base.arrays import Floats, Indices, spans, tile_rows
 from akpca._core.exact import Solution
 from akpca._core.kernels import Kernel, KernelFunction
 from akpca._core.ritz import Directions, rayleigh_ritz, steady_signs

@@ -4,13 +4,13 @@ on Image Processing 16 (2007).
 
 import numpy as np
 
-from akpca._arrays import Floats, padded, spans
+from akpca._base.arrays import Floats, padded, spans
+from akpca._base.limits import MAX_LANDMARKS
 from akpca._core.exact import exact_subspace
 from akpca._core.kernels import Kernel, KernelFunction
 from akpca._core.ritz import Directions
 from akpca._core.subspace import Subspace
 from akpca._estimators import settings
-from akpca._limits import MAX_LANDMARKS
 from akpca.baselines._algebra import components_within, unit_coefficients
 from akpca.baselines._base import IncrementalBaseline
 

@@ -11,12 +11,12 @@ from typing import Annotated, Self
 
 import numpy as np
 
-from akpca._arrays import Floats, padded
+from akpca._base.arrays import Floats, padded
+from akpca._base.constraints import require
 from akpca._core import exact
 from akpca._core.kernels import Kernel
 from akpca._core.ritz import Directions
 from akpca._core.subspace import Subspace
-from akpca._schema import require
 from akpca.baselines._algebra import components_within, unit_coefficients
 from akpca.baselines._base import Learned, WindowBaseline
 

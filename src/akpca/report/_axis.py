@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from akpca._arrays import Floats
+from akpca._base.arrays import Floats
 from akpca._monitor.timeline import moment
 from akpca.report._stamps import Cadence, Stamps
 from akpca.report._text import counted, duration, written

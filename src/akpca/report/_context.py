@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
-from akpca._backtest import Backtest
+from akpca._monitor.backtest import Backtest
 
 
 @dataclass(frozen=True)

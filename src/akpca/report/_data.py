@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from akpca._arrays import Floats
+from akpca._base.arrays import Floats
 from akpca._estimators.model import learned_by
 from akpca.report._axis import Axis
 from akpca.report._context import Context

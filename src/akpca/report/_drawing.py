@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from akpca._arrays import Floats, Indices
-from akpca._backtest import runs_of
+from akpca._base.arrays import Floats, Indices
+from akpca._monitor.backtest import runs_of
 from akpca._monitor.events import Event
 from akpca.report._text import inert
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from akpca._arrays import Floats
+from akpca._base.arrays import Floats
 from akpca._monitor.events import Event
 from akpca.report._budget import Budget
 from akpca.report._sensors import Sensors

@@ -5,8 +5,8 @@ from collections import Counter
 import numpy as np
 from numpy.typing import NDArray
 
-from akpca._arrays import Floats
-from akpca._backtest import Backtest
+from akpca._base.arrays import Floats
+from akpca._monitor.backtest import Backtest
 from akpca.report import _drawing as draw
 from akpca.report._axis import Axis
 from akpca.report._drawing import BLUE, GREEN, INK, MUTED, RED, Spec

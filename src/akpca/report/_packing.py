@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from akpca._arrays import Floats
+from akpca._base.arrays import Floats
 
 
 def packed(data: Any) -> str:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from akpca import __version__
-from akpca._io.files import replacing
+from akpca._persistence.files import replacing
 from akpca.report import _text
 from akpca.report._context import Context
 from akpca.report._data import chart_data, mark_command

@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from akpca import KernelPCAMonitor
-from akpca._backtest import Backtest
 from akpca._estimators.frames import times_of
 from akpca._estimators.inputs import as_rows
+from akpca._monitor.backtest import Backtest
 from akpca._monitor.result import MonitorResult
 from akpca.report._budget import Budget
 from akpca.report._context import Context

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from akpca import KernelPCAMonitor
-from akpca._arrays import Flags, Numbers, spans, tile_rows
+from akpca._base.arrays import Flags, Numbers, spans, tile_rows
 from akpca._monitor import tuning
 from akpca._monitor.result import MonitorResult, foretold_in
 from akpca.report._axis import Axis

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from akpca import KernelPCAMonitor
-from akpca._arrays import Floats, Indices, Numbers
+from akpca._base.arrays import Floats, Indices, Numbers
 from akpca._estimators.model import learned_by
 
 BAND_DEVIATIONS = 3

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from akpca._arrays import Floats, Indices
+from akpca._base.arrays import Floats, Indices
 from akpca.report._stamps import STAMP, Stamps
 
 _POINT = np.dtype([("stamp", STAMP), ("value", np.float64)])

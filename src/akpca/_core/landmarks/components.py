@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from akpca._arrays import Floats
+from akpca._base.arrays import Floats
+from akpca._base.limits import MAX_COMPONENTS
+from akpca._base.threads import one_blas_thread
 from akpca._core.landmarks.summary import Summary
 from akpca._core.ritz import leading_eigenpairs, steady_signs
 from akpca._core.subspace import Subspace
-from akpca._limits import MAX_COMPONENTS
-from akpca._threads import one_blas_thread
 
 _ESTIMATE_ROWS = 2048
 

@@ -6,11 +6,11 @@ from typing import Annotated, Self
 
 import numpy as np
 
-from akpca._arrays import Floats, as_floats, spans
+from akpca._base.arrays import Floats, as_floats, spans
+from akpca._base.constraints import NOT_NEGATIVE, POSITIVE
 from akpca._core.landmarks.sample import Sample
 from akpca._core.landmarks.span import Span
 from akpca._core.rows import beside, doubles, in_precision, precision_of, to_host
-from akpca._schema import NOT_NEGATIVE, POSITIVE
 
 _TILE_ROWS = 2048
 

@@ -5,7 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from akpca._arrays import Floats, Indices
+from akpca._base.arrays import Floats, Indices
+from akpca._base.threads import one_blas_thread
 from akpca._core.landmarks.components import components, count_for_share
 from akpca._core.landmarks.moments import Moments
 from akpca._core.landmarks.selection import loneliest
@@ -13,7 +14,6 @@ from akpca._core.landmarks.summary import Summary
 from akpca._core.neighbours import nearest
 from akpca._core.rows import squared_lengths
 from akpca._core.subspace import Subspace
-from akpca._threads import one_blas_thread
 
 _DOUBT = 0.25  # a component that one row has made leaves that row a fifth of its error
 _FOLDS, _FEW_OUTLIERS = 4, 20

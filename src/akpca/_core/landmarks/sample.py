@@ -5,9 +5,9 @@ from typing import Annotated
 
 import numpy as np
 
-from akpca._arrays import Floats, Indices
+from akpca._base.arrays import Floats, Indices
+from akpca._base.constraints import POSITIVE, require
 from akpca._core.rows import HostRows, are_all_alike, doubles, picked, stacked, to_host
-from akpca._schema import POSITIVE, require
 
 
 @dataclass(frozen=True, eq=False)

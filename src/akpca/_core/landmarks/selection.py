@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from akpca._arrays import Indices
+from akpca._base.arrays import Indices
 from akpca._core.kernels import Kernel
 from akpca._core.landmarks.moments import Moments
 from akpca._core.landmarks.sample import Sample

@@ -10,7 +10,7 @@ from typing import Annotated, Self
 
 import numpy as np
 
-from akpca._arrays import Floats, Indices, Numbers
+from akpca._base.arrays import Floats, Indices, Numbers
 from akpca._core.kernels import Kernel, Lifted
 from akpca._core.rows import (
     Array,

@@ -5,7 +5,9 @@ from typing import Annotated, NamedTuple, Self
 
 import numpy as np
 
-from akpca._arrays import Floats
+from akpca._base.arrays import Floats
+from akpca._base.constraints import NOT_NEGATIVE, Cache, Count, Within, require
+from akpca._base.limits import MAX_LANDMARKS
 from akpca._core.kernels import Kernel
 from akpca._core.landmarks.moments import Moments
 from akpca._core.landmarks.sample import Sample
@@ -18,8 +20,6 @@ from akpca._core.landmarks.selection import (
 )
 from akpca._core.landmarks.span import Span
 from akpca._core.rows import stacked
-from akpca._limits import MAX_LANDMARKS
-from akpca._schema import NOT_NEGATIVE, Cache, Count, Within, require
 
 _SAMPLE_ROWS = 1024
 _QUANTILE_ROWS = 4096  # which put a 5% threshold within a tenth of itself

@@ -9,7 +9,8 @@ from operator import add
 
 import numpy as np
 
-from akpca._arrays import Floats, as_floats, spans
+from akpca._base.arrays import Floats, as_floats, spans
+from akpca._base.threads import in_order, one_blas_thread
 from akpca._core.kernels import Kernel
 from akpca._core.landmarks.moments import Moments
 from akpca._core.landmarks.sample import Sample
@@ -18,7 +19,6 @@ from akpca._core.landmarks.span import Span
 from akpca._core.landmarks.summary import Plan, Summary
 from akpca._core.neighbours import nearest
 from akpca._core.rows import Rows, stacked
-from akpca._threads import in_order, one_blas_thread
 
 _FEWEST_ROWS = 20_000  # fewer take little time as a stream
 _ROWS_PER_CENTRE, _MOST_CELLS = 32, 8_000_000  # of the survey

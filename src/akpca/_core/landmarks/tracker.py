@@ -6,7 +6,10 @@ from typing import Annotated, Self
 
 import numpy as np
 
-from akpca._arrays import Floats
+from akpca._base.arrays import Floats
+from akpca._base.constraints import Count, Mark, Within, require
+from akpca._base.limits import MAX_COMPONENTS
+from akpca._base.threads import one_blas_thread
 from akpca._core.kernels import Kernel
 from akpca._core.landmarks.caveats import find_caveat
 from akpca._core.landmarks.components import components, count_for_share
@@ -15,9 +18,6 @@ from akpca._core.landmarks.summary import Plan, Summary
 from akpca._core.landmarks.survey import surveyed
 from akpca._core.rows import Rows, doubles, is_on_host, picked, stored_like
 from akpca._core.subspace import Subspace
-from akpca._limits import MAX_COMPONENTS
-from akpca._schema import Count, Mark, Within, require
-from akpca._threads import one_blas_thread
 
 _BLOCK_ROWS = 512
 _FEWEST_FADING_ROWS = 64

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from akpca._arrays import Floats, aligned_zeros
+from akpca._base.arrays import Floats, aligned_zeros
 from akpca._core.ritz import Directions
 from akpca._core.window.state import Basis, Products, Window, WindowState
 

@@ -12,7 +12,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from akpca._arrays import Floats
+from akpca._base.arrays import Floats
+from akpca._base.jit import inlined, strict, vectorised
 from akpca._core.ritz import RANK_FLOOR
 from akpca._core.window.buffers import NOTHING, REBUILD, SOLVE, Batch, Buffers
 from akpca._core.window.compiled_algebra import (
@@ -26,7 +27,6 @@ from akpca._core.window.compiled_algebra import (
 )
 from akpca._core.window.compiled_kernels import kernel_rows
 from akpca._core.window.state import is_drowning
-from akpca._jit import inlined, strict, vectorised
 
 _NEW, _OLD, _ARRIVAL = range(3)  # rows of `work`: two of kernel values, and the first one centred
 # Of each direction: its coefficient on the leaver; its products and covariances with the two rows.

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from akpca._arrays import Floats
-from akpca._jit import helper, inlined, strict, vectorised
+from akpca._base.arrays import Floats
+from akpca._base.jit import helper, inlined, strict, vectorised
 
 _SMALL_ANGLE = 0.015  # perturbation converges quickly below it
 _LAPACK_SIZE = 64  # from here on, the variances lie too close together for perturbation

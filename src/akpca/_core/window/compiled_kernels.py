@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
-from akpca._arrays import Floats
+from akpca._base.arrays import Floats
+from akpca._base.jit import helper, inlined, strict
 from akpca._core.kernels import LAPLACIAN, LINEAR, POLY, RBF
 from akpca._core.window.buffers import KernelSettings
 from akpca._core.window.compiled_algebra import dot
-from akpca._jit import helper, inlined, strict
 
 _EXPM1_TERMS = tuple(1 / math.factorial(k) for k in range(13, 0, -1))
 _LOG2_E, _LN_2 = math.log2(math.e), math.log(2)

@@ -12,12 +12,12 @@ from typing import Annotated, Self
 
 import numpy as np
 
-from akpca._arrays import Floats, Indices
+from akpca._base.arrays import Floats, Indices
+from akpca._base.constraints import Count, Mark, Within, require
 from akpca._core.kernels import Lifted
 from akpca._core.ritz import Directions, Ritz, centred_scores
 from akpca._core.tiles import gram_product
 from akpca._core.window.state import Window, WindowState
-from akpca._schema import Count, Mark, Within, require
 
 _ROWS_PER_STRIP = 256  # a strip then costs as much as 128 kernel rows
 # Correcting the last spare components too takes a fifth longer, and makes the wanted no better.

@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from akpca._arrays import Floats, Numbers, as_floats
+from akpca._base.arrays import Floats, Numbers, as_floats
+from akpca._base.threads import one_blas_thread
 from akpca._core.kernels import GIVEN
 from akpca._core.window.buffers import Batch, Buffers
 from akpca._core.window.state import Window
-from akpca._threads import one_blas_thread
 
 # From this width on, one matrix product for several rows beats the loop's own kernel rows.
 _WIDE = 192
@@ -42,8 +42,8 @@ def run_rows(
 
 def _load_loop(buffers: Buffers, batch: Batch) -> Any:
     """Numba takes a while to import, and `fit` and `transform` need none of it."""
+    from akpca._base.jit import compiled_for
     from akpca._core.window import compiled
-    from akpca._jit import compiled_for
 
     global _loop
     _loop = compiled_for(compiled.run, buffers, batch)

@@ -5,14 +5,14 @@ from typing import Annotated, Self
 
 import numpy as np
 
-from akpca._arrays import Floats
+from akpca._base.arrays import Floats
+from akpca._base.constraints import POSITIVE, Cache, Count, Within, require
+from akpca._base.limits import MAX_COMPONENTS, check_window_cells
 from akpca._core.ritz import Directions
 from akpca._core.tiles import gram_product
 from akpca._core.window.polish import Polish
 from akpca._core.window.schedule import Schedule
 from akpca._core.window.state import Basis, Products, Window, WindowState, holding
-from akpca._limits import MAX_COMPONENTS, check_window_cells
-from akpca._schema import POSITIVE, Cache, Count, Within, require
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,9 +4,9 @@ import math
 from dataclasses import dataclass, replace
 from typing import Annotated, Self
 
-from akpca._arrays import Floats
-from akpca._limits import MAX_COMPONENTS
-from akpca._schema import POSITIVE, Count, Within
+from akpca._base.arrays import Floats
+from akpca._base.constraints import POSITIVE, Count, Within
+from akpca._base.limits import MAX_COMPONENTS
 
 # Polishes in one turn of the window. The most keeps the mean cost of a row O(window).
 FEWEST_POLISHES, HARD_POLISHES, FIRST_POLISHES, MOST_POLISHES = 0.5, 4.0, 8.0, 32.0

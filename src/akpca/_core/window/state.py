@@ -6,11 +6,11 @@ from typing import Annotated, NamedTuple, Self
 
 import numpy as np
 
-from akpca._arrays import Floats, Indices
+from akpca._base.arrays import Floats, Indices
+from akpca._base.constraints import NOT_NEGATIVE, POSITIVE, Count, Within, require
+from akpca._base.limits import MAX_WINDOW
 from akpca._core.kernels import Kernel
 from akpca._core.ritz import Directions, magnitude_of, rounding_lengths, steady_signs
-from akpca._limits import MAX_WINDOW
-from akpca._schema import NOT_NEGATIVE, POSITIVE, Count, Within, require
 
 _HALF_LIVES_KEPT = 60  # an older row weighs less than rounding
 # κ may outgrow the variance this many times before its rounding calls for an exact solve.

@@ -9,7 +9,9 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from akpca._arrays import Floats, Numbers, as_floats, spans
+from akpca._base.arrays import Floats, Numbers, as_floats, spans
+from akpca._base.limits import check_window_cells
+from akpca._base.threads import one_blas_thread
 from akpca._core import exact
 from akpca._core.audit import measured_deficit
 from akpca._core.caveats import hides_components, narrow_kernel
@@ -22,8 +24,6 @@ from akpca._core.window.row_path import run_rows
 from akpca._core.window.saved import SavedWindow, SolverCache
 from akpca._core.window.schedule import Schedule, block_size, is_flat, spare_components
 from akpca._core.window.state import Products, Window, WindowState, holding
-from akpca._limits import check_window_cells
-from akpca._threads import one_blas_thread
 
 _HIDDEN = (
     "An outlier in the window is so large that it hides the other components until it leaves. "

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from akpca._arrays import Floats, Indices, padded
+from akpca._base.arrays import Floats, Indices, padded
 from akpca._core.ritz import Directions, Ritz, rayleigh_ritz
 from akpca._core.window.state import WindowState, holding
 

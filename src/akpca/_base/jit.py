@@ -61,7 +61,7 @@ def _cache_files(folder: Path) -> list[Path]:
 
 
 def _digest(folder: Path) -> bytes:
-    sources = [Path(__file__), *sorted(Path(__file__).parent.glob("_core/**/*.py"))]
+    sources = [Path(__file__), *sorted(Path(__file__).parents[1].glob("_core/**/*.py"))]
     contents = (file.read_bytes() for file in sources + _cache_files(folder))
     return hashlib.sha256(b"".join(contents)).digest()
 

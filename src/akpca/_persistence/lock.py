@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from akpca._io.files import drafts_of
+from akpca._persistence.files import drafts_of
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""How a dataclass says what its saved state may hold. `akpca._io.codec` enforces it.
+"""How a dataclass says what its saved state may hold. `akpca._persistence.codec` enforces it.
 
 A field is `Annotated` with any of the marks below, and an array also with the names of its axes:
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from akpca._arrays import Indices
+from akpca._base.arrays import Indices
 
 _NEAR = 10  # rows: a call may come so little early, and calls so close are one
 _WEEK = timedelta(weeks=1)

@@ -12,7 +12,8 @@ from typing import Any, BinaryIO, Literal
 
 import numpy as np
 
-from akpca._arrays import Floats
+from akpca._base.arrays import Floats
+from akpca._base.limits import MAX_MODEL_BYTES
 from akpca._estimators.model import (
     Columns,
     Model,
@@ -22,10 +23,9 @@ from akpca._estimators.model import (
     learned_by,
     learned_type,
 )
-from akpca._io.codec import decode, encode
-from akpca._io.files import is_stream, replacing
-from akpca._io.migrations import MIGRATIONS, Tree
-from akpca._limits import MAX_MODEL_BYTES
+from akpca._persistence.codec import decode, encode
+from akpca._persistence.files import is_stream, replacing
+from akpca._persistence.migrations import MIGRATIONS, Tree
 
 FORMAT = 2
 _HEADER = "header.npy"

@@ -1,8 +1,8 @@
 """State dataclasses to and from trees of dicts, lists, JSON values and arrays.
 
 Decoding trusts nothing, since compiled code checks no bounds. It holds each entry against its
-field's annotation, as `akpca._schema` describes. A class that is no dataclass names the one that
-it is `saved_as`, gives one as `saved`, and is made from one.
+field's annotation, as `akpca._base.constraints` describes. A class that is no dataclass names
+the one that it is `saved_as`, gives one as `saved`, and is made from one.
 """
 
 import dataclasses
@@ -25,10 +25,10 @@ from typing import (
 
 import numpy as np
 
-from akpca._arrays import Floats, Indices
+from akpca._base.arrays import Floats, Indices
+from akpca._base.constraints import Cache, Mark, StateError, Within, require
 from akpca._core.kernels import BY_NAME, Kernel
 from akpca._core.rows import Sparse, is_sparse, to_host
-from akpca._schema import Cache, Mark, StateError, Within, require
 
 Marks = tuple[Any, ...]
 Sizes = dict[str, int]  # of the named axes

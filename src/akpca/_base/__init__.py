@@ -1,0 +1,1 @@
+"""Small parts that every layer shares. They import nothing else from the package."""
