@@ -1,0 +1,197 @@
+"""From Apprise addresses to single recipients, and one attempt to hand one of them a message."""
+
+import hashlib
+import logging
+import os
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from http import HTTPStatus
+from typing import Any, NamedTuple
+from urllib.parse import quote, unquote
+
+from akpca._base.notes import InputError, Note, Warn
+from akpca._pipeline.message import Message
+
+# Seconds. Apprise waits only 4, and then takes a message that has arrived for one that has failed.
+REPLY_TIMEOUT = 30.0
+# The lists in which Apprise's plug-ins keep those to whom they send one request each.
+_RECIPIENT_LISTS = ("targets", "channels", "topics", "rooms", "users", "groups", "devices")
+_ALERT_SCHEMES = ("opsgenie", "jira")  # these keep an alert open until it is closed
+_VARIABLE = re.compile(r"\$\{(\w+)\}")
+_LOGGED_STATUS = re.compile(r"error=(\d{3})\b")  # a plug-in gives an HTTP status only in its log
+
+
+class Reply(NamedTuple):
+    is_taken: bool
+    status: int | None = None  # of HTTP, if a failure has one
+
+
+@dataclass(frozen=True, eq=False)
+class Recipient:
+    """One mailbox, channel, phone or webhook."""
+
+    id: str  # the same in every run, and made of no secret
+    position: int  # of its address in the list, from 0
+    name: str  # for warnings
+    service: Any  # an Apprise plug-in that sends to this recipient alone
+
+    def has(self, message: Message) -> bool:
+        return self.id in message.reached or str(self.position) in message.reached
+
+    def send(self, message: Message) -> Reply:
+        try:
+            if self.service.schema in _ALERT_SCHEMES:
+                return _send_alert(self.service, message)
+            return _notify(self.service, message)
+        except Exception:  # of any of a hundred plug-ins; none may end the retries
+            return Reply(is_taken=False)
+
+
+def load_recipients(urls: Sequence[str], warn: Warn) -> list[Recipient]:
+    """No error or warning repeats an address, since it may hold a password."""
+    try:
+        from apprise.utils.parse import parse_urls
+    except ImportError:
+        raise ImportError("Messages need Apprise. Install akpca with the extra [notify].") from None
+    logging.getLogger("apprise").propagate = False  # its lines can hold an address
+
+    addresses = [address for url in urls for address in parse_urls(_expand(url)) or [""]]
+    recipients = []
+    n_alike: Counter[str] = Counter()
+    for position, address in enumerate(addresses):
+        services = list(_load_one_per_recipient(address, position))
+        name = f"{position + 1} ({services[0].service_name})"
+        if getattr(services[0], "invalid_targets", None):
+            warn(Note(f"Address {name} has an invalid recipient, who gets nothing.", "Correct it."))
+        for number, service in enumerate(services, 1):
+            digest = _digest_without_secrets(service)
+            n_alike[digest] += 1
+            part = f"Recipient {number} of receiver" if len(services) > 1 else "Receiver"
+            id_ = f"{digest}-{n_alike[digest]}"
+            recipients.append(Recipient(id_, position, f"{part} {name}", service))
+    return recipients
+
+
+def _expand(url: str) -> str:
+    """Put in each `${NAME}`, quoted as its place in the address requires."""
+
+    def substitute(match: re.Match[str]) -> str:
+        if match[1] not in os.environ:
+            raise InputError(
+                f"An address names {match[0]}, which is not set in the environment.",
+                "Set it, or take it out of {notify}.",
+            )
+        value = os.environ[match[1]]
+        before = re.search(r".*://(\S*)$", url[: match.start()])
+        if before is None:  # a whole address
+            return value
+        is_login = "/" not in before[1] and re.match(r"[^/?\s]*@", url[match.end() :])
+        if is_login or "?" in before[1]:
+            return quote(value, safe="" if before[1] else ":")  # it may be user:password
+        if "/" in before[1]:  # one or more parts of the path
+            return quote(value, safe="/:@")
+        return value  # the host, and perhaps all that follows it
+
+    return _VARIABLE.sub(substitute, url)
+
+
+def _load_one_per_recipient(address: str, position: int) -> Iterator[Any]:
+    """Apprise has one verdict for a whole address, so a retry would give the others a copy."""
+    whole = _load(address, position)
+    lists = {
+        name: entries
+        for name in _RECIPIENT_LISTS
+        if isinstance(entries := getattr(whole, name, None), list)
+    }
+    n_requests = len(whole)
+    if n_requests == 1 or n_requests != sum(map(len, lists.values())):  # sent in batches
+        yield whole
+        return
+    for own_list, entries in lists.items():
+        for entry in entries:
+            service = _load(address, position)
+            for name in lists:
+                setattr(service, name, [entry] if name == own_list else [])
+            yield service
+
+
+def _load(address: str, position: int) -> Any:
+    import apprise
+
+    # Either `async_mode` or a `service_timeout` would move the sending to a pool of threads,
+    # which Python waits for at exit, however long a receiver hangs.
+    settings = apprise.AppriseAsset(async_mode=False, service_timeout=0, interpret_emojis=False)
+    service: Any = apprise.Apprise.instantiate(address, asset=settings)
+    if service is None:
+        raise InputError(
+            f"Address {position + 1} is none that Apprise knows.",
+            "{notify} takes one such as mailto://user:password@example.com or json://host/path.",
+        )
+    service.retry = 0  # the queue does that
+    if not re.search(r"[?&]rto=", address):
+        service.socket_read_timeout = REPLY_TIMEOUT
+    if not re.search(r"[?&]cto=", address):
+        service.socket_connect_timeout = REPLY_TIMEOUT  # mail has only this one
+    if service.schema in ("mailto", "mailtos"):  # or each would get a copy for every target
+        service.targets += [(False, copied) for copied in sorted(service.cc | service.bcc)]
+        service.cc, service.bcc = set(), set()
+    if service.schema in _ALERT_SCHEMES:  # one alert, with all its responders
+        service.batch_size = service.default_batch_size
+    return service
+
+
+def _digest_without_secrets(service: Any) -> str:
+    # Sorted, because some plug-ins write out sets, whose order differs between processes.
+    parts = sorted(re.split(r"[?&=,]", unquote(service.url(privacy=True))))
+    return _digest(" ".join(parts))
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:20]
+
+
+def _notify(service: Any, message: Message) -> Reply:
+    import apprise
+
+    kind = apprise.NotifyType.FAILURE if message.is_start else apprise.NotifyType.SUCCESS
+    result = apprise.Apprise(service).notify(message.body, message.title, kind, body_format="text")
+    logged = _LOGGED_STATUS.search(" ".join(entry.message for entry in result.logs()))
+    return Reply(bool(result), int(logged[1]) if logged else None)
+
+
+def _send_alert(service: Any, message: Message) -> Reply:
+    """Open an alert of Opsgenie or Jira under an alias, or close it by that alias.
+
+    Apprise can only close an alert that the same process opened under the same title. An event
+    usually ends in a later run.
+    """
+    own_alias = service.alias
+    alias = own_alias or f"akpca-{_digest(message.key or message.body)}"
+    action = service.mapping["success"] if service.action == "map" else service.action
+    if action == "close" and not message.is_start:
+        return _close_alert(service, alias, message.body)
+    service.alias = alias
+    try:
+        return _notify(service, message)
+    finally:
+        service.alias = own_alias
+
+
+def _close_alert(service: Any, alias: str, note: str) -> Reply:
+    import requests
+    from apprise.plugins.jira import JIRA_API_LOOKUP
+    from apprise.plugins.opsgenie import OPSGENIE_API_LOOKUP
+
+    endpoints = JIRA_API_LOOKUP if service.schema == "jira" else OPSGENIE_API_LOOKUP
+    response = requests.post(
+        f"{endpoints[service.region_name]}/{quote(alias, safe='')}/close",
+        params={"identifierType": "alias"},
+        json={"source": service.app_desc, "note": note},
+        headers={"Authorization": f"GenieKey {service.apikey}"},
+        verify=service.verify_certificate,
+        timeout=service.request_timeout,
+    )
+    is_gone = response.status_code == HTTPStatus.NOT_FOUND  # someone has closed it already
+    return Reply(response.ok or is_gone, response.status_code)
