@@ -16,7 +16,7 @@ from sklearn.pipeline import make_pipeline
 
 import akpca
 from akpca import AdaptiveKernelPCA, IncrementalKernelPCA, KernelPCAMonitor
-from akpca._persistence import model_file
+from akpca._persistence import archive
 from akpca.datasets import turning_manifold
 
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -192,7 +192,7 @@ def test_impossible_state_with_a_valid_checksum_is_refused(contents, tmp_path, k
         arrays[name] = data.draw(st.sampled_from(spoilt + [array + np.inf] * bool(array.size)))
     else:
         group[key] = data.draw(st.sampled_from(["text", [[1]], float("nan"), {"a": 1}]))
-    header["sha256"] = model_file._digest({k: header[k] for k in ("kind", "state")}, arrays)
+    header["sha256"] = archive.digest({k: header[k] for k in ("kind", "state")}, arrays)
     pack(path, header, arrays)
     with pytest.raises(ValueError, match="truncated or altered"):
         akpca.load(path)
@@ -209,8 +209,8 @@ def test_an_edited_number_is_noticed(contents, tmp_path):
 
 
 def test_a_newer_format_says_to_upgrade(tmp_path):
-    pack(tmp_path / "model.npz", {"format": 3}, {})
-    with pytest.raises(ValueError, match=r"format 3.*Upgrade akpca"):
+    pack(tmp_path / "model.npz", {"format": 99}, {})
+    with pytest.raises(ValueError, match=r"format 99.*Upgrade akpca"):
         akpca.load(tmp_path / "model.npz")
 
 
@@ -224,6 +224,6 @@ def test_a_member_that_claims_a_huge_shape_is_refused(tmp_path):
 
 def test_a_file_past_the_limit_is_refused(contents, tmp_path, monkeypatch):
     (tmp_path / "model").write_bytes(contents[0])
-    monkeypatch.setattr(model_file, "MAX_MODEL_BYTES", 1000)
+    monkeypatch.setattr(archive, "MAX_MODEL_BYTES", 1000)
     with pytest.raises(ValueError, match="limit of 1,000 bytes"):
         akpca.load(tmp_path / "model")

@@ -12,6 +12,7 @@ from akpca import KernelPCAMonitor, load, save
 from akpca._base.constraints import StateError
 from akpca._estimators.model import learned_by, learned_type
 from akpca._persistence.codec import decode, encode
+from akpca._persistence.schema import SCHEMA
 
 N_ROWS = 1200
 
@@ -72,10 +73,10 @@ def test_a_pickled_monitor_resumes_exactly(eventful):
 
 
 def test_state_that_no_monitor_could_have_is_refused(eventful):
-    state = encode(learned_by(eventful[0]))
+    state = encode(learned_by(eventful[0]), SCHEMA)
     state["columns"]["kept"] = np.array([0.0, 99.0])
     with pytest.raises(StateError, match="kept"):
-        decode(state, learned_type(eventful[0]), "learned")
+        decode(state, learned_type(eventful[0]), "learned", SCHEMA)
 
 
 def test_the_caller_may_reuse_its_buffer(eventful):

@@ -4,12 +4,13 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta, timezone
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from akpca._base.arrays import Flags, Indices
+from akpca._base.constraints import Within
 from akpca._base.notes import InputError
 from akpca._base.words import shown
 
@@ -36,8 +37,9 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 class Times:
     """The times of some rows. A row whose time is unknown has `NO_TIME`."""
 
-    nanoseconds: Nanoseconds
-    offsets: Nanoseconds  # from UTC to the clock on the wall; 0 unless the kind is "zoned"
+    nanoseconds: Annotated[Nanoseconds, "times"]
+    # From UTC to the clock on the wall; 0 unless the kind is "zoned".
+    offsets: Annotated[Nanoseconds, "times", Within(1 - DAY, DAY - 1)]
     kind: TimeKind
 
     @classmethod

@@ -1,7 +1,6 @@
 """Monitoring a table: the columns of each block's answer, the report, and the closing summary."""
 
 import math
-import warnings
 from collections.abc import Iterator
 
 import numpy as np
@@ -11,9 +10,10 @@ from akpca._base.arrays import Flags, Floats, Indices
 from akpca._cli.models import recording
 from akpca._cli.terminal import say
 from akpca._monitor.events import MAX_EVENTS, Event
+from akpca._monitor.feed import advance
 from akpca._monitor.monitor import FROZEN_WARNING
 from akpca._monitor.result import MonitorResult
-from akpca._monitor.words import what
+from akpca._monitor.words import describe
 from akpca._tables import Block, Table
 from akpca.report._run import Run
 from akpca.report._stamps import stamps_of
@@ -66,9 +66,7 @@ class Alarms:
 
     def _track(self, block: Block, numbers: Indices) -> MonitorResult:
         start = self._monitor.n_samples_seen_
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", FROZEN_WARNING)  # said below, in the table's terms
-            result = self._monitor.track(recording(block, self._table))
+        result = advance(self._monitor, recording(block, self._table))
         self.n_alarms += int(result.alarm.sum())
         self._n_unscored += int((~result.scored).sum())
         has_frozen = self._owes_frozen_notice and result.frozen.any()
@@ -95,7 +93,7 @@ class Alarms:
         result: MonitorResult | None,
     ) -> None:
         times = recording(block, self._table).times
-        report.is_elapsed = bool(times and times.is_elapsed)
+        report.is_elapsed = bool(times and not times.is_dated)
         labels = None if times else self._labels(block, numbers)
         stamps = report.numbered(stamps_of(block.n_rows, times, labels), is_running)
         if result:
@@ -122,7 +120,7 @@ class Alarms:
         counts = f"{self.n_rows:,} rows monitored{stopped}, {self.n_alarms:,} in alarm{unscored}"
         yield f"{counts}; {ending}"
         for event in sorted(sorted(listed, key=_weight)[-_LISTED_EVENTS:], key=_first_row):
-            yield f"  {self._when(event)}: {what(event)} [event {event.id}]"
+            yield f"  {self._when(event)}: {describe(event)} [event {event.id}]"
         if monitor.frozen_:
             yield f"The model is frozen: {_WHILE_FROZEN}"
 

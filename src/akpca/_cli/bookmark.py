@@ -7,8 +7,8 @@ from itertools import chain
 
 import numpy as np
 
+from akpca._cli.ledger import Position
 from akpca._cli.terminal import say
-from akpca._monitor.ledger import Position
 from akpca._tables import Block, Table
 from akpca._tables.base import counted
 from akpca._tables.frontier import Frontier

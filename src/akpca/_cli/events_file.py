@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
 
-from akpca._monitor.herald import Notice
+from akpca._cli.ledger import Notice
 from akpca._persistence.files import is_stream
 
 

@@ -11,12 +11,12 @@ from typing import NamedTuple
 
 from akpca import load, save
 from akpca._cli.asset import File, Result, Task, state_of
+from akpca._cli.ledger import keep_ledger, ledger_of
 from akpca._cli.request import Request
 from akpca._cli.run import Run
 from akpca._cli.sinks import Sinks
 from akpca._cli.terminal import progress, say
 from akpca._cli.workers import Workers, open_workers
-from akpca._estimators.model import learned_by
 from akpca._persistence.files import replacing
 from akpca._persistence.lock import locked
 from akpca._tables.base import counted, shown
@@ -142,10 +142,10 @@ class _Fleet:
                 return
             with locked(state):
                 monitor = load(state)
-                learned = learned_by(monitor)
-                unwritten = () if events else learned.ledger.unwritten
-                unsent = notifier.unsent(asset) if notifier else learned.ledger.unsent
-                learned.ledger = replace(learned.ledger, unwritten=unwritten, unsent=unsent)
+                ledger = ledger_of(monitor)
+                unwritten = () if events else ledger.unwritten
+                unsent = notifier.unsent(asset) if notifier else ledger.unsent
+                keep_ledger(monitor, replace(ledger, unwritten=unwritten, unsent=unsent))
                 save(monitor, state)
 
     def _state(self, asset: str) -> Path | None:

@@ -25,7 +25,7 @@ def mark(
     from akpca import KernelPCAMonitor, save
     from akpca._cli.asset import state_of
     from akpca._cli.models import load_as
-    from akpca._monitor.words import what
+    from akpca._monitor.words import describe
     from akpca._persistence.lock import locked
 
     choice: Any = verdict.lower()
@@ -45,4 +45,4 @@ def mark(
             )
             raise ValueError(f"{state} has no event {event}. {known}")
         save(monitor.mark(event, choice), state)
-    say(f"Event {event} ({what(found)}) {_EFFECTS[choice]}.")
+    say(f"Event {event} ({describe(found)}) {_EFFECTS[choice]}.")

@@ -1,19 +1,19 @@
 """Model files, and what a model takes from a table."""
 
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
-import numpy as np
-
 from akpca._base.arrays import as_floats
+from akpca._base.batch import Batch, Column, Role, Schema
+from akpca._base.roles import infer_roles
+from akpca._base.time import Times
 from akpca._cli.features import Features
 from akpca._cli.naming import Naming
-from akpca._estimators.frames import Recording, Times
 from akpca._estimators.model import Model, columns_of, is_adjustable, renamed
-from akpca._persistence.model_file import as_bytes, load, save
+from akpca._persistence.model_file import load, save, to_bytes
 from akpca._tables import Block, Table
-from akpca._tables.times import NO_TIME, SECOND
 
 M = TypeVar("M", bound=Model)
 
@@ -26,13 +26,14 @@ def features_for(table: Table, model: Model, path: Path) -> Features:
     return Features.named(table, naming_of(model), model.n_features_in_, path)
 
 
-def recording(block: Block, table: Table) -> Recording:
-    times = None
-    if table.time_kind:
-        microseconds = np.where(block.times == NO_TIME, np.nan, block.times // 1000)
-        offsets = np.where(table.time_kind == "zoned", block.offsets / SECOND, np.nan)
-        times = Times(microseconds, offsets, table.time_kind == "elapsed")
-    return Recording(as_floats(block.values), times, block.is_held, table.is_angle)
+def recording(block: Block, table: Table, names: list[str] | None = None) -> Batch:
+    """With `names`, it is for training."""
+    times = Times(block.times, block.offsets, table.time_kind) if table.time_kind else None
+    values = as_floats(block.values)
+    roles = zip(infer_roles(values), table.is_angle, strict=True) if names else ()
+    columns = map(Column, names or (), [Role.ANGLE if given else role for role, given in roles])
+    schema = Schema(tuple(columns), has_names=False)
+    return replace(Batch.of(schema, values, times), is_held=block.is_held)
 
 
 def load_as(path: Path, kind: type[M]) -> M:
@@ -65,7 +66,7 @@ def for_arrays(model: M) -> M:
 
 def save_with(model: Model, naming: Naming, path: Path) -> None:
     if str(path) == "-":
-        sys.stdout.buffer.write(as_bytes(renamed(model, *naming)))
+        sys.stdout.buffer.write(to_bytes(renamed(model, *naming)))
         sys.stdout.buffer.flush()
     elif model.__sklearn_is_fitted__():
         save(renamed(model, *naming), path)

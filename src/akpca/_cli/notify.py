@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from akpca._cli.events_file import moment
+from akpca._cli.ledger import Message, Notice
 from akpca._cli.terminal import say
-from akpca._monitor.herald import Notice, seconds_of
-from akpca._monitor.ledger import Message
-from akpca._monitor.words import what
+from akpca._monitor.events import seconds_of
+from akpca._monitor.words import describe
 from akpca._tables import printable
 from akpca._tables.base import counted
 from akpca._tables.times import SECOND, spoken
@@ -40,7 +40,7 @@ def _message(notice: Notice, subject: str) -> Message:
         seconds, n_rows = seconds_of(event), event.end - event.start + 1
         length = spoken(seconds * SECOND) if seconds else counted(n_rows, "row")
         when = f"ended at {unit}{end}, after {length} from {unit}{start}"
-    body = f"{subject}, event {event.id}, {when}: {what(event)}."
+    body = f"{subject}, event {event.id}, {when}: {describe(event)}."
     plain_subject = re.sub(r"[^\w .-]", "_", subject)  # some services take a title as markup
     return Message(f"{plain_subject}: {event.kind} {notice.state}", printable(body))
 

@@ -4,11 +4,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from akpca._cli.events_file import line_for
+from akpca._cli.ledger import Ledger, Notice
 from akpca._cli.notify import MAX_UNSENT, messages_for
 from akpca._cli.request import Request
 from akpca._cli.sinks import Sinks
-from akpca._monitor.herald import Notice
-from akpca._monitor.ledger import Ledger
 
 
 class Outbox:

@@ -12,7 +12,7 @@ from akpca._base.limits import MAX_TRAINING_CELLS
 from akpca._cli.features import Features
 from akpca._core.neighbours import expected_values
 from akpca._estimators.model import learned_by
-from akpca._monitor.words import reading
+from akpca._monitor.words import describe_reading
 from akpca._tables import Block, Table, open_output
 
 _FEWEST_ROWS = 20
@@ -97,5 +97,7 @@ def write_ranking(
 def _blame(whole: Whole, row: int, expected: Floats, deviations: Floats) -> tuple[str, str]:
     worst = np.argsort(-deviations, kind="stable")[:_MOST_NAMED]
     named = worst[deviations[worst] > _WORTH_NAMING * deviations.max()]
-    words = (reading("alarm", whole.names[i], whole.rows[row, i], expected[i]) for i in named)
+    words = (
+        describe_reading("alarm", whole.names[i], whole.rows[row, i], expected[i]) for i in named
+    )
     return "; ".join(whole.names[i] for i in named), "; ".join(words)

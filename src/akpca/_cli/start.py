@@ -1,5 +1,6 @@
 """The monitor that a run starts with: the saved one, or one that is trained now."""
 
+import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -7,13 +8,13 @@ from pathlib import Path
 from akpca import KernelPCAMonitor
 from akpca._cli import training
 from akpca._cli.bookmark import Bookmark
+from akpca._cli.ledger import Ledger, ledger_of
 from akpca._cli.models import for_arrays, load_to_resume, naming_of, recording
 from akpca._cli.naming import Naming
 from akpca._cli.request import Request
 from akpca._cli.running import Running
 from akpca._cli.terminal import say
-from akpca._estimators.model import learned_by
-from akpca._monitor.ledger import Ledger
+from akpca._monitor.feed import train
 from akpca._tables import Block, Table, open_table
 
 
@@ -32,7 +33,7 @@ def resumed(request: Request, table: Table, state: Path) -> Start:
     saved = load_to_resume(state, KernelPCAMonitor, request.settings)
     if any(_is_truth(name, request) for name in saved.variables_):
         raise ValueError(f"{state} monitors the column of --truth. Train anew without it.")
-    naming, ledger = naming_of(saved), learned_by(saved).ledger
+    naming, ledger = naming_of(saved), ledger_of(saved)
     naming.align(table, saved.n_features_in_, state)
     say(f"Resuming from {state}, after {saved.n_samples_seen_:,} rows; no training needed.")
     if request.running is not None:
@@ -51,8 +52,7 @@ def trained(request: Request, table: Table) -> Start:
     naming, running = Naming.of(table), _running(request, table, ledger)
     taken, bookmark = _training(request, table, running), Bookmark(table, None)
     bookmark.advance(taken.read)
-    monitor = KernelPCAMonitor(**request.settings)
-    monitor.fit(recording(taken.rows, table), variables=table.columns)
+    monitor = _fitted(request, taken.rows, table, table.columns)
     return Start(monitor, naming, ledger, running, bookmark, taken.rest, taken.n_read)
 
 
@@ -66,13 +66,18 @@ def _from_file(request: Request, table: Table, ledger: Ledger, path: Path) -> St
         running = Running(
             ledger.running, normal, len(normal.label_columns), request.reading.missing
         )
-        rows = recording(_training(request, normal, running).rows, normal)
+        rows = _training(request, normal, running).rows
     naming = naming if naming.names else Naming.of(table)
-    monitor = KernelPCAMonitor(**request.settings).fit(
-        rows, variables=naming.names or table.columns
-    )
+    monitor = _fitted(request, rows, normal, naming.names or table.columns)
     running, bookmark = _running(request, table, ledger), Bookmark(table, None)
     return Start(monitor, naming, ledger, running, bookmark, table.blocks(gaps=True))
+
+
+def _fitted(request: Request, rows: Block, table: Table, names: list[str]) -> KernelPCAMonitor:
+    monitor = KernelPCAMonitor(**request.settings)
+    for note in train(monitor, recording(rows, table, names)):
+        warnings.warn(note.worded(), stacklevel=1)
+    return monitor
 
 
 def _training(request: Request, table: Table, running: Running) -> training.Training:

@@ -7,9 +7,9 @@ import polars as pl
 
 from akpca._base.arrays import Flags, Indices
 from akpca._cli.incidents import read_incidents
+from akpca._cli.ledger import Notice
 from akpca._cli.request import Request
 from akpca._monitor.backtest import Backtest, runs_of, scored
-from akpca._monitor.herald import Notice
 from akpca._tables import Block, Table
 from akpca._tables.base import counted, shown
 from akpca._tables.clock import floats

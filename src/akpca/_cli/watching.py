@@ -12,6 +12,7 @@ from akpca._base.arrays import Floats
 from akpca._cli import start, training
 from akpca._cli.alarms import Alarms
 from akpca._cli.gauges import Progress
+from akpca._cli.ledger import Ledger, Notice, keep_ledger
 from akpca._cli.models import save_with
 from akpca._cli.outbox import Outbox
 from akpca._cli.request import Request
@@ -20,11 +21,8 @@ from akpca._cli.run import Run
 from akpca._cli.sinks import Sinks
 from akpca._cli.terminal import say
 from akpca._cli.truth import Truth
-from akpca._estimators.model import learned_by
+from akpca._monitor import feed
 from akpca._monitor.backtest import Backtest
-from akpca._monitor.herald import Herald, Notice
-from akpca._monitor.ledger import Ledger
-from akpca._monitor.watch import Watch
 from akpca._tables import Block, Table, open_table
 from akpca._tables.times import NO_TIME, as_python
 from akpca.report import _run as reporting
@@ -87,11 +85,10 @@ class _Shift:
         subject = request.asset or (request.state.stem if request.state else title)
         self._outbox = Outbox(request, sinks, begun.ledger, subject)
 
-        herald = self._watch.herald = self._herald
+        feed.start_emitting(begun.monitor)
         if request.min_duration is not None:
-            n_rows, seconds = request.least_length()
-            self._watch.herald = replace(herald, least_rows=n_rows, least_seconds=seconds)
-        self._told = set(herald.open_ids)
+            feed.start_emitting(begun.monitor, *request.least_length())
+        self._told = set(feed.open_alerts(begun.monitor))
         self._step = self._total = Progress(0, [], 0, None, None)
         self._indices = [np.zeros(0)]
 
@@ -135,14 +132,6 @@ class _Shift:
         )
 
     @property
-    def _watch(self) -> Watch:
-        return learned_by(self._start.monitor).watch
-
-    @property
-    def _herald(self) -> Herald:
-        return self._watch.herald or Herald.joining(self._watch.log)
-
-    @property
     def _ledger(self) -> Ledger:
         ledger = replace(self._start.ledger, position=self._start.bookmark.position)
         return self._outbox.entered_in(ledger)
@@ -157,12 +146,17 @@ class _Shift:
             self._truth.add(block, numbers, is_running)
         if self._request.asset is not None:
             self._indices.append(results[:, self._alarms.columns.index("index")])
-        self._step = Progress(block.n_rows, [], 0, self._watch.index, _stamp(block, self._table))
+        self._step = Progress(
+            block.n_rows, [], 0, feed.latest_index(self._start.monitor), _stamp(block, self._table)
+        )
         return [results]
 
     def _tell(self) -> None:
-        notices = self._herald.notices
-        self._watch.herald = replace(self._herald, notices=())
+        notices = [
+            Notice("ended" if each.was_alerted else "started", each.row, each.event)
+            for each in feed.take_transitions(self._start.monitor)
+            if each.step == "alerted" or each.was_alerted
+        ]
         if self._outbox.send(notices, self._run.save):
             self._run.note_change()
         self._count([notice for notice in notices if notice.state == "started"])
@@ -172,14 +166,16 @@ class _Shift:
         if self._truth:
             self._truth.add_calls(started, self._first_row)
         kinds: list[str] = [notice.event.kind for notice in started]
-        step = self._step._replace(started_kinds=kinds, n_open=len(self._herald.open_ids))
+        step = self._step._replace(
+            started_kinds=kinds, n_open=len(feed.open_alerts(self._start.monitor))
+        )
         n_rows, all_kinds = self._total.n_rows + step.n_rows, self._total.started_kinds + kinds
         self._total = step._replace(n_rows=n_rows, started_kinds=all_kinds)
         if self._sinks.gauges:
             self._sinks.gauges.update(None, step)
 
     def _save(self, path: Path) -> None:
-        learned_by(self._start.monitor).ledger = self._ledger
+        keep_ledger(self._start.monitor, self._ledger)
         save_with(self._start.monitor, self._start.naming, path)
 
 

@@ -1,36 +1,23 @@
 """Data frames of pandas, Polars and PyArrow alike: their variables, and their time."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
 
-from akpca._base.arrays import Flags, Floats, Numbers
-
-_MICROSECONDS = 1e6
-
-
-class Times(NamedTuple):
-    """Of some rows. NaN stands for a time that is unknown."""
-
-    microseconds: Floats  # since 1970, in UTC if the times have a zone; or since the start
-    offsets: Floats  # seconds from UTC to the clock on the wall; NaN without a zone
-    is_elapsed: bool = False
+from akpca._base.arrays import Numbers, as_floats
+from akpca._base.batch import Batch, Column, Schema
+from akpca._base.roles import infer_roles
+from akpca._base.time import LONGEST, NO_TIME, Nanoseconds, Times
 
 
-@dataclass(frozen=True, eq=False)
-class Recording:
-    """Rows with what the table reader knows of them. It can stand wherever `X` does."""
-
-    values: Floats
-    times: Times | None
-    is_held: Flags  # there was no new reading
-    is_angle: Flags  # of each column
-
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Floats:
-        return self.values
+def training_batch(X: Any, rows: Numbers, names: list[str], has_names: bool, first: int) -> Batch:
+    """`rows` are the checked numbers of `X`. Those from `first` on decide each column's role."""
+    times, used = times_of(X), slice(first, None)
+    roles = infer_roles(as_floats(rows[used]), None if times is None else times.at(used))
+    columns = tuple(map(Column, names, roles))
+    return Batch.of(Schema(columns, has_names=has_names), rows, times)
 
 
 def frame_of(X: Any) -> "nw.DataFrame[Any] | None":
@@ -81,8 +68,6 @@ def numbers_in(frame: "nw.DataFrame[Any]") -> Numbers:
 
 def times_of(X: Any) -> Times | None:
     """From a frame's datetime column or, failing that, its index."""
-    if isinstance(X, Recording):
-        return X.times
     frame = frame_of(X)
     if frame is None:
         return None
@@ -98,16 +83,22 @@ def times_of(X: Any) -> Times | None:
 
 def _times(series: "nw.Series[Any]") -> Times:
     if getattr(series.dtype, "time_zone", None) is None:
-        is_elapsed = series.dtype == nw.Duration
-        return Times(_microseconds(series), np.full(len(series), np.nan), is_elapsed)
-    utc, wall = series.dt.convert_time_zone("UTC"), series
-    moments, on_the_wall = (_microseconds(each.dt.replace_time_zone(None)) for each in (utc, wall))
-    return Times(moments, (on_the_wall - moments) / _MICROSECONDS)
+        offsets = np.zeros(len(series), np.int64)
+        if series.dtype == nw.Duration:
+            return Times(_nanoseconds(series), offsets, "elapsed")
+        return Times(_nanoseconds(series), offsets, "local")
+    utc = _nanoseconds(series.dt.convert_time_zone("UTC").dt.replace_time_zone(None))
+    wall = _nanoseconds(series.dt.replace_time_zone(None))
+    is_known = (utc != NO_TIME) & (wall != NO_TIME)
+    return Times(np.where(is_known, utc, NO_TIME), np.where(is_known, wall - utc, 0), "zoned")
 
 
-def _microseconds(series: "nw.Series[Any]") -> Floats:
+def _nanoseconds(series: "nw.Series[Any]") -> Nanoseconds:
+    """A time that 64 bits of nanoseconds cannot hold, such as the year 9999, is unknown."""
     values = series.to_numpy().astype("m8[us]" if series.dtype == nw.Duration else "M8[us]")
-    return np.where(np.isnat(values), np.nan, values.view(np.int64))
+    microseconds = values.view(np.int64)
+    is_known = ~np.isnat(values) & (np.abs(microseconds) < LONGEST / 1000)
+    return np.where(is_known, microseconds * 1000, NO_TIME)
 
 
 def like(X: Any, values: Numbers) -> Any:

@@ -10,7 +10,7 @@ from sklearn.utils import check_array
 
 from akpca._base.limits import MAX_FEATURES, MAX_SPARSE_FEATURES
 from akpca._core.rows import Rows, namespace, to_host
-from akpca._estimators.frames import Recording, frame_of, numbers_in, without_time
+from akpca._estimators.frames import frame_of, numbers_in, without_time
 
 _ACCEPTED = "Pass a 2-D array, a list of rows or a data frame, of shape (n_rows, n_features)."
 
@@ -25,8 +25,6 @@ def as_rows(X: Any, *, min_rows: int = 0, as_stored: bool = False) -> Rows:
         return X
     if isinstance(X, Mapping) and not issparse(X):
         raise TypeError(f"A dict is not accepted, except by akpca.river. {_ACCEPTED}")
-    if isinstance(X, Recording):
-        X = X.values
     if (frame := frame_of(without_time(X))) is not None:
         X = numbers_in(frame)
     if isinstance(X, np.ma.MaskedArray):

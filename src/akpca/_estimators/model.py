@@ -62,6 +62,7 @@ class Model(BaseEstimator):
     n_features_in_: int
     _columns: Columns
     _learned: Any
+    _attachment: dict[str, Any] | None = None
 
     def _check_settings(self) -> None:
         raise NotImplementedError
@@ -143,6 +144,7 @@ def adopt(model: Model, columns: Columns, learned: Any) -> None:
         "_columns": columns,
         "_settings": _settings_of(model),
         "_learned": learned,
+        "_attachment": None,
     }
     if not columns.are_names:
         del fitted["feature_names_in_"]
@@ -152,6 +154,23 @@ def adopt(model: Model, columns: Columns, learned: Any) -> None:
 def learned_by(model: Model) -> Any:
     model._check_ready()
     return model._learned
+
+
+def set_learned(model: Model, learned: Any) -> None:
+    """For a fitted model that has gone on learning."""
+    model._learned = learned
+
+
+def attachment_of(model: Model) -> dict[str, Any] | None:
+    return model._attachment
+
+
+def attach(model: Model, tree: dict[str, Any] | None) -> None:
+    """Keep a tree of dicts, lists, JSON values and arrays with the model, and in its file.
+
+    The model never reads it. A fit drops it.
+    """
+    model._attachment = tree
 
 
 def learned_type(model: Model) -> Any:
@@ -178,6 +197,7 @@ def renamed(model: M, names: list[str] | None, units: list[str] | None = None) -
     """A twin with other column names, which shares what this model has learned."""
     twin = copy.copy(model)
     adopt(twin, Columns(model.n_features_in_, names, bool(names), units), learned_by(model))
+    attach(twin, attachment_of(model))
     return twin
 
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from akpca._base.arrays import Flags, Floats, Indices
+from akpca._base.notes import InputError
 from akpca._monitor import screening, tuning
 from akpca._monitor.anchors import Anchors
 from akpca._monitor.angles import Angles
@@ -38,10 +39,10 @@ class ForecastFit(NamedTuple):
 
 def check_enough(n_rows: int) -> None:
     if n_rows < tuning.MIN_ROWS:
-        raise ValueError(
+        raise InputError(
             f"The monitor needs {tuning.MIN_ROWS} training rows, besides lags and mostly empty "
-            f"rows, but got n_samples={n_rows}. Pass more rows of normal operation, best a few "
-            "hundred."
+            f"rows, but got n_samples={n_rows}.",
+            "Pass more rows of normal operation, best a few hundred.",
         )
 
 

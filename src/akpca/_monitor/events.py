@@ -1,21 +1,24 @@
 """Events, and the log of those that have ended and those that go on."""
 
+import copy
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
-from typing import Annotated, Literal, NamedTuple, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 import numpy as np
 
 from akpca._base.arrays import Floats
-from akpca._base.constraints import Count, Mark, require
+from akpca._base.constraints import NOT_NEGATIVE, Count, Mark, require
 from akpca._monitor.blame import Blame
+from akpca._monitor.timeline import Timeline
 
 MAX_EVENTS = 10_000
 _MAX_VARIABLES = 5
 _ALSO_AT_PEAK = 0.1  # of the strongest variable's share
 
 Kind = Literal["alarm", "escalation", "sensor", "drift", "rebaseline"]
+Verdict = Literal["normal", "fault"]
 Readings = tuple[Annotated[float, Mark.GAPS], ...]
 
 
@@ -72,6 +75,82 @@ class Event:
     end_time: datetime | timedelta | None = None
 
 
+def seconds_of(event: Event) -> float | None:
+    """From its first row to its last, if they have times of one kind."""
+    try:
+        length: Any = event.end_time - event.start_time  # type: ignore[operator]
+        return abs(length.total_seconds())
+    except (TypeError, AttributeError):
+        return None
+
+
+class EventTransition(NamedTuple):
+    """A step in an event's life, with the event as it was at that row.
+
+    Every event starts and ends. In between it is alerted, if it is worth a person's time.
+    """
+
+    step: Literal["started", "alerted", "ended", "marked"]
+    row: Count
+    event: Event
+    was_alerted: bool = False  # of an event that has ended
+    verdict: Verdict | None = None  # of a mark
+
+
+@dataclass
+class EventEmitter:
+    """Turns the events that it is shown into transitions, and keeps those until they are taken."""
+
+    min_rows: Count = 0  # that an event must have lasted, to be alerted
+    min_seconds: Annotated[float, NOT_NEGATIVE] = 0.0
+    open_ids: list[Count] = field(default_factory=list)  # of events that have started and go on
+    alerted_ids: list[Count] = field(default_factory=list)  # among those
+    transitions: list[EventTransition] = field(default_factory=list)
+
+    def copy(self) -> Self:
+        """If nobody takes the transitions, only the latest alerts and their ends are kept."""
+        kept = list(self.transitions)
+        if len(kept) > MAX_EVENTS:
+            kept = [each for each in kept if each.step == "alerted" or each.was_alerted]
+        return replace(
+            self,
+            open_ids=list(self.open_ids),
+            alerted_ids=list(self.alerted_ids),
+            transitions=kept[-MAX_EVENTS:],
+        )
+
+    def has_news(self, event: Event) -> bool:
+        return event.id not in self.open_ids or self._is_due(event)
+
+    def follow(self, event: Event, row: int) -> None:
+        """Emit the steps that this event has taken since it was last shown."""
+        if event.id not in self.open_ids:
+            self.open_ids.append(event.id)
+            self.transitions.append(EventTransition("started", row, event))
+        if self._is_due(event):
+            self.alerted_ids.append(event.id)
+            self.transitions.append(EventTransition("alerted", row, event))
+        if not event.ongoing:
+            was_alerted = event.id in self.alerted_ids
+            self.open_ids.remove(event.id)
+            if was_alerted:
+                self.alerted_ids.remove(event.id)
+            self.transitions.append(EventTransition("ended", row, event, was_alerted))
+
+    def take(self) -> list[EventTransition]:
+        taken, self.transitions = self.transitions, []
+        return taken
+
+    def _is_due(self, event: Event) -> bool:
+        if event.announced_at is None or event.id in self.alerted_ids:
+            return False
+        if event.kind == "drift":  # it has no length, and has been long in coming
+            return True
+        seconds = seconds_of(event)
+        is_long = seconds is None or seconds >= self.min_seconds
+        return is_long and event.end - event.start + 1 >= self.min_rows
+
+
 class Reading(NamedTuple):
     """Of every variable at one row."""
 
@@ -122,7 +201,7 @@ class Run:
 
 @dataclass(eq=False)
 class EventLog:
-    """It only ever rebinds its fields, so a shallow copy is a safe one."""
+    """Every event starts, grows and ends here, and gets its times as it does."""
 
     names: list[str]
     next_id: Count = 0
@@ -130,6 +209,13 @@ class EventLog:
     sensors: tuple[Event, ...] = ()
     escalation: Run | None = None
     alarm: Run | None = None
+    timeline: Timeline = field(default_factory=Timeline)
+    emitter: EventEmitter | None = None
+
+    def copy(self) -> Self:
+        log = copy.copy(self)
+        log.emitter = self.emitter and self.emitter.copy()
+        return log
 
     @property
     def events(self) -> list[Event]:
@@ -139,29 +225,52 @@ class EventLog:
     def new(self, kind: Kind, row: int, index: float, *, is_announced: bool = False) -> Event:
         self.next_id += 1
         announced_at = row if is_announced else None
-        return Event(kind, row, row, index, row, id=self.next_id - 1, announced_at=announced_at)
+        time = self.timeline.time_of(row)
+        event = Event(kind, row, row, index, row, id=self.next_id - 1, announced_at=announced_at)
+        return replace(event, start_time=time, end_time=time)
+
+    def extend(self, event: Event, row: int) -> Event:
+        time = self.timeline.time_of(row)
+        return replace(event, end=row, end_time=event.end_time if time is None else time)
 
     def new_run(self, kind: Kind, row: int, *, is_announced: bool = False) -> Run:
         event = self.new(kind, row, 0.0, is_announced=is_announced)
         zeros = np.zeros(len(self.names))
         return Run(event, Blame.none(len(zeros)), 0, 0.0, Reading(zeros, zeros), zeros)
 
-    def record(self, event: Event) -> None:
+    def record(self, event: Event, row: int) -> None:
         self.closed = (*self.closed, event)[-MAX_EVENTS:]
+        if self.emitter:
+            self.emitter.follow(event, row)
+
+    def end_row(self, row: int) -> None:
+        """The emitter hears of each row, so its transitions do not depend on how rows are split."""
+        if not self.emitter or not (self.alarm or self.sensors):
+            return
+        news = [event for event in self.sensors if self.emitter.has_news(event)]
+        for run in self.alarm, self.escalation:
+            if run and self.emitter.has_news(run.event):
+                news.append(run.named(self.names, ongoing=True))
+        for event in sorted(news, key=lambda event: event.id):
+            self.emitter.follow(event, row)
+
+    def note_mark(self, event: Event, verdict: Verdict, row: int) -> None:
+        if self.emitter:
+            self.emitter.transitions.append(EventTransition("marked", row, event, verdict=verdict))
 
     def ids_within(self, alarm: Event) -> list[int]:
         """Of an alarm that has ended, and of its escalations."""
         runs = (event for event in self.closed if event.kind in ("alarm", "escalation"))
         return [event.id for event in runs if alarm.start <= event.start <= alarm.end]
 
-    def end_escalation(self) -> None:
+    def end_escalation(self, row: int) -> None:
         if self.escalation:
-            self.record(self.escalation.named(self.names, ongoing=False))
+            self.record(self.escalation.named(self.names, ongoing=False), row)
         self.escalation = None
 
-    def end_alarm(self) -> None:
+    def end_alarm(self, row: int) -> None:
         if self.alarm:
-            self.record(self.alarm.named(self.names, ongoing=False))
+            self.record(self.alarm.named(self.names, ongoing=False), row)
         self.alarm = None
 
     def check(self) -> None:

@@ -7,6 +7,7 @@ import numpy as np
 from akpca._monitor import tuning
 from akpca._monitor.events import EventLog, Reading
 from akpca._monitor.intake import Intaken
+from akpca._monitor.timeline import KEPT_ROWS
 
 
 def carry_on(log: EventLog, now: Intaken, row: int) -> None:
@@ -15,9 +16,9 @@ def carry_on(log: EventLog, now: Intaken, row: int) -> None:
     ongoing = []
     for event in log.sensors:
         if failed.isdisjoint(event.variables):
-            log.record(replace(event, ongoing=False))
+            log.record(replace(event, ongoing=False), row)
         else:
-            ongoing.append(replace(event, end=row))
+            ongoing.append(log.extend(event, row))
     log.sensors = tuple(ongoing)
 
 
@@ -36,7 +37,8 @@ def announce(
     together = [k for k, event in enumerate(events) if abs(event.start - start) <= slack]
     if not together:
         event = log.new("sensor", row, index, is_announced=True)
-        events.append(replace(event, start=start, ongoing=True))
+        start_time = log.timeline.time_of(max(start, row - KEPT_ROWS))
+        events.append(replace(event, start=start, start_time=start_time, ongoing=True))
     k = together[0] if together else -1
     events[k] = reading.naming(events[k], log.names, [sensor], np.zeros(len(log.names)))
     log.sensors = tuple(events)

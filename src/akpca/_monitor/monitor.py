@@ -1,60 +1,29 @@
 """The monitor's public face: settings, columns, names and messages."""
 
-import math
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
-from typing import Annotated, Any, Literal, Self
+from dataclasses import replace
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from akpca._base.arrays import Floats, Indices, spans, tile_rows
-from akpca._base.constraints import Within, require
-from akpca._base.limits import MAX_LAGS, check_lagged_width
-from akpca._base.threads import one_blas_thread
+from akpca._base.batch import Batch
+from akpca._base.limits import MAX_LAGS
 from akpca._core.kernels import KernelFunction
 from akpca._estimators import settings
-from akpca._estimators.frames import Recording, like, outline_of, times_of
+from akpca._estimators.frames import like, outline_of, times_of, training_batch
 from akpca._estimators.model import Model, adopt
-from akpca._monitor import tuning
-from akpca._monitor.angles import Angles
+from akpca._monitor import feed, tuning
 from akpca._monitor.blame import blame, expected
-from akpca._monitor.calibration import calibrate, check_enough
-from akpca._monitor.columns import Columns
-from akpca._monitor.events import Event, EventLog
-from akpca._monitor.health import Health
-from akpca._monitor.intake import Intake
-from akpca._monitor.learner import Learner
-from akpca._monitor.ledger import Ledger
+from akpca._monitor.calibration import check_enough
+from akpca._monitor.events import Event
 from akpca._monitor.marks import mark_fault, mark_normal
-from akpca._monitor.normal import Normal
-from akpca._monitor.recipe import Recipe
 from akpca._monitor.result import FrameResult, MonitorResult
-from akpca._monitor.rows import DEFAULT_LAGS, Scales, choose_lags
-from akpca._monitor.screening import obviously_dirty
-from akpca._monitor.timeline import Stretch
-from akpca._monitor.upgrade import PlaceOnly
-from akpca._monitor.watch import Settings, Watch
+from akpca._monitor.watch import Watch
 
 FROZEN_WARNING = "A lasting alarm froze the model"
-
-
-@dataclass(eq=False)
-class _Learned:
-    columns: Columns
-    set_aside: Annotated[Indices, "rows set aside", Within(0)]
-    place_width: Annotated[int, "features"]
-    watch: Watch | PlaceOnly
-    training: Stretch | None  # unknown in a file of format 1
-    ledger: Ledger = field(default_factory=Ledger)
-
-    def __post_init__(self) -> None:
-        if isinstance(self.watch, PlaceOnly):
-            self.watch = self.watch.completed()
-
-    def check(self) -> None:
-        require(self.columns.monitored == self.watch.log.names, "the variables should agree")
 
 
 class KernelPCAMonitor(Model):
@@ -131,7 +100,7 @@ class KernelPCAMonitor(Model):
 
     _accepts_gaps = True
     _adjustable = ("false_alarm_rate", "rebaseline_after", "learn")
-    _learned_type = _Learned
+    _learned_type = feed.Learned
     _if_unfitted = "The monitor has no limit yet. Call fit with rows of normal operation first."
 
     def __init__(
@@ -178,38 +147,12 @@ class KernelPCAMonitor(Model):
             settings.require(is_valid, "variables", variables, f"a list of {len(names)} names")
             names = [str(name) for name in variables]
         check_enough(len(rows))
-        check_lagged_width(rows.shape[1], self.lags or 0)
-        n_used = self.window + (self.lags or DEFAULT_LAGS) if self.window else len(rows)
-        first, rows = max(len(rows) - n_used, 0), rows[-n_used:]
-        columns = Columns.for_training(rows, list(names))
-        values = columns.of(rows)
-        is_angle = X.is_angle if isinstance(X, Recording) else np.zeros(len(names), bool)
-        angles = Angles.for_training(values, is_angle[columns.kept])
-        is_dirty, is_wild = obviously_dirty(angles.unwound(values, angles.known))
-        values[is_wild], values[is_dirty] = np.nan, np.nan
-        lags = choose_lags(values) if self.lags is None else int(self.lags)
-        check_lagged_width(values.shape[1], lags)
-        recipe = self._recipe(lags, int(self.window or len(rows)))
-        with one_blas_thread():
-            place, anchors, twin, is_stretch = calibrate(values, angles, recipe)
-
-        clean = values[~(is_dirty | is_stretch)]
-        health = Health.for_training(clean, Scales.of(clean).is_constant)
-        # Monitored rows need not follow the training rows, so their first lags are gaps.
-        intake = Intake(np.full((lags, values.shape[1]), np.nan), health, angles)
-        normal = Normal(recipe, anchors, Learner.untaught(place, recipe.window), twin.rows[:, :0])
-        watch = Watch.begun(intake, normal, twin, EventLog(columns.monitored))
-        set_aside = first + np.flatnonzero(is_dirty | is_stretch)
-        _warn_of_dirt(len(set_aside), is_wild, columns.monitored)
-        if place.is_blind:
-            warnings.warn(
-                f"With gamma={place.subspace.kernel.gamma:.3g}, even a row far from all training "
-                "rows raises no alarm in the place chart, and only the forecast is left. Lower "
-                "gamma or the limit, or train on more rows.",
-                stacklevel=2,
-            )
-        training = Stretch.of_last(len(rows), times_of(X))
-        adopt(self, given, _Learned(columns, set_aside, len(place.centre), watch, training))
+        first = feed.first_used_row(self, len(rows))
+        batch = training_batch(X, rows, names, given.labels is not None, first)
+        learned, notes = feed.learn_normal(self, batch)
+        for note in notes:
+            warnings.warn(note.worded(), stacklevel=2)
+        adopt(self, given, learned)
         return self
 
     def track(self, X: ArrayLike) -> MonitorResult:
@@ -227,18 +170,9 @@ class KernelPCAMonitor(Model):
             `drift`, `learned`, `missing`, `scored`, `frozen` and `scores`.
         """
         rows = self._rows(X)
-        watch, was_frozen = self._watch.copy(), self.frozen_
-        result = MonitorResult.blank(len(rows), self.n_components_, watch.n_variables)
-        watch.timeline = watch.timeline.after(times_of(X), len(rows))
-        patience, n_timed = self.rebaseline_after or math.inf, watch.n_rows + len(rows)
-        chosen = Settings(bool(self.learn), patience, self.limit_, n_timed)
-        columns = self._learned.columns
-        is_held = X.is_held if isinstance(X, Recording) else np.broadcast_to(False, rows.shape)
-        with one_blas_thread():
-            for span in spans(len(rows), tile_rows(rows.shape[1])):
-                held = is_held[span].take(columns.kept, axis=1)
-                watch.track(columns.of(rows[span]), held, result, span.start, chosen)
-        self._adopt(watch)
+        was_frozen = self.frozen_
+        batch = Batch.of(self._learned.columns.schema, rows, times_of(X))
+        result = feed.advance_checked(self, batch)
         if self.rebaseline_after is None and result.frozen.any():
             self._warn_if_newly_frozen(result.frozen, was_frozen)
         outline = outline_of(X)
@@ -322,6 +256,7 @@ class KernelPCAMonitor(Model):
         if event is None:
             raise ValueError(f"No event has the id {id!r}. Take one from events_.")
         watch = self._watch.copy()
+        watch.log.note_mark(event, verdict, watch.n_rows - 1)
         if verdict == "normal":
             mark_normal(watch, event, self.limit_)
         else:
@@ -377,7 +312,7 @@ class KernelPCAMonitor(Model):
 
     @property
     def variables_(self) -> list[str]:
-        return list(self._fitted.columns.names)
+        return self._fitted.columns.schema.names
 
     @property
     def left_out_(self) -> list[str]:
@@ -392,23 +327,8 @@ class KernelPCAMonitor(Model):
         return self._fitted.watch
 
     def _adopt(self, watch: Watch) -> None:
-        watch.tell(watch.n_rows)
-        watch.timeline.stamp(watch.log, self._watch.log, watch.n_rows)
-        watch.timeline = watch.timeline.shortened()
+        watch.log.end_row(watch.n_rows - 1)
         self._learned = replace(self._learned, watch=watch)
-
-    def _recipe(self, lags: int, window: int) -> Recipe:
-        return Recipe(
-            float(self.false_alarm_rate),
-            float(self.smoothing),
-            lags,
-            self.kernel,
-            self.gamma,
-            settings.count_or_share(self.n_components),
-            bool(self.standardize),
-            self.limit,
-            window,
-        )
 
     def _warn_if_newly_frozen(self, frozen: np.ndarray, was_frozen: bool) -> None:
         onsets = np.flatnonzero(frozen & ~np.append(was_frozen, frozen[:-1]))
@@ -436,20 +356,3 @@ class KernelPCAMonitor(Model):
         settings.require(valid, "smoothing", self.smoothing, "above 0 and at most 1")
         valid = self.limit is None or (settings.is_number(self.limit) and self.limit >= 1e-6)
         settings.require(valid, "limit", self.limit, "a positive number, or None")
-
-
-def _warn_of_dirt(n_set_aside: int, is_wild: np.ndarray, names: list[str]) -> None:
-    parts = []
-    if n_set_aside:
-        parts.append(
-            f"{n_set_aside:,} of {len(is_wild):,} training rows do not look like normal operation, "
-            "and were set aside."
-        )
-    if is_wild.any():
-        wild = ", ".join(names[i] for i in np.flatnonzero(is_wild.any(axis=0)))
-        parts.append(
-            "Training values far beyond the rest of their column count as missing: "
-            f"{is_wild.sum()} in {wild}."
-        )
-    if parts:
-        warnings.warn(" ".join(parts), stacklevel=3)

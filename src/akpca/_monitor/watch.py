@@ -22,7 +22,6 @@ from akpca._monitor.blame import Blame, blame, expected, forecast_shares, foreto
 from akpca._monitor.drift import Drift
 from akpca._monitor.events import Event, EventLog, Reading, Run, leading
 from akpca._monitor.guard import GappyRows, Guard
-from akpca._monitor.herald import Herald
 from akpca._monitor.intake import Intake, Intaken
 from akpca._monitor.limits import smoothed
 from akpca._monitor.normal import Judgement, Normal
@@ -31,7 +30,6 @@ from akpca._monitor.recall import Recall
 from akpca._monitor.result import MonitorResult, foretold_in
 from akpca._monitor.rows import gross_outliers, is_mostly_present
 from akpca._monitor.strays import Strays
-from akpca._monitor.timeline import Timeline
 from akpca._monitor.twin import Twin
 
 _TILE = 25
@@ -44,7 +42,6 @@ class Settings(NamedTuple):
     learn: bool
     rebaseline_after: float
     limit: float
-    n_timed: int  # the rows up to the end of the timeline, which is ahead of the loop
 
 
 class Levels(NamedTuple):
@@ -79,8 +76,6 @@ class Watch:
     policy: Policy = field(default_factory=Policy)
     guard: Guard = field(default_factory=Guard)
     recall: Recall = field(default_factory=Recall)
-    timeline: Timeline = field(default_factory=Timeline)
-    herald: Herald | None = None
     recent: GappyRows = field(default_factory=list)  # scored rows only
     recent_numbers: list[Count] = field(default_factory=list)
     n_rows: Count = 0
@@ -102,7 +97,7 @@ class Watch:
         """One that can change without changing this one."""
         return replace(
             self,
-            log=copy.copy(self.log),
+            log=self.log.copy(),
             policy=copy.copy(self.policy),
             strays=copy.copy(self.strays),
             guard=self.guard.copy(),
@@ -126,13 +121,7 @@ class Watch:
                 self.rebaseline("rule", settings.limit)
             if not self.n_rows % _TILE:
                 self._learn(settings)
-            self.tell(settings.n_timed)
-
-    def tell(self, n_timed: int) -> None:
-        """At the end of a row."""
-        if self.herald:
-            stamped = partial(self.timeline.stamped, n_rows=n_timed)
-            self.herald = self.herald.after(self.log, self.n_rows - 1, stamped)
+            self.log.end_row(self.n_rows - 1)
 
     def _track_tile(
         self, piece: Intaken, result: MonitorResult, start: int, settings: Settings
@@ -162,7 +151,7 @@ class Watch:
         has_failed = np.count_nonzero(piece.is_failed, axis=1).tolist()
         for i, at in enumerate(range(span.start, span.stop)):
             if i:
-                self.tell(settings.n_timed)
+                self.log.end_row(self.n_rows - 1)
             self.n_rows += 1
             if has_failed[i] or self.log.sensors:
                 self._note_sensors(piece.at(i))
@@ -261,10 +250,11 @@ class Watch:
 
     def _extended(self, run: Run, filled: Floats, present: np.ndarray) -> Run:
         row = self.n_rows - 1
+        run = replace(run, event=self.log.extend(run.event, row))
         if self.index <= run.event.peak:
-            return run.changed(end=row)
+            return run
         shares = forecast_shares(self.normal.forecast, self.normal.anchors.units, filled) * present
-        return replace(run.changed(end=row, peak=self.index, peak_row=row), peak_shares=shares)
+        return replace(run.changed(peak=self.index, peak_row=row), peak_shares=shares)
 
     def _reading(self, values: Floats, settled: Settled) -> Reading:
         should = expected(self.normal, settled)[0]
@@ -273,13 +263,13 @@ class Watch:
     def _end_escalation(self) -> None:
         if self.log.escalation:
             self._remember(self.log.escalation.event)
-        self.log.end_escalation()
+        self.log.end_escalation(self.n_rows - 1)
 
     def _end_alarm(self) -> None:
         self._end_escalation()
         if self.log.alarm:
             self._remember(self.log.alarm.event)
-        self.log.end_alarm()
+        self.log.end_alarm(self.n_rows - 1)
         self.policy, self.profile, self.is_known_fault = Policy(), 0 * self.profile, False
 
     def _remember(self, event: Event, start: int | None = None) -> None:
@@ -330,7 +320,7 @@ class Watch:
         readings = drift.readings(anchors, shifts[:, -1], errors)
         reading = Reading(*self.intake.angles.wound(readings, row))
         event = replace(log.new("drift", row, self.index, is_announced=True), by_deviation=True)
-        log.record(reading.naming(event, log.names, leading(abs(errors)), abs(errors)))
+        log.record(reading.naming(event, log.names, leading(abs(errors)), abs(errors)), row)
         self._remember(event, start=self.n_rows - tuning.DRIFT_ROWS)
 
     def rebaseline(self, origin: Origin, limit: float) -> None:
@@ -344,7 +334,7 @@ class Watch:
             )
         self._end_alarm()
         event = self.log.new("rebaseline", self.n_rows - 1, self.index)
-        self.log.record(event)
+        self.log.record(event, self.n_rows - 1)
         self.recall = self.recall.with_episode(event, rows, self.normal.anchors)
         lags = self.normal.recipe.lags  # the first rows' lags are from before the change
         events = (*self.log.ids_within(alarm), event.id) if alarm else (event.id,)

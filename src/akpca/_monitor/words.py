@@ -8,11 +8,11 @@ _LISTED_VARIABLES = 3
 _WORTH_NAMING = 0.1  # of the strongest variable's contribution
 
 
-def what(event: Event) -> str:
+def describe(event: Event) -> str:
     if event.kind == "rebaseline":
         return "re-baselined"
     readings = zip(event.variables, event.actual, event.expected, strict=True)
-    phrases = [reading(event.kind, *each) for each in readings]
+    phrases = [describe_reading(event.kind, *each) for each in readings]
     least = _WORTH_NAMING * max(event.contributions, default=0)
     n_named = sum(share >= least for share in event.contributions)
     sensors = ", ".join(phrases[: min(n_named, _LISTED_VARIABLES)])
@@ -29,7 +29,7 @@ def what(event: Event) -> str:
     return said
 
 
-def reading(kind: str, name: str, actual: float, expected: float) -> str:
+def describe_reading(kind: str, name: str, actual: float, expected: float) -> str:
     if math.isnan(actual):
         return f"{name} is dead" if kind == "sensor" else name
     # Enough digits to tell the two apart, for a reading such as 2705.3 against 2704.1.

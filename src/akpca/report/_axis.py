@@ -6,8 +6,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from akpca._base.arrays import Floats
-from akpca._monitor.timeline import moment
-from akpca.report._stamps import Cadence, Stamps
+from akpca.report._stamps import Cadence, Stamps, moment
 from akpca.report._text import counted, duration, written
 
 _PAUSE = 3  # times the usual step, as for `akpca info`

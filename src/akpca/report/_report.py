@@ -92,7 +92,7 @@ class Report:
         if not self._run.n_rows:
             self._run = Run(self._monitor, start, Budget())
         times = times_of(X)
-        self._run.is_elapsed |= bool(times and times.is_elapsed)
+        self._run.is_elapsed |= bool(times and not times.is_dated)
         stamps = self._run.numbered(stamps_of(len(rows), times, labels), np.ones(len(rows), bool))
         self._run.add(rows, result, stamps)
 

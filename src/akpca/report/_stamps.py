@@ -8,10 +8,10 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 from numpy.typing import NDArray
 
-from akpca._estimators.frames import Times
+from akpca._base.time import NO_TIME, SECOND, Times, as_python
 
 # `row` is the monitor's number, while `place` also counts the rows in which the machine was off.
-# `time` and `offset` are as in `Times`.
+# `time` and `offset` are in microseconds and seconds, with NaN for none.
 STAMP = np.dtype(
     [("row", int), ("place", int), ("time", float), ("offset", float), ("label", object)]
 )
@@ -26,10 +26,21 @@ def stamps_of(n_rows: int, times: Times | None, labels: Collection[object] | Non
     """Not yet numbered. Labels in ISO 8601, as `str` gives a datetime, serve as times."""
     stamps = np.zeros(n_rows, STAMP)
     stamps["label"] = None if labels is None else np.fromiter(map(str, labels), object, n_rows)
-    stamps["time"], stamps["offset"] = times[:2] if times else (np.nan, np.nan)
+    stamps["time"], stamps["offset"] = np.nan, np.nan
+    if times is not None:
+        stamps["time"] = np.where(times.nanoseconds == NO_TIME, np.nan, times.nanoseconds // 1000)
+        stamps["offset"] = times.offsets / SECOND if times.kind == "zoned" else np.nan
     if times is None and labels is not None and n_rows:
         stamps["time"], stamps["offset"] = zip(*map(_parsed, stamps["label"]), strict=True)
     return stamps
+
+
+def moment(microseconds: float, offset: float, is_elapsed: bool) -> datetime | timedelta | None:
+    if np.isnan(microseconds):
+        return None
+    if np.isnan(offset):
+        return as_python(round(microseconds) * 1000, 0, "elapsed" if is_elapsed else "local")
+    return as_python(round(microseconds) * 1000, round(offset) * SECOND, "zoned")
 
 
 def _parsed(label: str) -> tuple[float, float]:

@@ -8,9 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from akpca._estimators.model import learned_by
-from akpca._monitor.events import Event
-from akpca._monitor.herald import seconds_of
-from akpca._monitor.words import reading
+from akpca._monitor.events import Event, seconds_of
+from akpca._monitor.words import describe_reading
 from akpca.report._context import Context
 from akpca.report._events import Entry, Mover
 from akpca.report._run import Run, Snapshot
@@ -148,7 +147,10 @@ class Story:
             first, most = _movers(entry)
         else:
             movers = map(Mover, event.variables, event.actual, event.expected)
-            first, most = listed([reading(event.kind, *mover) for mover in movers], most=3), ""
+            first, most = (
+                listed([describe_reading(event.kind, *mover) for mover in movers], most=3),
+                "",
+            )
         is_announced = event.announced_at is not None and (told is None or event.id in told)
         length = axis.length(event.start, event.end, seconds)
         return Told(entry, is_announced, began, axis.text(event.end), length, seconds, first, most)
@@ -170,8 +172,8 @@ def _movers(entry: Entry) -> tuple[str, str]:
     event, first, most = entry.event, entry.moved_first, entry.peak_mover
     first_name = first.name if first else "".join(event.variables[:1])
     most_name = "".join(event.peak_variables[:1]) or first_name
-    at_first = reading(event.kind, *first) if first else first_name
-    at_peak = reading(event.kind, *most) if most and most.name == most_name else most_name
+    at_first = describe_reading(event.kind, *first) if first else first_name
+    at_peak = describe_reading(event.kind, *most) if most and most.name == most_name else most_name
     if most_name == first_name:
         return at_peak if most else at_first, ""
     return at_first, at_peak

@@ -4,6 +4,15 @@ from dataclasses import dataclass
 from typing import Annotated, NamedTuple
 
 from akpca._base.constraints import Count, Mark
+from akpca._estimators.model import Model, attach, attachment_of
+from akpca._monitor.events import Event
+from akpca._persistence.codec import FileSchema, decode, encode, keys
+
+
+class Notice(NamedTuple):
+    state: str
+    row: int
+    event: Event
 
 
 class Position(NamedTuple):
@@ -31,3 +40,19 @@ class Ledger:
     # Both are saved before they go out, so that a crash loses neither.
     unwritten: tuple[str, ...] = ()  # lines for the events file
     unsent: tuple[Message, ...] = ()
+
+
+_SCHEMA: FileSchema = {
+    Ledger: keys("asset running position unwritten unsent"),
+    Position: keys("nanoseconds n_rows offset date_order is_order_sure last_values"),
+    Message: keys("title body reached"),
+}
+
+
+def ledger_of(model: Model) -> Ledger:
+    tree = attachment_of(model)
+    return decode(tree, Ledger, "checkpoint", _SCHEMA) if tree else Ledger()
+
+
+def keep_ledger(model: Model, ledger: Ledger) -> None:
+    attach(model, encode(ledger, _SCHEMA))

@@ -1,15 +1,11 @@
-"""From each format's state to the next one's.
-
-A migration is plain functions of dicts. It imports nothing from the package, so that no later
-change there can alter what an old file means. Its result is checked like any other state.
-"""
+"""From format 1 to format 2."""
 
 import math
 from typing import Any
 
 import numpy as np
 
-Tree = dict[str, Any]
+from akpca._persistence.migrations.trees import Tree, pick
 
 
 def from_format_1(kind: str, state: Tree) -> Tree:
@@ -20,18 +16,11 @@ def from_format_1(kind: str, state: Tree) -> Tree:
     }.get(kind, _baseline)
     return {
         "settings": state["settings"],
-        "columns": _picked(state, "n_features", "labels", are_names="labels_are_names")
+        "columns": pick(state, "n_features", "labels", are_names="labels_are_names")
         | {"units": None},
         "output": state["output"],
         "learned": convert(state["learned"], state["settings"]),
     }
-
-
-MIGRATIONS = {1: from_format_1}
-
-
-def _picked(tree: Tree, *names: str, **renamed: str) -> Tree:
-    return {name: tree[name] for name in names} | {new: tree[old] for new, old in renamed.items()}
 
 
 def _first_rows(learned: Tree) -> Any:
@@ -45,10 +34,10 @@ def _adaptive(learned: Tree, settings: Tree) -> Tree:
     magnitude, rebuild_ratio, accumulated_error = tracker["gauges"].tolist()
     cache = {
         "version": 1,
-        "products": _picked(ring, "diagonal", with_mean="mean_products")
+        "products": pick(ring, "diagonal", with_mean="mean_products")
         | {"magnitude": magnitude, "rebuild_ratio": rebuild_ratio},
-        "basis": _picked(basis, "mixing", "variances")
-        | {"directions": _picked(basis, "coefficients", "scores")},
+        "basis": pick(basis, "mixing", "variances")
+        | {"directions": pick(basis, "coefficients", "scores")},
         "schedule": {
             "n_tracked": basis["n_tracked"],
             "polishes_per_window": tracker["polishes_a_turn"],
@@ -56,14 +45,14 @@ def _adaptive(learned: Tree, settings: Tree) -> Tree:
             "earliest_polish_at": n_seen + max(tracker["grace"], 1),
         },
         "polish": polish
-        and _picked(polish, "staying", "product", "n_strips", "strips_done", residuals="vectors"),
+        and pick(polish, "staying", "product", "n_strips", "strips_done", residuals="vectors"),
         "accumulated_error": accumulated_error,
         "n_steps": 0,
     }
     capacity = len(ring["rows"])
     if ring["cursor"] == capacity:  # the window is still filling
         capacity = math.ceil(min(settings["window"], 60 * (half_life or math.inf)))
-    window = _picked(ring, "rows", "weights", next_slot="cursor") | {
+    window = pick(ring, "rows", "weights", next_slot="cursor") | {
         "kernel": tracker["kernel"],
         "capacity": capacity,
         "half_life": half_life,
@@ -81,25 +70,25 @@ def _adaptive(learned: Tree, settings: Tree) -> Tree:
 
 def _incremental(learned: Tree, settings: Tree) -> Tree:
     old, summary = learned["tracker"], learned["tracker"]["summary"]
-    cache = {"version": 1} | _picked(summary, weight="chosen_weight", missed="chosen_missed")
-    tracker = _picked(old, "n_wanted", "guide", "guide_rows") | {
-        "plan": _picked(settings, "n_landmarks", "half_life")
+    cache = {"version": 1} | pick(summary, weight="chosen_weight", missed="chosen_missed")
+    tracker = pick(old, "n_wanted", "guide", "guide_rows") | {
+        "plan": pick(settings, "n_landmarks", "half_life")
         | {"seed": old["seed"], "is_random": False},
-        "summary": _picked(summary, "span", "moments", "sample", "n_rows") | {"cache": cache},
+        "summary": pick(summary, "span", "moments", "sample", "n_rows") | {"cache": cache},
         "waiting": [old["waiting"]] if old["waiting"] else [],
     }
     return {"tracker": tracker, "first_rows": _first_rows(learned)}
 
 
 def _baseline(learned: Tree, settings: Tree) -> Tree:
-    return _picked(learned, "state", n_seen="n_samples_seen")
+    return pick(learned, "state", n_seen="n_samples_seen")
 
 
 def _monitor(learned: Tree, settings: Tree) -> Tree:
     old, first, columns = learned["watch"], learned["first"], learned["columns"]
     baseline, model = old["baseline"] or first, old["learner"]["model"]
     given = "false_alarm_rate", "smoothing", "kernel", "gamma", "n_components", "standardize"
-    learner = _picked(old["learner"], "rows", "spread", "mean") | {
+    learner = pick(old["learner"], "rows", "spread", "mean") | {
         "baseline": baseline,
         "size": min(learned["window"], 1000),
         "tracker": model and _adaptive(model["learned"], model["settings"])["tracker"],
@@ -109,13 +98,13 @@ def _monitor(learned: Tree, settings: Tree) -> Tree:
     }
     names = [columns["names"][int(column)] for column in columns["kept"]]
     policy = {"n_calm": 0, "is_announced": old["log"]["n_alarms"] > 0, "is_escalated": False}
-    watch = _picked(old, "n_rows", "is_frozen", "memory", "recent", last_rows="lags") | {
-        "recipe": _picked(settings, *given, "limit") | _picked(learned, "lags", "window"),
+    watch = pick(old, "n_rows", "is_frozen", "memory", "recent", last_rows="lags") | {
+        "recipe": pick(settings, *given, "limit") | pick(learned, "lags", "window"),
         "learner": learner,
         "original": old["baseline"] and first,
         "guard": guard | {"level": old["learner"]["strain"]},
         "log": _log(old["log"], names),
-        "policy": _picked(old["log"], "n_alarms", "n_quiet") | policy,
+        "policy": pick(old["log"], "n_alarms", "n_quiet") | policy,
     }
     width = len(first["centre"])
     ledger: Tree = dict.fromkeys(("asset", "running", "position")) | {"unwritten": [], "unsent": []}
@@ -134,7 +123,7 @@ def _log(old: Tree, names: list[str]) -> Tree:
     lists = "variables", "contributions", "actual", "expected", "peak_variables"
     unnamed: Tree = {name: [] for name in lists}
     flags = {"kind": "alarm", "ongoing": False, "by_deviation": False, "id": len(events)}
-    event = _picked(old, "start", "end", "peak", "peak_row", announced_at="start") | flags | unnamed
+    event = pick(old, "start", "end", "peak", "peak_row", announced_at="start") | flags | unnamed
     alarm = {
         "event": event | timeless,
         "onset": old["onset"],

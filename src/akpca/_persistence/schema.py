@@ -1,0 +1,147 @@
+"""The keys of a model file, and the field that each one is read into.
+
+The keys are the format. To rename a field, keep its key: `keys("rows", old_key="new_field")`.
+To add, drop or change a key, raise `FORMAT` and write a migration.
+"""
+
+from akpca._base import batch
+from akpca._base.time import Times
+from akpca._core.batch import Spectrum
+from akpca._core.kernels import Kernel
+from akpca._core.landmarks.moments import Moments
+from akpca._core.landmarks.sample import Sample
+from akpca._core.landmarks.span import Span
+from akpca._core.landmarks.summary import LastChoice, Plan, Summary
+from akpca._core.landmarks.tracker import LandmarkTracker
+from akpca._core.ritz import Directions
+from akpca._core.subspace import Subspace
+from akpca._core.window.polish import Polish
+from akpca._core.window.saved import SavedWindow, SolverCache
+from akpca._core.window.schedule import Schedule
+from akpca._core.window.state import Basis, Products, Window
+from akpca._estimators.drop_in import _Learned as LearnedBatch
+from akpca._estimators.model import Columns
+from akpca._estimators.outliers import _Learned as LearnedOutliers
+from akpca._estimators.warm_up import Stream
+from akpca._monitor import (
+    anchors,
+    angles,
+    blame,
+    columns,
+    drift,
+    events,
+    feed,
+    forecast,
+    guard,
+    health,
+    intake,
+    learner,
+    limits,
+    normal,
+    place,
+    policy,
+    recall,
+    recipe,
+    strays,
+    timeline,
+    twin,
+    upgrade,
+    watch,
+)
+from akpca._persistence.codec import FileSchema, keys
+from akpca.baselines._base import Learned as LearnedBaseline
+from akpca.baselines._gram_tracker import _Eigenpairs
+from akpca.baselines._truncated import _Window
+
+_SHARED: FileSchema = {
+    Columns: keys("n_features labels are_names units"),
+    batch.Schema: keys("columns labels extras has_names"),
+    batch.Column: keys("name role unit cell_unit"),
+    Times: keys("nanoseconds offsets kind"),
+    Kernel: keys("form gamma degree coef0 anchor offset scale"),
+    Subspace: keys(
+        "kernel support coefficients mean_weights variances total_variance mean_scores mean_norm"
+    ),
+    Stream: keys("tracker first_rows"),
+}
+
+_WINDOW: FileSchema = {
+    SavedWindow: keys("n_wanted coefficients variances window cache"),
+    Window: keys("kernel capacity half_life n_seen next_slot rows weights"),
+    SolverCache: keys("products basis schedule polish accumulated_error n_steps"),
+    Products: keys("with_mean diagonal magnitude rebuild_ratio"),
+    Basis: keys("directions mixing variances"),
+    Directions: keys("coefficients scores"),
+    Schedule: keys("n_tracked polishes_per_window polish_at earliest_polish_at"),
+    Polish: keys("staying residuals product n_strips strips_done"),
+}
+
+_LANDMARKS: FileSchema = {
+    LandmarkTracker: keys("plan summary n_wanted waiting guide guide_rows"),
+    Plan: keys("n_landmarks half_life seed is_random"),
+    Summary: keys("span moments sample n_rows cache"),
+    Span: keys("kernel landmarks axes"),
+    Moments: keys("weight mean covariance missed"),
+    Sample: keys("rows weights"),
+    LastChoice: keys("weight missed"),
+    LearnedOutliers: keys("tracker wanted"),
+}
+
+_BATCH: FileSchema = {
+    LearnedBatch: keys("rows is_single kernel spectrum dual_coefficients"),
+    Spectrum: keys("eigenvalues eigenvectors column_means"),
+    LearnedBaseline: keys("n_seen state"),
+    _Eigenpairs: keys("kernel rows values vectors width"),
+    _Window: keys("subspace scores"),
+}
+
+_MONITOR: FileSchema = {
+    feed.Learned: keys("columns set_aside place_width watch training"),
+    columns.Columns: keys("schema kept"),
+    watch.Watch: keys(
+        "n_variables width intake normal twin drift log levels profile strays index "
+        "surprise policy guard recall recent recent_numbers n_rows accepted_at alarmed_until "
+        "is_known_fault is_frozen"
+    ),
+    intake.Intake: keys("last_rows health angles"),
+    health.Health: keys("patience gap_patience last_values n_repeats n_missing allowances"),
+    health.Allowance: keys("event sensor is_gap n_rows"),
+    angles.Angles: keys("longest_step middle since n_rows"),
+    normal.Normal: keys("recipe anchors learner window n_offered original accepted"),
+    recipe.Recipe: keys(
+        "false_alarm_rate smoothing lags kernel gamma n_components standardize limit window"
+    ),
+    anchors.Anchors: keys("units training n_training usual_distance tail states"),
+    forecast.Units: keys("centre scale knee groups"),
+    forecast.Moments: keys("mean covariance"),
+    limits.Tail: keys("mean deviation n_independent"),
+    anchors.State: keys("events origin shift widening rows profile"),
+    learner.Learner: keys("spread baseline size rows mean tracker"),
+    place.Baseline: keys("centre scale subspace t2_mean spe_mean limit"),
+    twin.Twin: keys("rows limit n_members cache"),
+    drift.Drift: keys("average announced"),
+    events.EventLog: keys("names next_id closed sensors escalation alarm timeline emitter"),
+    events.Event: keys(
+        "kind start end peak peak_row ongoing variables contributions by_deviation id "
+        "announced_at actual expected peak_variables start_time end_time"
+    ),
+    events.Run: keys("event onset n_onset strongest reading peak_shares"),
+    blame.Blame: keys("drops deviations total"),
+    events.Reading: keys("actual expected"),
+    events.EventEmitter: keys("min_rows min_seconds open_ids alerted_ids transitions"),
+    events.EventTransition: keys("step row event was_alerted verdict"),
+    watch.Levels: keys("place forecast anchored_place anchored_forecast"),
+    strays.Strays: keys("errors record newest newer standing out"),
+    policy.Policy: keys("n_alarms n_quiet n_calm is_announced is_escalated"),
+    guard.Guard: keys("queue released level"),
+    recall.Recall: keys("episodes faults"),
+    recall.Episode: keys("event is_announced rows profile"),
+    recall.Fault: keys("event profile"),
+    timeline.Timeline: keys("first_row times"),
+    timeline.Stretch: keys("n_rows start_time end_time"),
+    upgrade.PlaceOnly: keys(
+        "recipe learner original log policy guard last_rows recent n_rows is_frozen memory"
+    ),
+}
+
+SCHEMA: FileSchema = _SHARED | _WINDOW | _LANDMARKS | _BATCH | _MONITOR
