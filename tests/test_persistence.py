@@ -10,13 +10,14 @@ import pandas as pd
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal, assert_equal
 from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import make_pipeline
 
 import akpca
 from akpca import AdaptiveKernelPCA, IncrementalKernelPCA, KernelPCAMonitor
-from akpca._persistence import archive
+from akpca._estimators.model import attach, attachment_of
+from akpca._persistence import archive, model_file
 from akpca.datasets import turning_manifold
 
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -83,6 +84,36 @@ def test_names_settings_and_output_survive(tmp_path):
     pd.testing.assert_frame_equal(loaded.transform(frame), model.transform(frame))
     with pytest.raises(ValueError, match="same order"):
         loaded.transform(frame.iloc[:, ::-1])
+
+
+def test_an_attachment_is_kept_until_the_next_fit(tmp_path):
+    tree = {
+        "times": np.array([2**62 + 1, -5]),
+        "flags": np.array([[True, False]]),
+        "cells": np.array([["°C", ""]], dtype=object),
+        "by_file": {"../a.csv": [1, 2.5, None], "$array": np.ones(2)},
+    }
+    path, monitor = tmp_path / "model", KernelPCAMonitor().fit(ROWS[:60])
+    attach(monitor, tree)
+    akpca.save(monitor, path)
+    monitor = akpca.load(path)
+    monitor.track(ROWS[60:70] + 10)
+    akpca.save(monitor.mark(0, "fault"), path)
+    for found in attachment_of(akpca.load(path)), model_file.read_attachment(path):
+        assert_equal(found, tree)
+        assert [found[key].dtype for key in ("times", "flags")] == [np.int64, bool]
+    assert attachment_of(monitor.fit(ROWS[:60])) is None
+
+
+def test_a_model_file_is_told_from_other_files(contents, tmp_path):
+    files = {"model": contents[2], "cut": contents[2][:500], "table": b"a,b\n", "empty": b""}
+    for name, content in files.items():
+        (tmp_path / name).write_bytes(content)
+    names = [name for name in [*files, "missing", "."] if model_file.is_model_file(tmp_path / name)]
+    assert names == ["model", "cut"]
+    assert model_file.kind_in(tmp_path / "model") == "KernelPCAMonitor"
+    with pytest.raises(ValueError, match="the state is truncated"):
+        model_file.from_bytes(files["cut"], "the state")
 
 
 @pytest.mark.parametrize("name", ["adaptive", "incremental", "monitor"])
