@@ -8,7 +8,7 @@ from akpca._base.time import SECOND, spoken
 from akpca._base.words import counted, printable
 from akpca._monitor.events import Event
 from akpca._monitor.herald import seconds_of
-from akpca._monitor.words import what
+from akpca._monitor.words import describe
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ def message_for(event: Event, has_ended: bool, subject: str) -> Message:
     plain_subject = re.sub(r"[^\w .-]", "_", subject)  # some services take a title as markup
     return Message(
         title=f"{plain_subject}: {event.kind} {'ended' if has_ended else 'started'}",
-        body=printable(f"{subject}, event {event.id}, {when}: {what(event)}."),
+        body=printable(f"{subject}, event {event.id}, {when}: {describe(event)}."),
         is_start=not has_ended,
         key=printable(f"{subject}/{event.id}/{event.start}"),
     )
