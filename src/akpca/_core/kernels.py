@@ -35,6 +35,7 @@ from akpca._core.rows import (
     squared_lengths,
     to_host,
 )
+from akpca._core.wild import replace_wild_values
 
 KernelFunction = Callable[[Floats, Floats], Floats]
 
@@ -360,11 +361,12 @@ class KernelRecipe(NamedTuple):
         )
         if is_sparse(rows) and kernel.metric == "cityblock":
             raise ValueError(f"kernel={self.form!r} takes no sparse rows. Use 'rbf' or 'cosine'.")
+        usual = replace_wild_values(rows) if self.follows_rows else rows
         if self.standardize:
-            offset = np.zeros(n_features) if is_sparse(rows) else rows.mean(axis=0)
-            kernel = replace(kernel, offset=offset, scale=_column_scales(rows))
+            offset = np.zeros(n_features) if is_sparse(rows) else usual.mean(axis=0)
+            kernel = replace(kernel, offset=offset, scale=_column_scales(usual))
         if self._has_median_width:
-            kernel = replace(kernel, gamma=self.narrowing * _median_width(kernel, rows))
+            kernel = replace(kernel, gamma=self.narrowing * _median_width(kernel, usual))
         kernel.check_range(rows)
         return kernel.anchored(rows)
 

@@ -138,10 +138,14 @@ def column_medians(rows: Any) -> Floats:
     """Of a few rows on the host. A column that is mostly empty has 0."""
     if not is_sparse(rows):
         return np.median(rows, axis=0)
-    medians = np.zeros(rows.shape[1])
-    filled = np.flatnonzero(2 * np.bincount(rows.indices, minlength=len(medians)) >= rows.shape[0])
+    medians, filled = np.zeros(rows.shape[1]), filled_columns(rows)
     medians[filled] = np.median(rows[:, filled].toarray(), axis=0)
     return medians
+
+
+def filled_columns(rows: Any) -> Indices:
+    """The columns in which at least half of these sparse rows have a value."""
+    return np.flatnonzero(2 * np.bincount(rows.indices, minlength=rows.shape[1]) >= rows.shape[0])
 
 
 def less(rows: Rows, vector: Floats) -> Rows:

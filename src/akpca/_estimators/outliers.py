@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import OutlierMixin
 
-from akpca._base.arrays import Floats
 from akpca._base.constraints import Mark, Within
 from akpca._base.limits import MAX_COMPONENTS, MAX_LANDMARKS
 from akpca._base.threads import one_blas_thread
@@ -34,7 +33,6 @@ from akpca._estimators.inputs import as_rows, is_single
 from akpca._estimators.model import Model, adopt
 
 _NARROWING = 2.0  # of the median gamma: local structure then counts, as for nearest neighbours
-_EXTREME_SHARE, _WILD_SPANS = 0.005, 10  # a value so far past the rest does not set a scale
 
 
 @dataclass(frozen=True, eq=False)
@@ -255,18 +253,9 @@ def _all_rows(tracker: LandmarkTracker) -> Rows:
 
 @one_blas_thread()
 def _summarised(recipe: KernelRecipe, plan: Plan, rows: Rows) -> Summary:
-    typical = typical_rows(rows)
-    kernel = recipe.resolved(typical if is_sparse(typical) else _tamed(typical))
+    kernel = recipe.resolved(typical_rows(rows))
     kernel.check_range(rows)
     return Summary.drawn(kernel, Sample(rows, checked_weights(None, rows.shape[0])), plan)
-
-
-def _tamed(rows: Floats) -> Floats:
-    """One absurd value would shrink the rest of its column to nothing."""
-    ordered, n_extreme = np.sort(rows, axis=0), int(np.ceil(_EXTREME_SHARE * (len(rows) - 2)))
-    low, high = ordered[n_extreme], ordered[-1 - n_extreme]
-    reach = np.where(high > low, _WILD_SPANS * (high - low), np.inf)
-    return np.clip(rows, low - reach, high + reach)
 
 
 def _shuffled(rows: Rows) -> Rows:
