@@ -159,13 +159,16 @@ def test_any_other_call_is_whole_or_has_not_happened(name, method, is_fitted, su
         assert any(said == count and np.allclose(values, known) for said, known in outcomes)
 
 
-def test_an_interrupt_leaves_other_threads_free_to_solve():
+def test_an_interrupt_leaves_other_threads_free_to_solve(monkeypatch):
     def hold():
         with one_blas_thread():
             pass
 
-    hold()
-    for line in range(1, interrupted(hold, None) + 1):
+    with threadpool_limits(2):
+        hold()
+        n_lines = interrupted(hold, None)
+    for line in range(1, n_lines + 1):
+        monkeypatch.setattr("akpca._base.threads._lowering", threading.Lock())
         with threadpool_limits(2):
             interrupted(hold, line)
             other = threading.Thread(target=hold, daemon=True)

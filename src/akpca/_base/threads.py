@@ -1,7 +1,11 @@
 """Our own threads in place of BLAS's.
 
-BLAS's threads spin while they wait for each other. On the small products here they gain nothing,
-and while another process has a core they take three times as long as one thread.
+BLAS's threads spin while they wait, and NumPy and SciPy each bring a pool of their own. On the
+small products here they gain nothing, and can make a step several times slower.
+
+The OpenBLAS in NumPy's and SciPy's wheels has one thread count for the whole process, which even
+`openblas_set_num_threads_local` changes. So at most one call at a time lowers it, and that call
+puts it back. A process that has limited BLAS to one thread itself is never touched.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -9,44 +13,48 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
+from threading import Lock
 from typing import Any, TypeVar
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
-_allowed: ContextVar[int] = ContextVar("threads", default=1)  # before BLAS was held to one
+# Held by the call that has lowered the count. Nobody waits for it, so it cannot block a thread.
+_lowering = Lock()
+# The count that BLAS had, for the calls nested in that one.
+_allowed: ContextVar[int] = ContextVar("threads", default=1)
 
 
 @cache
-def _libraries() -> list[Any]:
+def _blas() -> Any:
     import scipy.linalg  # noqa: F401  (it brings a BLAS of its own)
     from threadpoolctl import ThreadpoolController
 
-    return ThreadpoolController().select(user_api="blas").lib_controllers
+    return ThreadpoolController().select(user_api="blas")
 
 
 @contextmanager
 def one_blas_thread() -> Iterator[int]:
-    """For the whole process. It gives the count that BLAS had.
-
-    Each caller puts back only what it changed, so there is no lock for an interrupt to leave held.
-    """
-    counts = {library: library.get_num_threads() or 1 for library in _libraries()}
-    changed = {library: count for library, count in counts.items() if count > 1}
-    outer = _allowed.get()
+    """Hold BLAS to one thread, and give the number of threads that the caller may use instead."""
+    count = max((library.get_num_threads() or 1 for library in _blas().lib_controllers), default=1)
+    is_holder = False
     try:
-        _allowed.set(max(changed.values(), default=outer))
-        for library in changed:
-            library.set_num_threads(1)
-        yield _allowed.get()
+        is_holder = count > 1 and _lowering.acquire(blocking=False)
+        if not is_holder:
+            yield _allowed.get()
+            return
+        _allowed.set(count)
+        # Unlike `set_num_threads`, this leaves other threads able to set limits afterwards.
+        with _blas().limit(limits=1):
+            yield count
     finally:
-        for library, count in changed.items():
-            library.set_num_threads(count)
-        _allowed.set(outer)
+        if is_holder:
+            _allowed.set(1)
+            _lowering.release()
 
 
-def in_order(work: Callable[[Task], Result], tasks: Sequence[Task]) -> Iterator[Result]:
-    """The results, from as many threads as BLAS is allowed."""
+def map_on_threads(work: Callable[[Task], Result], tasks: Sequence[Task]) -> Iterator[Result]:
+    """Give the results in the order of the tasks, from as many threads as BLAS is allowed."""
     with one_blas_thread() as n_threads:
         if n_threads == 1 or len(tasks) < 2:
             yield from map(work, tasks)

@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from akpca._base.arrays import Floats, Numbers, quantile_rows, spans
-from akpca._base.threads import in_order
+from akpca._base.threads import map_on_threads
 from akpca._core.kernels import Kernel
 from akpca._core.landmarks.span import Span
 from akpca._core.rows import Rows, picked, to_host
@@ -75,6 +75,6 @@ def _located(span: Span, rows: Rows, missed: float) -> tuple[Numbers, Floats]:
         coordinates, residuals = span.locate(rows[tile, :], single=single)
         features[tile], misses[tile] = to_host(coordinates) / unit, to_host(residuals)
 
-    run = map if span.kernel.can_fail else in_order
+    run = map if span.kernel.can_fail else map_on_threads
     list(run(locate, list(spans(n_rows, _TILE_ROWS))))
     return features, misses

@@ -4,7 +4,7 @@ from functools import reduce
 from operator import add
 
 from akpca._base.arrays import TILE_CELLS, spans
-from akpca._base.threads import in_order
+from akpca._base.threads import map_on_threads
 from akpca._core.kernels import Kernel, Lifted
 from akpca._core.rows import (
     Array,
@@ -68,6 +68,8 @@ def gram_product(
     )
     product = xp.zeros((vectors.shape[0], len(others)), dtype=xp.float64, device=vectors.device)
     # The parts are added in order, so the sum does not depend on the number of threads.
-    for part, band in zip((in_order if is_shared else map)(of_band, bands), bands, strict=True):
+    for part, band in zip(
+        (map_on_threads if is_shared else map)(of_band, bands), bands, strict=True
+    ):
         product[:, band.start : band.start + part.shape[1]] += part
     return beside(product, given)

@@ -29,6 +29,13 @@ class Resolution(NamedTuple):
     is_settled: bool  # whether it rests on enough rows, and not all alike
 
 
+class _Unwarned(IncrementalKernelPCA):
+    """The model of the first part alone. `Job.finish` warns about the whole."""
+
+    def _warn(self, stream: Stream, *, is_fresh: bool) -> None:
+        pass
+
+
 @dataclass(frozen=True)
 class Job:
     """One fit. It holds no rows, so it is cheap to send. A part without rows gives `None`."""
@@ -92,15 +99,16 @@ class Job:
 
     def head(self, batches: Iterator[Floats]) -> Summary:
         """The summary of as many leading batches as it takes to settle the kernel: usually one."""
-        model = clone(self.estimator).set_params(n_components=1)
-        with warnings.catch_warnings(action="ignore", category=UserWarning):  # `finish` warns
-            first = next(batches)
-            # A batch of very wide rows is too short to take a width from.
-            (model.fit if len(first) >= WARM_UP_ROWS else model.partial_fit)(first)
-            while learned_by(model).first_rows is not None:
-                if (batch := next(batches, None)) is None:
-                    break
-                model.partial_fit(batch)
+        model = _Unwarned(**clone(self.estimator).get_params()).set_params(n_components=1)
+        first = next(batches)
+        if len(first) >= WARM_UP_ROWS:
+            model.fit(first)
+        else:  # a batch of very wide rows is too short to take gamma from
+            model.partial_fit(first)
+        while learned_by(model).first_rows is not None:
+            if (batch := next(batches, None)) is None:
+                break
+            model.partial_fit(batch)
         return learned_by(model).tracker.closed()
 
     def summarised(self, part: Any, place: str, kernel: Kernel, number: int) -> Summary | None:

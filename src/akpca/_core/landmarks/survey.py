@@ -10,7 +10,7 @@ from operator import add
 import numpy as np
 
 from akpca._base.arrays import Floats, as_floats, spans
-from akpca._base.threads import in_order, one_blas_thread
+from akpca._base.threads import map_on_threads, one_blas_thread
 from akpca._core.kernels import Kernel
 from akpca._core.landmarks.moments import Moments
 from akpca._core.landmarks.sample import Sample
@@ -89,7 +89,7 @@ def _moments(rows: Rows, span: Span, missed: float) -> Moments:
     def of_task(task: slice) -> Floats:
         return reduce(add, map(sums, spans(task.stop, _TILE_ROWS, task.start)))
 
-    means = reduce(add, in_order(of_task, list(spans(len(rows), _TASK_ROWS)))) / len(rows)
+    means = reduce(add, map_on_threads(of_task, list(spans(len(rows), _TASK_ROWS)))) / len(rows)
     mean = (means[0] - kernel.block(landmarks[:1], landmarks)[0]) @ span.axes
     covariance = span.axes.T @ (means[1:] - np.outer(means[0], means[0])) @ span.axes
     from_origin = -2 * means[0, 0]  # a radial kernel's shifted value with itself is 0
