@@ -223,3 +223,13 @@ def test_without_dask_the_import_names_the_extra():
     code = "import sys; sys.modules['dask'] = None; import akpca.dask"
     result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert "extra [dask]" in result.stderr
+
+
+def test_a_datetime_column_is_no_feature(rng):
+    values = pd.DataFrame(rng.normal(size=(60, 3)), columns=list("abc"))
+    frame = values.assign(time=pd.date_range("2024-01-01", periods=60))[["a", "time", "b", "c"]]
+    lazy = dd.from_pandas(frame, npartitions=2)
+    model = akpca.dask.fit(IncrementalKernelPCA(2), lazy)
+    assert list(model.feature_names_in_) == ["a", "b", "c"]
+    assert_allclose(model.eigenvalues_, IncrementalKernelPCA(2).fit(values).eigenvalues_)
+    assert_allclose(akpca.dask.transform(model, lazy).compute(), model.transform(frame))

@@ -9,6 +9,7 @@ from akpca._base.arrays import Floats
 from akpca._base.threads import one_blas_thread
 from akpca._core.kernels import Kernel
 from akpca._core.subspace import Subspace
+from akpca._estimators.frames import without_time
 from akpca._estimators.incremental import IncrementalKernelPCA
 from akpca._estimators.inputs import as_rows, column_labels
 from akpca._estimators.model import checked_rows
@@ -146,10 +147,11 @@ def _in_whole_rows(X: Any) -> Any:
 
 
 def _template(X: Any) -> Any:
-    """A row of zeros with the columns of `X`."""
+    """A row of zeros with the features of `X`. A frame's datetime column is not one of them."""
     if isinstance(X, da.Array):
         return np.zeros((1, X.shape[1]))
-    return pd.DataFrame(np.zeros((1, len(X.columns))), columns=X.columns)
+    columns = without_time(X._meta).columns  # noqa: SLF001
+    return pd.DataFrame(np.zeros((1, len(columns))), columns=columns)
 
 
 def _sent(value: object) -> Any:

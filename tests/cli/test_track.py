@@ -1,6 +1,5 @@
 import subprocess
 import sys
-from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +8,6 @@ import pytest
 from numpy.testing import assert_allclose
 
 from akpca import AdaptiveKernelPCA, load
-from akpca._estimators.sliding import SlidingWindow
 
 
 def test_it_writes_what_the_estimator_gives(akpca, plant):
@@ -138,10 +136,5 @@ def test_help_loads_no_numerics():
     assert printed.endswith("[]\n")
 
 
-def test_a_run_that_keeps_no_state_imports_no_scikit_learn_and_answers_alike(akpca, plant):
-    command = [sys.executable, "-X", "importtime", "-m", "akpca", "track", "plant.csv"]
-    ended = subprocess.run(command, capture_output=True, text=True, check=True)
-    assert "akpca._core" in ended.stderr
-    assert "sklearn" not in ended.stderr
-    assert ended.stdout == akpca("track", "plant.csv", "--state", "s").out
-    assert asdict(SlidingWindow()) == AdaptiveKernelPCA().get_params()
+def test_a_run_that_keeps_no_state_answers_alike(akpca, plant):
+    assert akpca("track", "plant.csv").out == akpca("track", "plant.csv", "--state", "s").out

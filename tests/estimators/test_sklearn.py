@@ -5,13 +5,15 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from numpy.testing import assert_allclose
+from sklearn.compose import ColumnTransformer
 from sklearn.datasets import make_circles
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import Pipeline
 from sklearn.utils import estimator_checks
 
-from akpca import AdaptiveKernelPCA, IncrementalKernelPCA
+from akpca import AdaptiveKernelPCA, IncrementalKernelPCA, KernelPCA
 
 ESTIMATORS = [AdaptiveKernelPCA, partial(IncrementalKernelPCA, random_state=0)]
 VARIANTS = [
@@ -74,3 +76,16 @@ def test_a_pickled_model_goes_on_exactly(estimator, rng):
     model = estimator(4).partial_fit(X[:400])
     twin = pickle.loads(pickle.dumps(model))
     np.testing.assert_array_equal(twin.track(X[400:]).scores, model.track(X[400:]).scores)
+
+
+@pytest.mark.parametrize("kind", [KernelPCA, AdaptiveKernelPCA, IncrementalKernelPCA])
+def test_a_column_transformer_may_pass_the_time(kind, rng):
+    values = pd.DataFrame(rng.normal(size=(40, 3)), columns=list("abc"))
+    frame = values.assign(time=pd.date_range("2024-01-01", periods=40))
+    columns = ColumnTransformer([("pca", kind(2), ["a", "time", "b", "c"])])
+    found = columns.set_output(transform="pandas").fit_transform(frame)
+    model = kind(2).fit(values)
+    assert list(found) == [f"pca__{name}" for name in model.get_feature_names_out()]
+    assert_allclose(found, model.transform(values), atol=1e-9)
+    with pytest.raises(ValueError, match="not equal to feature_names_in_"):
+        model.get_feature_names_out(["b", "time", "a", "c"])

@@ -166,3 +166,18 @@ def test_the_kernel_values_are_computed_on_the_device(moved, monkeypatch):
     cells[False] = 0
     IncrementalKernelPCA(2, 16).fit(moved(np.tile(X, (4, 1))))
     assert cells[False] > 0.8 * 16 * 4 * len(X)
+
+
+@pytest.mark.parametrize("dispatch", [False, True])
+def test_a_tensor_that_requires_gradients(dispatch, monkeypatch):
+    monkeypatch.setenv("SCIPY_ARRAY_API", "1")
+    X = table()
+    tensor = as_a_tensor(X).cpu().requires_grad_()
+    weighted = IncrementalKernelPCA(3, 16, random_state=0)
+    expected = clone(weighted).fit(X, sample_weight=X[:, 0] ** 2).eigenvalues_
+    with config_context(array_api_dispatch=dispatch):
+        found = answer(clone(MODELS["history"]).fit(tensor), tensor)
+        weighted.fit(tensor, sample_weight=tensor[:, 0] ** 2)
+    assert_allclose(rows.to_host(found), answer(clone(MODELS["history"]).fit(X), X), atol=1e-5)
+    assert_allclose(weighted.eigenvalues_, expected, rtol=1e-5)
+    assert tensor.requires_grad

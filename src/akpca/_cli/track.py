@@ -1,6 +1,5 @@
 """`akpca track`"""
 
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -33,10 +32,11 @@ def track(
     reading: Any = None,
 ) -> None:
     """Score each row, then learn it, in a sliding window."""
+    from akpca import AdaptiveKernelPCA
     from akpca._cli.features import Features
     from akpca._cli.results import projection_columns, write_results
     from akpca._cli.run import Run
-    from akpca._estimators.sliding import SlidingWindow
+    from akpca._estimators.model import check_settings
     from akpca._persistence.files import check_writable
     from akpca._persistence.lock import locked
     from akpca._tables import open_table, refuse_overwriting
@@ -49,7 +49,8 @@ def track(
         gamma=gamma,
         standardize=standardize,
     )
-    model: Any = replace(SlidingWindow(standardize=True), **settings)
+    model = AdaptiveKernelPCA(standardize=True).set_params(**settings)
+    check_settings(model)
     sources = sources or ["-"]
     refuse_overwriting([output or "-", state], sources)
     check_writable(state)
@@ -71,7 +72,6 @@ def track(
 def _kept_in(
     state: Path, settings: dict[str, Any], table: "Table"
 ) -> tuple[Any, "Features", "Run"]:
-    """Only a model that is saved needs to be an estimator, and scikit-learn to be imported."""
     from akpca import AdaptiveKernelPCA
     from akpca._cli.features import Features
     from akpca._cli.models import features_for, for_arrays, load_to_resume, save_with

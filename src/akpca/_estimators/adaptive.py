@@ -1,17 +1,20 @@
 """Kernel PCA of a sliding window."""
 
+import warnings
 from typing import Any, Self
 
 from numpy.typing import ArrayLike
 
-from akpca._base.arrays import Floats, Numbers
+from akpca._base.arrays import Floats, Numbers, as_floats
+from akpca._base.limits import MAX_WINDOW, check_window_cells
 from akpca._core.kernels import KernelFunction
+from akpca._core.window.state import Window
 from akpca._core.window.tracker import WindowTracker
-from akpca._estimators import settings, sliding
+from akpca._estimators import settings
 from akpca._estimators.model import Model
 from akpca._estimators.reading import SubspaceMixin
 from akpca._estimators.stream import StreamMixin
-from akpca._estimators.warm_up import Stream
+from akpca._estimators.warm_up import Recipe, Stream
 
 
 class AdaptiveKernelPCA(StreamMixin, SubspaceMixin, Model):
@@ -124,13 +127,20 @@ class AdaptiveKernelPCA(StreamMixin, SubspaceMixin, Model):
         return self
 
     def _check_settings(self) -> None:
-        sliding.check_settings(self)
+        super()._check_settings()
+        settings.check_count("window", self.window, 2, MAX_WINDOW)
+        settings.check_share("tol", self.tol)
 
     def _n_rows(self) -> int:
         return min(self.n_samples_seen_, self.window)
 
     def _started(self, rows: Numbers) -> Stream:
-        return sliding.started(self, rows)
+        recipe = Recipe.of(self)
+        check_window_cells(self.window, rows.shape[1], int(recipe.wanted))
+        kept = as_floats(rows[-self.window :])
+        window = Window.empty(recipe.kernel.resolved(kept), self.window, self.half_life)
+        window = window.pushed(kept, n_skipped=len(rows) - len(kept))
+        return Stream.begun(WindowTracker.fitted(window, recipe.wanted), kept, recipe)
 
     def _taught(self, stream: Stream, rows: Numbers) -> Stream:
         def learn(tracker: WindowTracker, span: slice) -> WindowTracker:
@@ -142,7 +152,15 @@ class AdaptiveKernelPCA(StreamMixin, SubspaceMixin, Model):
     def _tracked(self, stream: Stream, rows: Numbers, step: int) -> tuple[Stream, list[Floats]]:
         if step > 1:
             return super()._tracked(stream, rows, step)
-        return sliding.tracked(self, stream, rows)
+        tables = []
+
+        def track(tracker: WindowTracker, span: slice) -> WindowTracker:
+            tables.append(tracker.track(rows[span], self.tol))
+            return tracker
+
+        return stream.fed(rows, self, track), tables
 
     def _warn(self, stream: Stream, *, is_fresh: bool) -> None:
-        sliding.pass_on_caveat(stream)
+        if caveat := stream.tracker.caveat:
+            stream.tracker.caveat = None
+            warnings.warn(caveat, stacklevel=4)

@@ -37,6 +37,7 @@ from akpca._core.rows import (
 from akpca._core.tiles import gram_product
 from akpca._estimators.inputs import as_rows, is_single
 from akpca._estimators.model import Model, adopt
+from akpca._estimators.reading import OutputNamesMixin
 from akpca._estimators.values import check_values
 
 _RESIDUAL = 3e-6  # of the leading eigenpairs, which gives scores to more than six digits
@@ -75,7 +76,7 @@ class _Learned:
         return in_precision(beside(values, self.rows), self.precision)
 
 
-class KernelPCA(decomposition.KernelPCA, Model):
+class KernelPCA(OutputNamesMixin, decomposition.KernelPCA, Model):
     """A drop-in for `sklearn.decomposition.KernelPCA`, which stores no large Gram matrix.
 
     It has the same parameters, defaults, attributes and signs. The gain is on more than 3,000 rows

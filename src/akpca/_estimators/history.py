@@ -10,7 +10,7 @@ from akpca._base.limits import MAX_LANDMARK_CELLS, MAX_VALUE
 from akpca._core.kernels import Kernel
 from akpca._core.landmarks.summary import Plan
 from akpca._core.rows import Rows, doubles, is_sparse, picked, to_host
-from akpca._estimators.inputs import library_of
+from akpca._estimators.inputs import drop_gradient, library_of
 from akpca._estimators.model import Columns
 
 _TYPICAL_CELLS = 2_000_000
@@ -34,6 +34,7 @@ def checked_weights(sample_weight: Any, n_rows: int, *, needs_some: bool = False
         return np.broadcast_to(1.0, n_rows)
     if np.isscalar(sample_weight):
         sample_weight = np.broadcast_to(sample_weight, n_rows)
+    sample_weight = drop_gradient(sample_weight)
     weights = check_array(
         to_host(sample_weight) if library_of(sample_weight) else sample_weight,
         dtype=np.float64,

@@ -20,8 +20,7 @@ def as_rows(X: Any, *, min_rows: int = 0, as_stored: bool = False) -> Rows:
 
     `as_stored` leaves sparse rows sparse and, under `array_api_dispatch`, rows on their device.
     """
-    is_plain = type(X) is np.ndarray and X.dtype.kind == "f" and X.ndim == 2
-    if is_plain and len(X) and 0 < X.shape[1] <= MAX_FEATURES:  # checking takes as long as a row
+    if _is_ready(X):
         return X
     if isinstance(X, Mapping) and not issparse(X):
         raise TypeError(f"A dict is not accepted, except by akpca.river. {_ACCEPTED}")
@@ -29,12 +28,13 @@ def as_rows(X: Any, *, min_rows: int = 0, as_stored: bool = False) -> Rows:
         X = numbers_in(frame)
     if isinstance(X, np.ma.MaskedArray):
         X = np.ma.filled(X.astype(np.float64), np.nan)
-    is_foreign = hasattr(X, "__dlpack__") and not isinstance(X, np.ndarray)
+    if _is_ready(X):
+        return X
     is_numeric = isinstance(X, np.ndarray) and X.dtype.kind in "fiub"
     rows = check_array(
-        X,
+        drop_gradient(X),
         accept_sparse=as_stored and "csr",
-        dtype=None if is_numeric or is_foreign or issparse(X) else np.float64,
+        dtype=None if is_numeric or _is_foreign(X) or issparse(X) else np.float64,
         ensure_all_finite=False,
         ensure_min_samples=min_rows,
         input_name="X",
@@ -51,10 +51,25 @@ def as_rows(X: Any, *, min_rows: int = 0, as_stored: bool = False) -> Rows:
     return rows if as_stored and get_config()["array_api_dispatch"] else to_host(rows)
 
 
+def _is_ready(X: Any) -> bool:
+    """Whether `check_array` can be skipped. It takes as long as learning a row does, and it
+    swaps the whole process's warning filters while it runs."""
+    is_table = type(X) is np.ndarray and X.dtype.kind in "fiub" and X.ndim == 2
+    return is_table and len(X) > 0 and 0 < X.shape[1] <= MAX_FEATURES
+
+
+def _is_foreign(X: Any) -> bool:
+    return hasattr(X, "__dlpack__") and not isinstance(X, np.ndarray)
+
+
+def drop_gradient(X: Any) -> Any:
+    """PyTorch gives out no values of a tensor that records gradients, and no model needs those."""
+    return X.detach() if _is_foreign(X) and getattr(X, "requires_grad", False) else X
+
+
 def library_of(X: Any) -> str | None:
     """Of an array that is worked on where it lies. None stands for the host."""
-    is_foreign = hasattr(X, "__dlpack__") and not isinstance(X, np.ndarray)
-    return namespace(X).__name__ if is_foreign and get_config()["array_api_dispatch"] else None
+    return namespace(X).__name__ if _is_foreign(X) and get_config()["array_api_dispatch"] else None
 
 
 def is_single(X: Any) -> bool:

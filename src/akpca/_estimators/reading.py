@@ -16,7 +16,18 @@ from akpca._estimators.model import checked_rows
 from akpca._estimators.values import check_values
 
 
-class SubspaceMixin(ClassNamePrefixFeaturesOutMixin, TransformerMixin):
+class OutputNamesMixin(ClassNamePrefixFeaturesOutMixin):
+    def get_feature_names_out(self, input_features: ArrayLike | None = None) -> Any:
+        """The names of the output columns. `input_features` may include the datetime column."""
+        # A ColumnTransformer passes every column that it gave to `fit`, but the time is no feature.
+        names = [] if input_features is None else np.ravel(input_features).tolist()
+        if names and len(names) == getattr(self, "n_features_in_", 0) + 1:
+            known = getattr(self, "feature_names_in_", names[1:])
+            input_features = [name for name in names if name in known]
+        return super().get_feature_names_out(input_features)
+
+
+class SubspaceMixin(OutputNamesMixin, TransformerMixin):
     """For a `Model` that gives its current `Subspace`, and the number of rows it stands for."""
 
     def _current_subspace(self) -> Subspace:

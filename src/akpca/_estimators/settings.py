@@ -81,11 +81,3 @@ def check_kernel(kernel: Any, gamma: Any, degree: Any = 3, coef0: Any = 1) -> No
     check_count("degree", whole, 1, MAX_DEGREE)
     valid = is_number(coef0) and (kernel != "poly" or coef0 >= 0)
     require(valid, "coef0", coef0, "a number, and not negative for the kernel 'poly'")
-
-
-def check_stream(model: Any) -> None:
-    """The settings that every estimator of a stream has."""
-    count_or_share(model.n_components)
-    check_half_life(model.half_life)
-    check_kernel(model.kernel, model.gamma, model.degree, model.coef0)
-    check_switch("standardize", model.standardize)

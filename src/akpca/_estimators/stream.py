@@ -109,4 +109,7 @@ class StreamMixin(TransformerMixin):
         return self._fitted.tracker.subspace
 
     def _check_settings(self) -> None:
-        settings.check_stream(self)
+        settings.count_or_share(self.n_components)
+        settings.check_half_life(self.half_life)
+        settings.check_kernel(self.kernel, self.gamma, self.degree, self.coef0)
+        settings.check_switch("standardize", self.standardize)
