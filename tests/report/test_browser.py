@@ -166,7 +166,7 @@ def test_the_keyboard_alone_does_it_and_is_never_trapped(show, pump):
     page.keyboard.press("Tab")
     page.keyboard.press("Tab")
     page.keyboard.press("Enter")
-    assert page.evaluate("getSelection().toString()") == f"akpca mark STATE {dead.id} normal"
+    assert page.evaluate("getSelection().toString()") == f"monitor.mark({dead.id}, 'normal')"
     page.focus("#charts")
     page.keyboard.press("ArrowRight")
     expect(page.locator("#spoken")).to_contain_text("vibration (mm/s): no value, expected")
@@ -303,7 +303,7 @@ def test_a_fleet_is_ranked_first_and_each_asset_has_its_charts(show, monitor_com
     page.click("#fleet a[href='#asset-2']")
     page.click("#asset-2 .verdict a")
     expect(page).to_have_url(re.compile(r"#asset-2-event-\d+$"))
-    expect(page.locator("#mark-fault code")).to_contain_text("fault --asset='<b>'")
+    expect(page.locator("#mark-fault code")).to_contain_text("--asset=<b>'")
     assert_accessible(page)
     page.click("#fleet a[href='#asset-3']")
     expect(page.locator("#card")).to_be_hidden()

@@ -188,3 +188,13 @@ def test_it_needs_a_fitted_monitor():
 def test_importing_it_loads_no_plotting_code():
     code = "import sys, akpca.report; print({'plotly', 'jinja2'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_only_the_figures_need_plotly(scripted, tmp_path, monkeypatch):
+    for name in "plotly", "plotly.graph_objects":
+        monkeypatch.setitem(sys.modules, name, None)
+    report = scripted(np.full((50, 2), 0.5))
+    report.write(tmp_path / "report.html")
+    assert "Details of the model" in (tmp_path / "report.html").read_text("utf-8")
+    with pytest.raises(ImportError, match=r"extra \[plots\]"):
+        report.figures()

@@ -114,7 +114,7 @@ def test_a_rebaseline_is_no_alarm_and_takes_no_number(rng, tmp_path):
     report = watched(rows, rebaseline_after=50, limit=6)
     assert "2 alarms announced" in words(report, tmp_path)
     assert [name for name in report.figures() if "event" in name] == ["event 1", "event 2"]
-    assert "akpca mark STATE 1 fault" in (tmp_path / "report.html").read_text("utf-8")
+    assert "monitor.mark(1, &#39;fault&#39;)" in (tmp_path / "report.html").read_text("utf-8")
 
 
 def test_what_weakens_the_result_is_said(rng, tmp_path):

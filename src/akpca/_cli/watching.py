@@ -1,5 +1,6 @@
 """One monitor on one table: source, monitor, sinks."""
 
+import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -118,6 +119,8 @@ class _Shift:
     def _context(self, backtest: Backtest | None) -> Context:
         request, table = self._request, self._table
         state = request.state if request.asset is None else request.fleet_folder
+        path = f"./{state}" if str(state).startswith("-") else str(state)
+        asset = [] if request.asset is None else [f"--asset={request.asset}"]
         names = zip(self._start.monitor.variables_, table.variables, strict=True)
         asked = {name.casefold() for name in (request.truth_column, request.by) if name}
         return Context(
@@ -125,9 +128,8 @@ class _Shift:
             left_out={
                 name: why for name, why in table.left_out.items() if name.casefold() not in asked
             },
-            state=str(state) if state else None,
-            asset=request.asset,
-            told=self._told,
+            mark_command=shlex.join(["akpca", "mark", path, *asset]) if state else None,
+            alerted=self._told,
             backtest=backtest,
         )
 

@@ -9,7 +9,7 @@ from akpca._base.arrays import Floats
 from akpca.report._stamps import Cadence, Stamps, moment
 from akpca.report._text import counted, duration, written
 
-_PAUSE = 3  # times the usual step, as for `akpca info`
+_PAUSE = 3  # times the usual step
 _WIDEST_BREAK = 0.25  # of the time with rows, or one wrong stamp would squeeze all the rest
 _MOST_BACKWARD = 0.01  # of the steps: with more, the time orders nothing
 _SECOND = 1e6

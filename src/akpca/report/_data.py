@@ -1,7 +1,6 @@
 """What the page's script draws."""
 
 import math
-import shlex
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,7 @@ from akpca.report._axis import Axis
 from akpca.report._context import Context
 from akpca.report._packing import coarse, four_digits
 from akpca.report._run import Run, Snapshot
-from akpca.report._story import Story, Told
+from akpca.report._story import Described, Story
 from akpca.report._thinning import Sample
 
 Data = dict[str, Any]
@@ -36,22 +35,14 @@ def chart_data(run: Run, snapshot: Snapshot, story: Story) -> Data:
         "stepRows": run.ranges.width,
         "sensors": _sensors(run, story.context, resolutions),
         "excerpts": _excerpts(run, snapshot, resolutions),
-        "events": [_event(each, run, remembered) for each in story.events],
+        "events": [_event(each, story, remembered) for each in story.events],
         "worst": story.worst and story.worst.event.id,
         "rebaselines": [each.event.start for each in story.rebaselines],
         "incidents": [[each.start, each.end, each.is_found] for each in story.incidents],
         "falseEvents": [run.first + row for row in backtest.false_events] if backtest else [],
-        "mark": mark_command(story.context),
-        "hasState": story.context.state is not None,
+        "hasCommand": story.context.mark_command is not None,
         "scores": {"normal": _cloud(run.normal), "alarmed": _cloud(run.alarmed)},
     }
-
-
-def mark_command(context: Context) -> tuple[str, str]:
-    """What comes before an event's id, and after the verdict."""
-    state = context.state or "STATE"
-    asset = "" if context.asset is None else f" --asset={shlex.quote(context.asset)}"
-    return f"akpca mark {shlex.quote('./' * state.startswith('-') + state)}", asset
 
 
 def _axis(axis: Axis) -> Data:
@@ -101,26 +92,28 @@ def _excerpts(run: Run, snapshot: Snapshot, resolutions: Floats) -> list[Data]:
     return found
 
 
-def _event(told: Told, run: Run, remembered: set[int]) -> Data:
-    event, entry = told.event, told.entry
+def _event(described: Described, story: Story, remembered: set[int]) -> Data:
+    event, entry = described.event, described.entry
+    can_be_marked = event.ongoing or event.kind == "sensor" or event.id in remembered
+    marks = {each: story.context.format_mark(event.id, each) for each in ("normal", "fault")}
     return {
         "id": event.id,
         "kind": event.kind,
-        "isAnnounced": told.is_announced,
+        "isAnnounced": described.is_announced,
         "isOngoing": event.ongoing,
         "start": event.start,
         "end": event.end,
-        "began": told.began,
-        "ended": told.ended,
-        "length": told.length,
-        "seconds": told.seconds,
+        "began": described.began,
+        "ended": described.ended,
+        "length": described.length,
+        "seconds": described.seconds,
         "peak": float(f"{min(event.peak, _LARGEST):.4g}") if entry.has_peak else None,
         "size": float(f"{min(entry.size, _LARGEST):.4g}"),
-        "first": told.first,
-        "most": told.most,
-        "sensors": [run.sensors.places[name] for name in entry.sensors],
+        "first": described.first,
+        "most": described.most,
+        "sensors": [story.run.sensors.places[name] for name in entry.sensors],
         "others": [name for name in event.variables if name not in entry.sensors],
-        "canBeMarked": event.ongoing or event.kind == "sensor" or event.id in remembered,
+        "marks": marks if can_be_marked else None,
     }
 
 

@@ -210,7 +210,7 @@ class Chronicle:
         event, near = entry.event, stamps["row"] <= entry.event.end + _ROWS_AFTER_END
         if event.peak_row > stamps["row"][-1]:  # a small block could not have known its sensor
             entry = replace(entry, event=replace(event, peak_variables=()))
-        # After a long gap at the onset, the blame can move to a sensor that was not kept.
+        # After a long gap at the onset, the event can name a sensor whose rows were not kept.
         sensors = {name: held[name][near] for name in entry.sensors if name in held}
         return Excerpt(stamps[near], level[near], sensors)
 

@@ -10,7 +10,7 @@ from akpca import __version__
 from akpca._persistence.files import replacing
 from akpca.report import _text
 from akpca.report._context import Context
-from akpca.report._data import chart_data, mark_command
+from akpca.report._data import chart_data
 from akpca.report._packing import packed
 from akpca.report._run import Run
 from akpca.report._sensors import BAND_DEVIATIONS
@@ -24,7 +24,7 @@ _MEANINGS = {
     "lags": "Earlier rows read with each row",
     "standardize": "Sensors on a common scale",
     "kernel": "Kernel",
-    "gamma": "Kernel's narrowness",
+    "gamma": "Kernel's inverse squared width",
     "n_components": "Components",
     "smoothing": "Newest row's weight in the index",
     "limit": "Limit, in multiples of a normal row",
@@ -50,7 +50,7 @@ def chapter_of(run: Run, context: Context) -> Chapter:
         .get_template("details.html")
         .render(
             facts,
-            mark=mark_command(context),
+            format_mark=context.format_mark,
             settings=[
                 (name, meaning, _shown(settings[name])) for name, meaning in _MEANINGS.items()
             ],

@@ -114,7 +114,7 @@ class Report:
         """The page's charts as Plotly figures: "index", "drift", "scores", "event 1" and so on.
 
         "event 1", "escalation 1" and "failure 1" show the start of the first alarm, escalation and
-        sensor failure. The rows are evenly spaced.
+        sensor failure. The rows are evenly spaced. It needs the extra `[plots]`.
 
         Parameters
         ----------
@@ -123,7 +123,13 @@ class Report:
         backtest : Backtest, optional
             As for `write`.
         """
-        from plotly.graph_objects import Figure
+        try:
+            from plotly.graph_objects import Figure
+        except ImportError as error:
+            raise ImportError(
+                "Report.figures needs Plotly. Install akpca with the extra [plots], or use "
+                "Report.write, which does not need it."
+            ) from error
 
         names = [sensors] if isinstance(sensors, str) else list(sensors)
         if unknown := [name for name in names if name not in self._run.sensors.places]:

@@ -21,8 +21,8 @@ _FEW_TRAINING_ROWS = 200
 
 
 @dataclass(frozen=True)
-class Told:
-    """An event as the page tells it. `began` is None if that was before the report, untimed."""
+class Described:
+    """An event in the page's words. `began` is None if it had no time and was before the report."""
 
     entry: Entry
     is_announced: bool
@@ -53,9 +53,9 @@ class Story:
     def __init__(self, run: Run, snapshot: Snapshot, context: Context) -> None:
         self.run, self.axis, self.context = run, snapshot.axis, context
         self.training = learned_by(run.monitor).training
-        told = [self._told(entry) for entry in snapshot.entries]
-        self.rebaselines = [each for each in told if each.event.kind == "rebaseline"]
-        self.events = [each for each in told if each.event.kind != "rebaseline"]
+        described = [self._describe(entry) for entry in snapshot.entries]
+        self.rebaselines = [each for each in described if each.event.kind == "rebaseline"]
+        self.events = [each for each in described if each.event.kind != "rebaseline"]
         self.announced = [each for each in self.events if each.is_announced]
         self.ongoing = [each for each in self.announced if each.event.ongoing]
         self.drifts = [each for each in self.events if each.event.kind == "drift"]
@@ -135,8 +135,8 @@ class Story:
             if names:
                 yield f"{state} for a time, and then not watched: {listed(list(names))}."
 
-    def _told(self, entry: Entry) -> Told:
-        event, axis, told = entry.event, self.axis, self.context.told
+    def _describe(self, entry: Entry) -> Described:
+        event, axis, ids = entry.event, self.axis, self.context.alerted
         began = None if event.start_time is None else written(event.start_time)
         if began is None and event.start >= self.run.first:
             began = axis.text(event.start)
@@ -147,13 +147,13 @@ class Story:
             first, most = _movers(entry)
         else:
             movers = map(Mover, event.variables, event.actual, event.expected)
-            first, most = (
-                listed([describe_reading(event.kind, *mover) for mover in movers], most=3),
-                "",
-            )
-        is_announced = event.announced_at is not None and (told is None or event.id in told)
+            readings = [describe_reading(event.kind, *mover) for mover in movers]
+            first, most = listed(readings, most=3), ""
+        is_announced = event.announced_at is not None and (ids is None or event.id in ids)
         length = axis.length(event.start, event.end, seconds)
-        return Told(entry, is_announced, began, axis.text(event.end), length, seconds, first, most)
+        return Described(
+            entry, is_announced, began, axis.text(event.end), length, seconds, first, most
+        )
 
     def _incidents(self) -> Iterator[Known]:
         backtest, axis, first = self.context.backtest, self.axis, self.run.first

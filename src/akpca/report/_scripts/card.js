@@ -15,12 +15,11 @@ export function showCard(event, data, address) {
   for (const advice of byId("card").querySelectorAll("[data-for]")) {
     advice.hidden = !advice.dataset.for.split(" ").includes(event.kind);
   }
-  byId("answers").hidden = !event.canBeMarked;
-  byId("forgotten").hidden = event.canBeMarked;
-  byId("no-state").hidden = data.hasState;
-  const [command, flags] = data.mark;
-  for (const verdict of ["normal", "fault"]) {
-    const code = html("code", {}, `${command} ${event.id} ${verdict}${flags}`);
+  byId("answers").hidden = !event.marks;
+  byId("forgotten").hidden = Boolean(event.marks);
+  byId("no-command").hidden = data.hasCommand;
+  for (const [verdict, line] of Object.entries(event.marks ?? {})) {
+    const code = html("code", {}, line);
     const attributes = { "aria-label": `Copy the command for ${verdict}` };
     byId(`mark-${verdict}`).replaceChildren(
       code,
