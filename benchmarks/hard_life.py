@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from benchmarks.monitoring_protocols import DETECTABLE, FAULT_START, calls, plant
+from benchmarks.monitoring_protocols import DETECTABLE, FAULT_START, alerts, plant
 
 
 class Life(NamedTuple):
@@ -108,7 +108,7 @@ def outcome(life, faults=DETECTABLE):
         onset = monitor.n_samples_seen_ + FAULT_START
         alarm = monitor.track(plant(f"d{fault:02}_te") + life.shift).alarm
         detection.append(alarm[FAULT_START:].mean())
-        n_announced += any(onset <= row < onset + 100 for row in calls(monitor))
+        n_announced += any(onset <= row < onset + 100 for row in alerts(monitor))
     false_alarms = np.nan
     if life.is_accepted:
         normal = copy.deepcopy(life.monitor).track(plant("d00_te") + life.shift)

@@ -12,22 +12,21 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from akpca import KernelPCAMonitor
+from akpca._core.kernels import KernelRecipe
 from akpca.datasets import turning_manifold
 from benchmarks import hard_life
 from benchmarks import monitoring_protocols as protocols
-from benchmarks.measure import chosen, in_new_process, print_table, timed
-from benchmarks.monitoring_peers import SCORERS, StaticMonitor, first_release
+from benchmarks.measure import chosen, print_table, timed
+from benchmarks.monitoring_peers import SCORERS, StaticMonitor
 from benchmarks.monitoring_protocols import Tally, plant
 
-OURS, RELEASED = "`KernelPCAMonitor`", "its first release"
+OURS = "`KernelPCAMonitor`"
 
 
 class LinearMonitor(KernelPCAMonitor):
     """With the default's margins, which a kernel that the user names does not get."""
 
     def fit(self, X):
-        from akpca._core.kernels import KernelRecipe  # this module also runs on the first release
-
         def linear(rows, recipe):
             return KernelRecipe("linear", None).resolved(rows), True
 
@@ -51,15 +50,9 @@ def fitting(make):
     return lambda rows: make().fit(rows)
 
 
-def as_released(measure, *arguments):
-    with first_release():
-        return in_new_process(measure, KernelPCAMonitor, *arguments)[0]
-
-
 def compared(measure, monitors):
     for name, make in monitors.items():
         yield [name, *measure(make)]
-    yield [RELEASED, *as_released(measure)]
 
 
 def row_accuracy(make):
@@ -76,18 +69,18 @@ def row_accuracy(make):
     ]
 
 
-def calls(tally):
+def format_alerts(tally):
     return f"{tally.found} / {tally.false} / {tally.event_f1:.3f}"
 
 
-def call_accuracy(make):
+def alert_accuracy(make):
     skab = protocols.skab(fitting(make))
     tallies = [protocols.tally(fitting(make), *run) for run in protocols.server_runs()]
     servers, halves = Tally.pooled(tallies), (tallies[::2], tallies[1::2])
     return [
         f"{skab.row_f1:.3f} / {percent(skab.alarm_share)}",
-        calls(skab),
-        calls(servers),
+        format_alerts(skab),
+        format_alerts(servers),
         " / ".join(f"{Tally.pooled(half).event_f1:.2f}" for half in halves),
         percent(servers.alarm_share),
         f"{servers.others}",
@@ -95,9 +88,9 @@ def call_accuracy(make):
 
 
 def marking():
-    """On the long servers, by the half of each run in which a call came."""
+    """On the long servers, by the half of each run in which an alert came."""
     runs = [run for run in protocols.server_runs() if len(run[1]) > 10_000]
-    for name, is_marking in {"nobody marks": False, "each false call is marked": True}.items():
+    for name, is_marking in {"nobody marks": False, "each false alert is marked": True}.items():
         found, early, late, alarms, normal = 0, 0, 0, 0, 0
         for training, rows, faulty in runs:
             monitor = KernelPCAMonitor().fit(training)
@@ -107,20 +100,16 @@ def marking():
                 else monitor.track(rows).alarm
             )
             tally = Tally.of(monitor, alarm, faulty)
-            n_early = sum(protocols.false_calls(monitor, faulty) < len(rows) / 2)
+            n_early = sum(protocols.false_alerts(monitor, faulty) < len(rows) / 2)
             found, early, late = found + tally.found, early + n_early, late + tally.false - n_early
             alarms, normal = alarms + tally.false_alarms, normal + tally.normal
         yield [name, f"{found}", f"{early}", f"{late}", percent(alarms / normal)]
 
 
-def hard_life_cells(make):
-    outcomes = [hard_life.outcome(live(make)) for live in hard_life.HISTORIES.values()]
-    return [f"{percent(*shares)} / {n_announced}" for *shares, n_announced in outcomes]
-
-
 def hard_life_rows():
-    cells = hard_life_cells(KernelPCAMonitor), as_released(hard_life_cells)
-    return zip(hard_life.HISTORIES, *cells, strict=True)
+    for name, live in hard_life.HISTORIES.items():
+        *shares, n_alerted = hard_life.outcome(live(KernelPCAMonitor))
+        yield [name, f"{percent(*shares)} / {n_alerted}"]
 
 
 def diagnosis():
@@ -129,31 +118,31 @@ def diagnosis():
     yield [f"top variable is a known cause, faults {tuple(causes)}, %", percent(*causes.values())]
     for name, sign in {"+6": 1, "-6": -1}.items():
         share, error = protocols.biases(monitor, sign=sign)
-        yield [f"a bias of {name}: sensors told and named within 10 rows, %", percent(share)]
+        yield [f"a bias of {name}: sensors alerted and named within 10 rows, %", percent(share)]
         yield ["the median error of `expected` there, in deviations", f"{error:.2f}"]
     creeps = [protocols.creep(fitting(KernelPCAMonitor), sensor) for sensor in CREEPING_SENSORS]
     rows, counts = zip(*creeps, strict=True)
     yield ["a creep: the row at which it is named", f"{min(rows):,} to {max(rows):,}"]
-    yield ["calls in its 20,000 rows", f"{min(counts)} to {max(counts)}"]
+    yield ["alerts in its 20,000 rows", f"{min(counts)} to {max(counts)}"]
 
 
-def costs(make, n_sensors):
+def costs(n_sensors):
     """Seconds to calibrate on 1,000 rows; µs a row in blocks, and alone."""
     rows = turning_manifold(3300, n_sensors, rows_per_turn=1e6)
-    monitor = make(lags=2).fit(rows[:1000])
+    monitor = KernelPCAMonitor(lags=2).fit(rows[:1000])
     copy.deepcopy(monitor).track(rows[1000:1500])  # compiles
-    _, calibration = timed(make(lags=2).fit, rows[:1000])
+    _, calibration = timed(KernelPCAMonitor(lags=2).fit, rows[:1000])
     _, in_blocks = timed(monitor.track, rows[1000:3000])
     _, alone = timed(list, map(monitor.track, rows[3000:, None]))
     return f"{calibration:.1f} / {1e6 * in_blocks / 2000:,.0f} / {1e6 * alone / 300:,.0f}"
 
 
-def plant_costs(make):
+def plant_costs():
     """The same on Tennessee Eastman's normal runs, as the median of three."""
     rows = plant("d00_te")
 
     def turn():
-        monitor, calibration = timed(make().fit, plant("d00"))
+        monitor, calibration = timed(KernelPCAMonitor().fit, plant("d00"))
         in_blocks = timed(copy.deepcopy(monitor).track, rows)[1]
         return calibration, in_blocks, timed(list, map(monitor.track, rows[:, None]))[1]
 
@@ -162,9 +151,9 @@ def plant_costs(make):
 
 
 def speed():
-    yield ["52, the plant", plant_costs(KernelPCAMonitor), as_released(plant_costs)]
+    yield ["52, the plant", plant_costs()]
     for n_sensors in (8, 52, 1000):
-        yield [f"{n_sensors:,}", costs(KernelPCAMonitor, n_sensors), as_released(costs, n_sensors)]
+        yield [f"{n_sensors:,}", costs(n_sensors)]
 
 
 TABLES = {
@@ -178,7 +167,7 @@ TABLES = {
         ],
         lambda: compared(row_accuracy, VARIANTS | PEERS),
     ),
-    "calls": (
+    "alerts": (
         [
             "monitor",
             "SKAB: row F1 / % of normal rows in alarm",
@@ -186,22 +175,22 @@ TABLES = {
             "servers: the same",
             "event F1, each half of them",
             "% of normal rows in alarm",
-            "false sensor and drift calls",
+            "false sensor and drift alerts",
         ],
         lambda: compared(
-            call_accuracy,
+            alert_accuracy,
             VARIANTS
             | {"with `rebaseline_after=200`": partial(KernelPCAMonitor, rebaseline_after=200)}
             | PEERS,
         ),
     ),
     "marking": (
-        ["", "found", "false calls, first half", "second half", "% of normal rows in alarm"],
+        ["", "found", "false alerts, first half", "second half", "% of normal rows in alarm"],
         marking,
     ),
-    "hard-life": (["history", OURS, RELEASED], hard_life_rows),
+    "hard-life": (["history", OURS], hard_life_rows),
     "diagnosis": (["measure", "value"], diagnosis),
-    "speed": (["sensors", OURS, RELEASED], speed),
+    "speed": (["sensors", OURS], speed),
 }
 
 

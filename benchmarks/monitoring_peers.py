@@ -1,12 +1,5 @@
-"""Other monitors behind the same calls. All get the monitor's smoothing and out-of-sample limit."""
+"""Other monitors with the same methods. All get the monitor's smoothing and out-of-sample limit."""
 
-import subprocess
-import sys
-import tarfile
-from contextlib import contextmanager
-from io import BytesIO
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from types import SimpleNamespace
 
 import numpy as np
@@ -19,12 +12,11 @@ from sklearn.preprocessing import StandardScaler
 
 from benchmarks.monitoring_protocols import NEAR
 
-FIRST_RELEASE = "2e6b7aa"
 SMOOTHING = 0.12
 
 
 class StaticMonitor:
-    """Every run of alarms is a call. `scorer` turns normal rows into a function of new ones."""
+    """Every run of alarms is an alert. `scorer` turns normal rows into a function of new ones."""
 
     def __init__(self, scorer):
         self.scorer = scorer
@@ -43,7 +35,7 @@ class StaticMonitor:
         alarm = self._smoothed(self.score(self.scaler.transform(rows))) > self.limit
         at = np.flatnonzero(alarm)
         starts = at[np.diff(at, prepend=-np.inf) > NEAR]
-        self.events_ = [SimpleNamespace(kind="alarm", start=start) for start in starts]
+        self.events_ = [SimpleNamespace(kind="alarm", announced_at=row) for row in starts]
         return SimpleNamespace(alarm=alarm)
 
     def _smoothed(self, scores):
@@ -78,17 +70,3 @@ SCORERS = {
     "5 nearest neighbours": nearest_neighbours,
     "IsolationForest": isolation_forest,
 }
-
-
-@contextmanager
-def first_release():
-    """A process that is spawned in here imports that akpca, out of the repository's history."""
-    command = ["git", "-C", Path(__file__).parents[1], "archive", FIRST_RELEASE, "src"]
-    archive = subprocess.run(command, check=True, capture_output=True).stdout
-    with TemporaryDirectory() as folder, tarfile.open(fileobj=BytesIO(archive)) as files:
-        files.extractall(folder, filter="data")
-        sys.path.insert(0, str(Path(folder) / "src"))
-        try:
-            yield
-        finally:
-            del sys.path[0]

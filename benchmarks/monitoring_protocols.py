@@ -1,7 +1,7 @@
 """The monitor's test protocols. Each takes `fit`, which turns normal rows into a monitor.
 
-An incident is a run of labelled rows. A call finds it if it comes inside it, or under 10 rows
-before it. Calls under 10 rows apart are one, and any other call is false.
+An incident is a run of labelled rows. An alert finds it if it comes inside it, or under 10 rows
+before it. Alerts under 10 rows apart are one, and any other alert is false.
 """
 
 import copy
@@ -25,25 +25,25 @@ def afresh(monitor, rows):
     return copy.deepcopy(monitor).track(rows)
 
 
-def calls(monitor, kinds=("alarm", "escalation")):
-    """The rows at which a person is told. A monitor that announces nothing calls at every alarm."""
+def alerts(monitor, kinds=("alarm", "escalation")):
+    """The rows at which a person is alerted."""
     events = [event for event in monitor.events_ if event.kind in kinds]
-    rows = [getattr(event, "announced_at", event.start) for event in events]
+    rows = [event.announced_at for event in events]
     return np.sort([row for row in rows if row is not None]).astype(int)
 
 
 def incidents_at(rows, faulty):
-    """For each of these rows and each incident, whether a call there finds it."""
+    """For each of these rows and each incident, whether an alert there finds it."""
     bounds = np.flatnonzero(np.diff(faulty, prepend=False, append=False)).reshape(-1, 2)
     return (rows[:, None] > bounds[:, 0] - NEAR) & (rows[:, None] < bounds[:, 1])
 
 
 def distinct_calls(monitor):
-    rows = calls(monitor)
+    rows = alerts(monitor)
     return rows[np.diff(rows, prepend=-NEAR) >= NEAR]
 
 
-def false_calls(monitor, faulty):
+def false_alerts(monitor, faulty):
     rows = distinct_calls(monitor)
     return rows[~incidents_at(rows, faulty).any(axis=1)]
 
@@ -54,7 +54,7 @@ class Tally(NamedTuple):
     incidents: int = 0
     found: int = 0
     false: int = 0
-    others: int = 0  # sensor and drift calls outside any incident
+    others: int = 0  # sensor and drift alerts outside any incident
     hits: int = 0
     false_alarms: int = 0
     faulty: int = 0
@@ -63,8 +63,8 @@ class Tally(NamedTuple):
     @classmethod
     def of(cls, monitor, alarm, faulty):
         is_found = incidents_at(distinct_calls(monitor), faulty).any(axis=0)
-        others = ~incidents_at(calls(monitor, ("sensor", "drift")), faulty).any(axis=1)
-        events = len(is_found), is_found.sum(), len(false_calls(monitor, faulty))
+        others = ~incidents_at(alerts(monitor, ("sensor", "drift")), faulty).any(axis=1)
+        events = len(is_found), is_found.sum(), len(false_alerts(monitor, faulty))
         by_row = alarm & faulty, alarm & ~faulty, faulty, ~faulty
         return cls(*map(int, (*events, others.sum(), *(flags.sum() for flags in by_row))))
 
@@ -129,24 +129,24 @@ def right_causes(monitor):
 
 
 def biases(monitor, start=200, sign=1):
-    """A bias of 6 deviations in each sensor: the share told and named, and `expected`'s error."""
+    """Shift each sensor by 6 deviations. Give the share that is named, and `expected`'s error."""
     monitor, truth = copy.deepcopy(monitor), plant("d00_te")[start : start + 40]
     monitor.track(plant("d00_te")[:start])
-    told, errors = [], []
+    alerted, errors = [], []
     for sensor, deviation in enumerate(plant("d00").std(axis=0)):
         rows, running = truth.copy(), copy.deepcopy(monitor)
         rows[:, sensor] += 6 * sign * deviation
         running.track(rows[:10])
         announced = [e for e in running.events_ if (e.announced_at or -1) >= start]
-        told.append(any(event.variables[0] == f"x{sensor}" for event in announced))
+        alerted.append(any(event.variables[0] == f"x{sensor}" for event in announced))
         errors.append(np.median(np.abs(monitor.expected(rows) - truth)[:, sensor]) / deviation)
-    return np.mean(told), np.median(errors)
+    return np.mean(alerted), np.median(errors)
 
 
 def creep(fit, sensor, n_rows=20_000):
     """The plant's normal rows, over and over, with one sensor creeping by 10 deviations.
 
-    Returns the row of the first call that names it, and the number of calls.
+    Returns the row of the first alert that names it, and the number of alerts.
     """
     rows = np.resize(plant("d00_te"), (n_rows, 52))
     rows[:, sensor] += np.linspace(0, 10, n_rows) * plant("d00")[:, sensor].std()
@@ -190,7 +190,7 @@ def server_runs(pattern="*"):
 
 
 def track_marking(monitor, rows, faulty, block=50):
-    """A person marks each false call as normal once it has ended, or has lasted 200 rows."""
+    """A person marks each false alert as normal once it has ended, or has lasted 200 rows."""
     alarms, marked = [], set()
     is_near = np.convolve(faulty, np.ones(NEAR))[NEAR - 1 :] > 0
     for start in range(0, len(rows), block):
