@@ -6,8 +6,7 @@ from datetime import datetime, timedelta
 
 from akpca._base.time import SECOND, spoken
 from akpca._base.words import counted, printable
-from akpca._monitor.events import Event
-from akpca._monitor.herald import seconds_of
+from akpca._monitor.events import Event, seconds_of
 from akpca._monitor.words import describe
 
 
