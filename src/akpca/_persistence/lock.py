@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from akpca._base.notes import InputError
 from akpca._persistence.files import drafts_of
 
 
@@ -20,23 +21,22 @@ def locked(path: Path | None) -> Iterator[None]:
     lock = FileLock(file)
     try:
         lock.acquire(timeout=0)
-        while not file.exists():  # its last holder removed it just then
-            lock.release()
-            lock.acquire(timeout=0)
     except Timeout:
-        raise ValueError(
-            f"{path} is in use by another akpca process. Wait for that to end, or stop it."
+        raise InputError(
+            f"{path} is in use by another akpca process.", "Wait for that to end, or stop it."
         ) from None
     except OSError as error:
-        raise ValueError(
-            f"Cannot write beside {path}: {error.strerror}. The state is unchanged; "
-            "make its folder writable."
+        raise InputError(
+            f"Cannot write beside {path}: {error.strerror}.",
+            "The state is unchanged; make its folder writable.",
         ) from error
     try:
         for draft in drafts_of(target):  # left by a process that was killed
             draft.unlink(missing_ok=True)
         yield
     finally:
-        with suppress(OSError):  # while it is held, or it could be the next holder's
+        # Remove it while it is held, or it could be the next holder's. Another process may have
+        # opened it already: filelock, from version 4, then does not count that one as a lock.
+        with suppress(OSError):
             file.unlink()
         lock.release()
