@@ -14,6 +14,7 @@ from datetime import datetime
 from urllib.parse import unquote
 
 import pytest
+import requests
 from apprise import URLBase
 from apprise.plugins import jira, opsgenie
 
@@ -242,6 +243,35 @@ def test_an_alert_is_closed_by_a_later_run(scheme, monkeypatch):
         assert run(urls, [end, end]) == ((), [])  # twice, as after a crash
         assert [alert["message"] for alert in alerts.values()] == ["second"]
         assert run([f"{scheme}://wrong"], [end])[0] == (end,)
+
+
+@pytest.mark.parametrize(
+    ("url", "field"),
+    [
+        ("pagerduty://integration@key", "dedup_key"),
+        ("splunk://route@key", "entity_id"),
+        ("signl4://secret", "X-S4-ExternalID"),
+        ("pagertree://int_abcdefg1234", "id"),
+    ],
+)
+def test_a_pager_knows_each_event_as_one_incident(url, field, monkeypatch):
+    port, request = free_port(), requests.Session.request
+
+    def to_the_mock(session, method, url, **settings):
+        return request(session, method, f"http://127.0.0.1:{port}", **settings)
+
+    monkeypatch.setattr(requests.Session, "request", to_the_mock)
+    first, second = (Message("started", "words", True, key) for key in "ab")
+    with webhook(port) as taken:
+        run([url], [first, second])
+        run([url], [Message("ended", "other words", False, "a")])
+    opened, other, closed = (each.json[field] for each in taken)
+    assert opened == closed != other
+
+
+def test_an_invalid_mailbox_is_not_dropped_in_silence():
+    url = f"mailto://127.0.0.1:{free_port()}/a@example.com/bob?from=akpca@example.com"
+    assert "has an invalid recipient" in run([url], [])[1][0]
 
 
 @pytest.mark.parametrize("secret", ["a#b", "a/b", "a@b", "a:b?c&d", "50%41 +x", "x json://y", "ü"])

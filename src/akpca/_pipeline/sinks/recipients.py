@@ -17,8 +17,11 @@ from akpca._pipeline.message import Message
 # Seconds. Apprise waits only 4, and then takes a message that has arrived for one that has failed.
 REPLY_TIMEOUT = 30.0
 # The lists in which Apprise's plug-ins keep those to whom they send one request each.
-_RECIPIENT_LISTS = ("targets", "channels", "topics", "rooms", "users", "groups", "devices")
-_ALERT_SCHEMES = ("opsgenie", "jira")  # these keep an alert open until it is closed
+_RECIPIENT_LISTS = ("targets", "channels", "topics", "rooms", "users", "groups", "devices", "phone")
+# The fields by which pagers know an incident. Left empty, they go by the title: then an event's
+# end does not close what its start opened, and the next start is taken for a copy.
+_INCIDENT_FIELDS = ("dedup", "alias", "entity_id", "external_id", "thirdparty")
+_OPSGENIE_SCHEMES = ("opsgenie", "jira")  # they have the same interface
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
 _LOGGED_STATUS = re.compile(r"error=(\d{3})\b")  # a plug-in gives an HTTP status only in its log
 
@@ -36,14 +39,18 @@ class Recipient:
     position: int  # of its address in the list, from 0
     name: str  # for warnings
     service: Any  # an Apprise plug-in that sends to this recipient alone
+    incident_field: str | None  # of a pager, unless the address itself fills it
 
     def has(self, message: Message) -> bool:
         return self.id in message.reached or str(self.position) in message.reached
 
     def send(self, message: Message) -> Reply:
+        if self.incident_field:
+            incident = f"akpca-{_digest(message.key or message.body)}"
+            setattr(self.service, self.incident_field, incident)
         try:
-            if self.service.schema in _ALERT_SCHEMES:
-                return _send_alert(self.service, message)
+            if _is_closed_by_alias(self.service) and not message.is_start:
+                return _close_by_alias(self.service, message.body)
             return _notify(self.service, message)
         except Exception:  # of any of a hundred plug-ins; none may end the retries
             return Reply(is_taken=False)
@@ -69,8 +76,8 @@ def load_recipients(urls: Sequence[str], warn: Warn) -> list[Recipient]:
             digest = _digest_without_secrets(service)
             n_alike[digest] += 1
             part = f"Recipient {number} of receiver" if len(services) > 1 else "Receiver"
-            id_ = f"{digest}-{n_alike[digest]}"
-            recipients.append(Recipient(id_, position, f"{part} {name}", service))
+            id_, field = f"{digest}-{n_alike[digest]}", _find_incident_field(service)
+            recipients.append(Recipient(id_, position, f"{part} {name}", service, field))
     return recipients
 
 
@@ -137,9 +144,17 @@ def _load(address: str, position: int) -> Any:
     if service.schema in ("mailto", "mailtos"):  # or each would get a copy for every target
         service.targets += [(False, copied) for copied in sorted(service.cc | service.bcc)]
         service.cc, service.bcc = set(), set()
-    if service.schema in _ALERT_SCHEMES:  # one alert, with all its responders
+    if service.schema in _OPSGENIE_SCHEMES:  # one alert, with all its responders
         service.batch_size = service.default_batch_size
     return service
+
+
+def _find_incident_field(service: Any) -> str | None:
+    splunks_default = f"{service.app_id}/{getattr(service, 'routing_key', '')}"
+    for field in _INCIDENT_FIELDS:
+        if hasattr(service, field) and getattr(service, field) in (None, "", splunks_default):
+            return field
+    return None
 
 
 def _digest_without_secrets(service: Any) -> str:
@@ -161,32 +176,22 @@ def _notify(service: Any, message: Message) -> Reply:
     return Reply(bool(result), int(logged[1]) if logged else None)
 
 
-def _send_alert(service: Any, message: Message) -> Reply:
-    """Open an alert of Opsgenie or Jira under an alias, or close it by that alias.
-
-    Apprise can only close an alert that the same process opened under the same title. An event
-    usually ends in a later run.
-    """
-    own_alias = service.alias
-    alias = own_alias or f"akpca-{_digest(message.key or message.body)}"
+def _is_closed_by_alias(service: Any) -> bool:
+    if service.schema not in _OPSGENIE_SCHEMES:
+        return False
     action = service.mapping["success"] if service.action == "map" else service.action
-    if action == "close" and not message.is_start:
-        return _close_alert(service, alias, message.body)
-    service.alias = alias
-    try:
-        return _notify(service, message)
-    finally:
-        service.alias = own_alias
+    return bool(action == "close")
 
 
-def _close_alert(service: Any, alias: str, note: str) -> Reply:
+def _close_by_alias(service: Any, note: str) -> Reply:
+    """Apprise closes only what the same process opened, but most events end in a later run."""
     import requests
     from apprise.plugins.jira import JIRA_API_LOOKUP
     from apprise.plugins.opsgenie import OPSGENIE_API_LOOKUP
 
     endpoints = JIRA_API_LOOKUP if service.schema == "jira" else OPSGENIE_API_LOOKUP
     response = requests.post(
-        f"{endpoints[service.region_name]}/{quote(alias, safe='')}/close",
+        f"{endpoints[service.region_name]}/{quote(service.alias, safe='')}/close",
         params={"identifierType": "alias"},
         json={"source": service.app_desc, "note": note},
         headers={"Authorization": f"GenieKey {service.apikey}"},
