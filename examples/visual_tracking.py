@@ -64,7 +64,7 @@ def patches(frame, boxes):
 
 
 def follow(frames, box, adapt):
-    # One frame's patches are too alike to give a width. Unit rows are at most 2 apart.
+    # One frame's patches are too alike to give a gamma. Unit rows are at most 2 apart.
     model = AdaptiveKernelPCA(8, window=40, gamma=0.5).fit(patches(frames[0], moved(box, JITTER)))
     path = [box]
     for frame in frames[1:]:

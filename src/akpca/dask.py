@@ -27,13 +27,13 @@ except ImportError as error:
 
 __all__ = ["fit", "transform"]
 
-_PROBES = 8  # partitions that the width and the scales come from
+_PROBES = 8  # partitions that gamma and the scales come from
 
 
 def fit(estimator: IncrementalKernelPCA, X: Any) -> IncrementalKernelPCA:
     """Fit afresh on all rows: summarise the partitions in parallel, and merge them in order.
 
-    It runs on the active Dask scheduler. The width and the scales come from up to eight partitions
+    It runs on the active Dask scheduler. Gamma and the scales come from up to eight partitions
     spread over the input, which are held in the workers' memory so as to be read once. It looks
     further only if those are empty, tiny or constant.
 
@@ -60,10 +60,10 @@ def fit(estimator: IncrementalKernelPCA, X: Any) -> IncrementalKernelPCA:
     >>> model.n_samples_seen_, akpca.dask.transform(model, X).shape
     (3000, (3000, 3))
     """
-    X = _in_whole_rows(X)
+    X = _rechunk_to_whole_rows(X)
     job = Job.of(estimator, _template(X))
     parts = list(np.ravel(X.to_delayed()) if isinstance(X, da.Array) else X.to_delayed())
-    sent, kernel = _sent(job), _sent(_resolve(job, parts))
+    sent, kernel = _wrap(job), _wrap(_resolve(job, parts))
     summaries = [
         dask.delayed(Job.summarised)(sent, part, _place(number), kernel, number)
         for number, part in enumerate(parts)
@@ -72,7 +72,7 @@ def fit(estimator: IncrementalKernelPCA, X: Any) -> IncrementalKernelPCA:
         pairs = enumerate(zip(summaries[::2], summaries[1::2], strict=False), len(summaries))
         merged = [dask.delayed(Job.merged)(sent, *pair, number) for number, pair in pairs]
         summaries = merged + summaries[2 * len(merged) :]
-    with one_blas_thread():  # once for all of Dask's threads, or one would end it for the others
+    with one_blas_thread():  # held here, so that the limit lasts until all of Dask's threads end
         job.finish(estimator, summaries[0].compute())
     return estimator
 
@@ -96,9 +96,9 @@ def transform(model: SubspaceMixin, X: Any) -> Any:
             f"{type(model).__name__}. For another model, map its own transform over the blocks."
         )
     check_is_fitted(model)
-    X = _in_whole_rows(X)
+    X = _rechunk_to_whole_rows(X)
     checked_rows(model, _template(X))  # wrong columns are refused now, not in every task
-    sent = _sent(model.subspace_)
+    sent = _wrap(model.subspace_)
     if isinstance(X, da.Array):
         width = model.n_components_
         chunks = (X.chunks[0], (width,))
@@ -119,18 +119,18 @@ def _resolve(job: Job, parts: list[Any]) -> Kernel:
         numbers = range((turn + n_rounds // 2) % n_rounds, len(parts), n_rounds)
         held = dask.persist(*(parts[number] for number in numbers))
         samples += [
-            dask.delayed(Job.typical)(_sent(job), part, _place(number))
+            dask.delayed(Job.typical)(_wrap(job), part, _place(number))
             for number, part in zip(numbers, held, strict=True)
         ]
         samples = list(dask.persist(dask.delayed(Job.pooled)(*samples)))
-        resolution = dask.delayed(Job.resolved)(_sent(job), samples[0]).compute()
+        resolution = dask.delayed(Job.resolved)(_wrap(job), samples[0]).compute()
         if resolution.is_settled or turn == n_rounds - 1:
             for number, part in zip(numbers, held, strict=True):
                 parts[number] = part
     return resolution.kernel
 
 
-def _in_whole_rows(X: Any) -> Any:
+def _rechunk_to_whole_rows(X: Any) -> Any:
     if isinstance(X, dd.DataFrame):
         return X
     if not isinstance(X, da.Array):
@@ -154,8 +154,8 @@ def _template(X: Any) -> Any:
     return pd.DataFrame(np.zeros((1, len(columns))), columns=columns)
 
 
-def _sent(value: object) -> Any:
-    """As one node of the graph, which Dask does not look inside."""
+def _wrap(value: object) -> Any:
+    """Wrap a value as one node of the graph, which Dask does not look inside."""
     return dask.delayed(value, traverse=False)
 
 

@@ -26,7 +26,7 @@ def deficit(model: SubspaceMixin | Subspace, reference: SubspaceMixin | Subspace
     Parameters
     ----------
     model, reference : fitted estimator or Subspace
-        With the same kernel, width and scales. If their `n_components` differ, the smaller counts.
+        With the same kernel, gamma and scales. If their `n_components` differ, the smaller counts.
         An estimator needs a `subspace_`, which `KernelPCA` and the outlier detector lack.
 
     Notes
@@ -47,12 +47,12 @@ def deficit(model: SubspaceMixin | Subspace, reference: SubspaceMixin | Subspace
     count = min(len(ours.variances), len(theirs.variances))
     if not theirs.rank:
         return 0.0
-    mixing = _orthonormalising(ours, count)
+    mixing = _find_whitening(ours, count)
     weights, own = theirs.mean_weights, theirs.project(theirs.support)
     spread = weights @ (own.spe + (own.scores**2).sum(axis=1))
     if weights.min() > -1e-9 and np.isclose(spread, theirs.total_variance, rtol=1e-6, atol=0):
         captured = _variance(ours.project(theirs.support).scores @ mixing, weights)
-        return 1 - captured / _variance(own.scores @ _orthonormalising(theirs, count), weights)
+        return 1 - captured / _variance(own.scores @ _find_whitening(theirs, count), weights)
     captured = ((mixing.T @ _products(ours, theirs)) ** 2 @ theirs.variances).sum()
     return float(1 - captured / theirs.variances[:count].sum())
 
@@ -63,7 +63,7 @@ def principal_angles(first: SubspaceMixin | Subspace, second: SubspaceMixin | Su
     Parameters
     ----------
     first, second : fitted estimator or Subspace
-        With the same kernel, width and scales.
+        With the same kernel, gamma and scales.
 
     Returns
     -------
@@ -87,7 +87,7 @@ def principal_angles(first: SubspaceMixin | Subspace, second: SubspaceMixin | Su
     array([45.])
     """
     narrow, wide = sorted(_comparable(first, second), key=lambda subspace: subspace.rank)
-    to_narrow, to_wide = _orthonormalising(narrow), _orthonormalising(wide)
+    to_narrow, to_wide = _find_whitening(narrow), _find_whitening(wide)
     overlap = to_wide.T @ _products(wide, narrow) @ to_narrow
     if not overlap.size:
         return np.zeros(0)
@@ -122,14 +122,14 @@ def _is_centred(subspace: Subspace) -> bool:
 
 
 def _products(first: Subspace, second: Subspace) -> Floats:
-    """Of each component of `first` with each of `second`."""
+    """The product of each component of `first` with each of `second`."""
     # The mean in the second's scores cancels only in coefficients that sum to 0.
     if _is_centred(second) and not _is_centred(first):
         return _products(second, first).T
     return first.coefficients.T @ second.project(first.support).scores
 
 
-def _orthonormalising(subspace: Subspace, count: int | None = None) -> Floats:
+def _find_whitening(subspace: Subspace, count: int | None = None) -> Floats:
     """Weights on the first `count` components that undo whatever rounding has skewed them."""
     rank = subspace.rank if count is None else min(count, subspace.rank)
     metric = _products(subspace, subspace)[:rank, :rank]

@@ -37,7 +37,7 @@ Sample = Mapping[Any, Any]
 Values = dict[Hashable, float]
 
 _OWN_SLOTS, _SHARED_SLOTS = 768, 256  # of a sparse row: for the first keys, and for all later ones
-_FEWEST_JUDGED, _FEWEST_JUDGED_BY_NEWS = 3, 20  # rows that show sparse dicts, in either way
+_FEWEST_JUDGED, _FEWEST_JUDGED_BY_NEWS = 3, 20  # rows needed to judge dicts sparse
 
 
 class _DictModel(base.Estimator):
@@ -115,7 +115,7 @@ class _DictModel(base.Estimator):
         return row
 
     def _row_to_score(self, x: Sample) -> Floats | None:
-        """None until something is learned."""
+        """The dict as a row, or None until something is learned."""
         values = _numbers(x)
         return self._row(values) if self._model.__sklearn_is_fitted__() else None
 
@@ -145,7 +145,7 @@ class _DictModel(base.Estimator):
             self._first = [*self._first, values] if len(self._first) + 1 < WARM_UP_ROWS else None
 
     def _current(self) -> AdaptiveKernelPCA:
-        """The estimator, with today's settings for it to apply or refuse."""
+        """The estimator, with the current settings for it to apply or refuse."""
         for name in _SETTINGS:
             setattr(self._model, name, getattr(self, name))
         return self._model
@@ -223,7 +223,11 @@ def _with_slots(slots: dict[Hashable, int], values: Values) -> dict[Hashable, in
 
 
 def _look_sparse(samples: list[Values]) -> bool:
-    """Keys that come and go are never 0; and most are always 1, or most rows bring a new one."""
+    """Whether the dicts look like counts of words, in which an absent key means 0.
+
+    The keys that come and go must never have the value 0. Besides, either most of those keys
+    always have the value 1, or most rows bring a new key.
+    """
     counts = Counter(key for values in samples for key in values)
     rare = {key for key, count in counts.items() if count < len(samples)}
     if len(samples) < _FEWEST_JUDGED or len(rare) < 2:

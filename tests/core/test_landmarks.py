@@ -82,12 +82,12 @@ def test_single_precision_is_allowed_only_far_below_what_is_missed(rng):
 def test_widening_beats_both_zero_coordinates_and_the_sample_alone(rng):
     everything = unweighted(rng.normal(size=(20_000, 6)))
     old, new = span_of(everything.rows[:30], gamma=0.08), span_of(everything.rows[:45], gamma=0.08)
-    sample, known = everything.thinned(500, rng), Moments.of(everything, old)
+    sample, known = everything.thin(500, rng), Moments.of(everything, old)
     projection, truth = old.projection_onto(new), Moments.of(everything, new).covariance
     widened, zeros, sampled = (
         np.linalg.norm(estimate - truth)
         for estimate in (
-            known.widened(old, new, sample).covariance,
+            known.widen(old, new, sample).covariance,
             projection.T @ known.covariance @ projection,
             Moments.of(sample, new).covariance,
         )
@@ -104,7 +104,7 @@ def test_pruning_drops_what_a_search_would(rng):
         kept = min(choices, key=lambda rest: distances_from_flat(rows, rest, gamma=0.2).mean())
     moments = Moments.of(unweighted(rows), span)
     assert_array_equal(most_useful(span, moments, 6), kept)
-    missed = moments.narrowed(span, span_of(kept)).missed
+    missed = moments.narrow(span, span_of(kept)).missed
     assert missed == pytest.approx(distances_from_flat(rows, kept, gamma=0.2).mean())
 
 
@@ -112,7 +112,7 @@ def test_thinning_keeps_the_total_and_each_weight_on_average(rng):
     sample = Sample(np.arange(12.0)[:, None], np.array([40, 9, *rng.uniform(0.5, 3, 10)]))
     totals = np.zeros(12)
     for _ in range(3000):
-        thin = sample.thinned(6, rng)
+        thin = sample.thin(6, rng)
         assert len(np.unique(thin.rows)) == 6
         totals[thin.rows[:, 0].astype(int)] += thin.weights
     assert totals.sum() == pytest.approx(3000 * sample.weights.sum())
@@ -124,7 +124,7 @@ def test_each_stretch_of_a_stream_keeps_its_weight_in_the_sample(rng):
     first, *blocks = map(unweighted, np.arange(50_000.0).reshape(100, 500, 1))
     sample = first
     for block in blocks:
-        sample = sample.thinned(500, rng, block)
+        sample = sample.thin(500, rng, block)
     weights = np.bincount(sample.rows[:, 0].astype(int) // 2500, sample.weights)
     assert_allclose(weights, 2500, atol=2 * sample.weights.max())
     assert sample.weights.max() <= 2 * 50_000 / 500

@@ -49,7 +49,7 @@ def test_the_compiled_step_does_what_the_numpy_step_does(form, half_life, rng):
         expected = update.step(expected, row, n_tracked)
         run_rows(buffers, expected.window, row, np.zeros((1, 5)), tol=1.0, earliest=0)
         assert buffers.progress["unfinished"] == NOTHING
-        found = buffers.viewed(expected.window)
+        found = buffers.view(expected.window)
         assert_array_equal(found.window.rows, expected.window.rows)
         assert_allclose(found.window.weights, expected.window.weights, rtol=1e-12)
         assert_allclose(found.products.with_mean, expected.products.with_mean, atol=1e-11)

@@ -38,7 +38,7 @@ def aligned_zeros(n_vectors: int, length: int) -> Floats:
     return buffer[skip : skip + n_vectors * padded].reshape(n_vectors, padded)
 
 
-def padded(values: Floats, width: int) -> Floats:
+def pad(values: Floats, width: int) -> Floats:
     """A copy, with zeros up to `width` along the last axis."""
     result = np.zeros((*values.shape[:-1], width))
     result[..., : values.shape[-1]] = values

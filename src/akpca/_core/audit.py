@@ -11,17 +11,17 @@ _NO_VARIANCE = 1e-14  # of the kernel values: identical rows show this much thro
 
 
 def measured_deficit(model: Subspace, tol: float) -> float:
-    """For a model whose support is all its rows. It takes a few passes over their Gram matrix.
+    """Measure a model whose support is all its rows, in a few passes over their Gram matrix.
 
-    The scores, the stated variances and the span are each held against the best possible. Too
+    The scores, the stated variances and the span are each compared with the best possible. Too
     much variance is as wrong as too little: it means components that are no longer orthonormal.
     """
     kernel, weights, rank = model.kernel, model.mean_weights, model.rank
     rows, coefficients = kernel.lift(model.support), model.coefficients.T[:rank]
     products = gram_product(kernel, np.vstack([coefficients, weights]), rows)
     scores = centred_scores(products[:-1], weights)
-    # About a fresh anchor, for the model's may be what has gone wrong.
-    fresh = kernel.anchored(model.support, weights)
+    # Use a fresh anchor, because the model's own may be what has gone wrong.
+    fresh = kernel.reanchor(model.support, weights)
     rows = fresh.lift(model.support)
     best = most_variance(fresh, rows, weights, len(model.variances), scores, tol)
     if best <= _NO_VARIANCE * abs(weights @ fresh.diagonal(rows)):

@@ -18,8 +18,8 @@ class Spectrum(NamedTuple):
     column_means: Annotated[Floats, "rows"]  # of the Gram matrix, before centring
 
     @classmethod
-    def solved(cls, kernel: Kernel, rows: Rows, count: int, residual: float) -> Self:
-        """With no stored Gram matrix, unless that is small. Null components are 0."""
+    def solve(cls, kernel: Kernel, rows: Rows, count: int, residual: float) -> Self:
+        """Solve without storing the Gram matrix, unless it is small. Null components are 0."""
         weights = np.full(rows.shape[0], 1 / rows.shape[0])
         found = exact.solve(kernel, doubles(rows), weights, count, tol=(2 * residual) ** 2)
         scores, rank = centred_scores(found.components.scores, weights), len(found.variances)
@@ -30,7 +30,7 @@ class Spectrum(NamedTuple):
 
     @property
     def scores(self) -> Floats:
-        """Of the rows themselves."""
+        """The scores of the training rows."""
         return self.eigenvectors * np.sqrt(self.eigenvalues)
 
     @property
@@ -47,7 +47,7 @@ class Spectrum(NamedTuple):
 
 
 def gram_matrix(kernel: Kernel, rows: Rows, precision: str) -> Floats:
-    """All of it, on the host. Only one triangle is computed."""
+    """The whole Gram matrix, on the host. Only one triangle is computed."""
     lifted = kernel.lift(doubles(rows))
     if kernel.is_linear:
         single_or_double = Lifted(lifted.points, in_precision(lifted.factors, precision))

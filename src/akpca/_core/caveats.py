@@ -1,11 +1,11 @@
-"""The two states of weighted rows in which their components cannot be trusted."""
+"""Detecting the two cases in which components cannot be trusted, so that a model can warn."""
 
 import numpy as np
 
 from akpca._base.arrays import Floats
 from akpca._core.kernels import Kernel
 
-_HIDING_RATIO = 1e10  # of variances: the smaller then has too few digits left
+_HIDING_RATIO = 1e10  # beside a variance so much larger, a small one has too few digits left
 
 
 def narrow_kernel(kernel: Kernel, weights: Floats, variance: float, capacity: float) -> str | None:
@@ -24,5 +24,5 @@ def narrow_kernel(kernel: Kernel, weights: Floats, variance: float, capacity: fl
 
 
 def hides_components(diagonal: Floats, size: float) -> bool:
-    """Whether something of this squared size drowns rows with these kernel values in rounding."""
+    """Whether rounding errors from a squared length of `size` swamp typical kernel values."""
     return len(diagonal) >= 5 and bool(0 < _HIDING_RATIO * np.median(diagonal) < size)

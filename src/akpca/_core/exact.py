@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from akpca._base.arrays import Floats, padded
+from akpca._base.arrays import Floats, pad
 from akpca._base.limits import MAX_COMPONENTS
 from akpca._base.threads import one_blas_thread
 from akpca._core.kernels import Kernel, Lifted
@@ -27,7 +27,7 @@ from akpca._core.subspace import Subspace
 
 TOL = 1e-8
 _DENSE_ROWS = 512
-_DENSE_ROWS_FOR_MANY = 3000  # when so many components are wanted that iterating would not pay
+_DENSE_ROWS_FOR_MANY = 3000  # for so many components that iterating would be slower
 _SEARCH_WIDTH, _SEARCH_PASSES = 16, 3  # random vectors, and the passes that they get
 
 
@@ -44,11 +44,11 @@ class Solution(NamedTuple):
         return Subspace(
             kernel,
             rows,
-            padded(self.components.coefficients[:width].T, width),
+            pad(self.components.coefficients[:width].T, width),
             weights,
-            variances=padded(self.variances[:width], width),
+            variances=pad(self.variances[:width], width),
             total_variance=max(float(weights @ (self.diagonal - self.mean_products)), 0.0),
-            mean_scores=padded(self.components.scores[:width] @ weights, width),
+            mean_scores=pad(self.components.scores[:width] @ weights, width),
             mean_norm=float(weights @ self.mean_products),
         )
 
@@ -76,7 +76,7 @@ def solve(
             gram = to_host(kernel.block(lifted, lifted))
             products = gram @ weights
             n_pairs = count + spare if isinstance(wanted, int) else len(weights)
-            spectrum, vectors = leading_eigenpairs(_centred(gram, weights), n_pairs)
+            spectrum, vectors = leading_eigenpairs(_centre_gram(gram, weights), n_pairs)
         else:
             found = leading_pairs(kernel, rows, lifted, weights, count, spare, residual)
             vectors, images, spectrum, products = found
@@ -108,10 +108,10 @@ def solve(
     magnitude = magnitude_of(diagonal, products, weights)
     # The lengths before centring: what cancels there is rounding, and must not be scaled up.
     lengths = rounding_lengths(vectors * roots, diagonal, magnitude)
-    basis = Directions(coefficients, scores).scaled(1 / lengths)
+    basis = Directions(coefficients, scores).rescale(1 / lengths)
     ritz = rayleigh_ritz(basis, weights, magnitude)
-    components = basis.mixed(ritz.mixing)
-    components = components.scaled(steady_signs(components.scores, weights))
+    components = basis.mix(ritz.mixing)
+    components = components.rescale(steady_signs(components.scores, weights))
     return Solution(components, ritz.variances, count, products, diagonal)
 
 
@@ -125,11 +125,14 @@ def exact_subspace(kernel: Kernel, rows: Floats, wanted: int | float) -> Subspac
 def most_variance(
     kernel: Kernel, rows: Lifted, weights: Floats, count: int, guesses: Floats, tol: float
 ) -> float:
-    """What `count` components can hold, right to well within `tol`. `guesses` are their scores."""
+    """The most variance that `count` components can hold, with an error well below `tol`.
+
+    `guesses` are the scores of approximate components, from which the search starts.
+    """
     if _is_for_dense(len(rows), count):
-        spectrum = np.linalg.eigvalsh(_centred(kernel.block(rows, rows), weights))
+        spectrum = np.linalg.eigvalsh(_centre_gram(kernel.block(rows, rows), weights))
         return float(spectrum[-count:].sum())
-    # Good guesses settle at once, but a component that they miss takes a few passes to rise.
+    # Good guesses converge at once, but a component that they miss takes a few passes to appear.
     block = np.random.default_rng(0).standard_normal((count + _SEARCH_WIDTH, len(rows)))
     block[: len(guesses)] = guesses * np.sqrt(weights)
     goal = Goal(count, math.sqrt(tol) / 10, fewest_passes=_SEARCH_PASSES)
@@ -140,7 +143,7 @@ def _is_for_dense(n_rows: int, count: int) -> bool:
     return n_rows <= max(_DENSE_ROWS, min(12 * count, _DENSE_ROWS_FOR_MANY), 4 * count)
 
 
-def _centred(gram: Floats, weights: Floats) -> Floats:
-    """D Kc D."""
+def _centre_gram(gram: Floats, weights: Floats) -> Floats:
+    """Centre and weight a Gram matrix, which gives D Kc D."""
     products, roots = gram @ weights, np.sqrt(weights)
     return (gram - products[:, None] - (products - weights @ products)) * (roots[:, None] * roots)

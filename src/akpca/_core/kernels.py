@@ -21,28 +21,28 @@ from akpca._core.rows import (
     beside,
     column_medians,
     distances,
-    divided,
+    divide,
     doubles,
     expm1_in_place,
     in_precision,
     inner,
     is_sparse,
-    less,
     namespace,
     pair_distances,
-    picked,
     row_spans,
     squared_lengths,
+    subtract,
+    take_rows,
     to_host,
 )
 from akpca._core.wild import replace_wild_values
 
 KernelFunction = Callable[[Floats, Floats], Floats]
 
-# Branches of the compiled loop. A kernel with none has its values computed outside, and GIVEN.
+# The kernels that the compiled loop evaluates. For any other, the values are GIVEN to it.
 GIVEN, RBF, LAPLACIAN, LINEAR, POLY = range(5)
 
-_WIDTH_SAMPLE = 2000
+_GAMMA_SAMPLE = 2000
 _ANCHOR_SAMPLE = 64
 _LARGEST_KERNEL_VALUE = 1e120  # covariances square it
 # Past this gamma |x − c|², a distance from a matrix product has lost too many digits.
@@ -51,7 +51,7 @@ _FAR = 256.0
 
 @dataclass(frozen=True)
 class Lifted:
-    """Rows made ready for many kernel blocks."""
+    """Rows with the preparation done that all their kernel blocks share."""
 
     points: Rows  # scaled
     factors: Rows  # what enters the matrix product
@@ -79,12 +79,12 @@ class Kernel:
     branch: ClassVar[int] = GIVEN
     parameters: ClassVar[tuple[str, ...]] = ()  # the settings that shape its feature space
     metric: ClassVar[str] = "sqeuclidean"  # the distance that gamma multiplies
-    is_radial: ClassVar[bool] = False  # of distances alone, so that the anchor can move freely
+    is_radial: ClassVar[bool] = False  # it depends on distances alone, so the anchor can move
     is_gaussian: ClassVar[bool] = False
     is_linear: ClassVar[bool] = False  # in the scaled rows
     ignores_origin: ClassVar[bool] = False
-    uses_products: ClassVar[bool] = True  # so that many rows at once are much quicker
-    can_fail: ClassVar[bool] = False  # on a row that is in range
+    uses_products: ClassVar[bool] = True  # a matrix product, so large blocks are much quicker
+    can_fail: ClassVar[bool] = False  # it may raise even for a row that is in range
 
     @staticmethod
     def class_of(form: str | KernelFunction) -> "type[Kernel]":
@@ -111,36 +111,36 @@ class Kernel:
     def __call__(self, left: Floats, right: Floats) -> Floats:
         return self.block(self.lift(left), self.lift(right))
 
-    def scaled(self, rows: Rows) -> Rows:
-        """Rows as the kernel sees them."""
+    def rescale(self, rows: Rows) -> Rows:
+        """Convert rows in the user's units to the points on which the kernel is evaluated."""
         return self.standardised(rows)
 
     def standardised(self, rows: Rows) -> Rows:
         if self.offset is None or self.scale is None:
             return rows
-        return divided(less(rows, self.offset), self.scale)
+        return divide(subtract(rows, self.offset), self.scale)
 
-    def unscaled(self, points: Floats, originals: Floats | None, support: Floats) -> Floats:
-        """Back in the user's units. What `scaled` lost is taken from the other rows given."""
+    def restore_units(self, points: Floats, originals: Floats | None, support: Floats) -> Floats:
+        """Undo `rescale`. A length that it dropped comes from the `originals`, or the `support`."""
         if self.offset is None or self.scale is None:
             return points
         return points * self.scale + self.offset
 
     def lift(self, rows: Rows) -> Lifted:
-        points = self.scaled(rows)
-        return Lifted(points, less(points, self.anchor) if self.uses_products else points)
+        points = self.rescale(rows)
+        return Lifted(points, subtract(points, self.anchor) if self.uses_products else points)
 
     def in_single_precision(self, rows: Lifted) -> Lifted | None:
         """Rows whose blocks are twice as quick and good to 6 digits, if the kernel allows it."""
         return None
 
-    def anchored(self, rows: Rows, weights: Floats | None = None) -> Self:
+    def reanchor(self, rows: Rows, weights: Floats | None = None) -> Self:
         """The same kernel, evaluated about the median of these rows."""
         if weights is None:
             places = np.arange(0, rows.shape[0], max(1, rows.shape[0] // _ANCHOR_SAMPLE))
         else:
             places = quantile_rows(weights, np.full(_ANCHOR_SAMPLE - 1, 0.5))
-        return replace(self, anchor=column_medians(self.scaled(doubles(picked(rows, places)))))
+        return replace(self, anchor=column_medians(self.rescale(doubles(take_rows(rows, places)))))
 
     def check_range(self, rows: Rows, first_row: int = 0) -> None:
         """Refuse rows whose kernel values would overflow."""
@@ -148,7 +148,7 @@ class Kernel:
         if longest == np.inf:
             return
         for span in row_spans(rows):
-            is_too_long = to_host(squared_lengths(self.scaled(doubles(rows[span, :])))) > longest
+            is_too_long = to_host(squared_lengths(self.rescale(doubles(rows[span, :])))) > longest
             if is_too_long.any():
                 raise ValueError(
                     f"Row {first_row + span.start + is_too_long.argmax()} is so large that the "
@@ -168,8 +168,8 @@ class Rbf(Kernel):
     is_radial = is_gaussian = ignores_origin = True
 
     def lift(self, rows: Rows) -> Lifted:
-        points = self.scaled(rows)
-        centred = less(points, self.anchor) * math.sqrt(2 * self.gamma)
+        points = self.rescale(rows)
+        centred = subtract(points, self.anchor) * math.sqrt(2 * self.gamma)
         if is_sparse(rows):
             return Lifted(points, centred)
         # Two more columns let one matrix product give the whole exponent.
@@ -192,15 +192,17 @@ class Rbf(Kernel):
         swapped = xp.concat([factors[:, :-2], factors[:, -1:], factors[:, -2:-1]], axis=1)
         exponent = swapped @ right.factors.T
         if xp.any(factors[:, -2] < -_FAR / 2):
-            exponent = self._mended(exponent, left, right)
+            exponent = self._correct_far_rows(exponent, left, right)
         return expm1_in_place(exponent)
 
-    def _mended(self, exponent: Array, left: Lifted, right: Lifted) -> Array:
-        """With the distances between rows far from the anchor taken directly."""
+    def _correct_far_rows(self, exponent: Array, left: Lifted, right: Lifted) -> Array:
+        """Recompute distances between rows far from the anchor, where the product loses digits."""
         far = [np.flatnonzero(to_host(side.factors[:, -2] < -_FAR / 2)) for side in (left, right)]
         if not len(far[1]):
             return exponent
-        direct = distances(picked(left.points, far[0]), picked(right.points, far[1]), self.metric)
+        direct = distances(
+            take_rows(left.points, far[0]), take_rows(right.points, far[1]), self.metric
+        )
         mended = np.require(to_host(exponent), requirements="W")
         mended[np.ix_(*far)] = -self.gamma * direct
         return beside(mended, exponent)
@@ -242,15 +244,15 @@ class Cosine(Linear):
     ignores_origin = False
     longest_square = np.inf
 
-    def scaled(self, rows: Rows) -> Rows:
+    def rescale(self, rows: Rows) -> Rows:
         return _of_unit_length(self.standardised(rows))
 
-    def unscaled(self, points: Floats, originals: Floats | None, support: Floats) -> Floats:
+    def restore_units(self, points: Floats, originals: Floats | None, support: Floats) -> Floats:
         if originals is None:
             lengths = np.median(_lengths(self.standardised(support)), keepdims=True)
         else:
             lengths = _lengths(self.standardised(originals))
-        return super().unscaled(_of_unit_length(points) * lengths, originals, support)
+        return super().restore_units(_of_unit_length(points) * lengths, originals, support)
 
 
 class Polynomial(Linear):
@@ -269,15 +271,15 @@ class Polynomial(Linear):
         return (_LARGEST_KERNEL_VALUE ** (1 / self.degree) - self.coef0) / self.gamma
 
     def block(self, left: Lifted, right: Lifted) -> Array:
-        return self._raised(super().block(left, right), self._along(left)[:, None], right)
+        return self._raise_to_degree(super().block(left, right), self._along(left)[:, None], right)
 
     def diagonal(self, rows: Lifted) -> Array:
-        return self._raised(super().diagonal(rows), self._along(rows), rows)
+        return self._raise_to_degree(super().diagonal(rows), self._along(rows), rows)
 
     def _along(self, rows: Lifted) -> Array:
         return self.gamma * (rows.factors @ beside(self.anchor, rows.factors))
 
-    def _raised(self, products: Array, a: Array, right: Lifted) -> Array:
+    def _raise_to_degree(self, products: Array, a: Array, right: Lifted) -> Array:
         """The mixed difference of (s + a + b + e) ** degree, one factor at a time.
 
         s = gamma c·c + coef0, a = gamma c·(x − c), b = gamma c·(y − c), e = gamma (x − c)·(y − c).
@@ -339,18 +341,18 @@ class KernelRecipe(NamedTuple):
     degree: int = 3
     coef0: float = 1.0
     standardize: bool = False
-    narrowing: float = 1.0  # what a median gamma is multiplied by
+    narrowing: float = 1.0  # a factor on the median gamma
 
     @property
     def follows_rows(self) -> bool:
-        return self.standardize or self._has_median_width
+        return self.standardize or self._has_median_gamma
 
     @property
-    def _has_median_width(self) -> bool:
+    def _has_median_gamma(self) -> bool:
         return self.gamma == "median" and "gamma" in Kernel.class_of(self.form).parameters
 
     def resolved(self, rows: Rows) -> Kernel:
-        """Take the scales, the width and the anchor from these rows, as far as they are open.
+        """Make the kernel. Its anchor, and any scales or median gamma, come from these rows.
 
         Sparse rows are scaled but not centred, which would fill them.
         """
@@ -365,17 +367,17 @@ class KernelRecipe(NamedTuple):
         if self.standardize:
             offset = np.zeros(n_features) if is_sparse(rows) else usual.mean(axis=0)
             kernel = replace(kernel, offset=offset, scale=_column_scales(usual))
-        if self._has_median_width:
-            kernel = replace(kernel, gamma=self.narrowing * _median_width(kernel, usual))
+        if self._has_median_gamma:
+            kernel = replace(kernel, gamma=self.narrowing * _median_gamma(kernel, usual))
         kernel.check_range(rows)
-        return kernel.anchored(rows)
+        return kernel.reanchor(rows)
 
 
-def _median_width(kernel: Kernel, rows: Rows) -> float:
-    if rows.shape[0] > _WIDTH_SAMPLE:  # drawn at random: a stride could alias with a season
-        rows = rows[np.random.default_rng(0).choice(rows.shape[0], _WIDTH_SAMPLE, replace=False)]
-    found = pair_distances(kernel.scaled(rows), kernel.metric)
-    found = found[found > 1e-100]  # repeated rows say nothing about the width
+def _median_gamma(kernel: Kernel, rows: Rows) -> float:
+    if rows.shape[0] > _GAMMA_SAMPLE:  # drawn at random: a stride could alias with a season
+        rows = rows[np.random.default_rng(0).choice(rows.shape[0], _GAMMA_SAMPLE, replace=False)]
+    found = pair_distances(kernel.rescale(rows), kernel.metric)
+    found = found[found > 1e-100]  # repeated rows say nothing about the usual distance
     return float(1 / np.median(found)) if len(found) else kernel.gamma
 
 
@@ -383,7 +385,7 @@ def _column_scales(rows: Rows) -> Floats:
     """Standard deviations, and 1 for a column that is constant to rounding."""
     if is_sparse(rows):
         usual = column_medians(rows)
-        centred = less(rows, usual)
+        centred = subtract(rows, usual)
         deviations = np.sqrt(np.abs((centred * centred).mean(axis=0) - centred.mean(axis=0) ** 2))
     else:
         usual, deviations = rows[0], (rows - rows[0]).std(axis=0)
@@ -397,4 +399,4 @@ def _lengths(rows: Rows) -> Array:
 
 def _of_unit_length(rows: Rows) -> Rows:
     lengths = _lengths(rows)
-    return divided(rows, namespace(rows).where(lengths > 0, lengths, 1.0))
+    return divide(rows, namespace(rows).where(lengths > 0, lengths, 1.0))

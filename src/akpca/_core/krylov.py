@@ -12,8 +12,8 @@ from akpca._core.rows import Rows, precision_of
 from akpca._core.sketch import Sketch
 from akpca._core.tiles import gram_product
 
-LARGE_ROWS = 3000  # from here on, passes are the whole cost
-_HUGE_ROWS = 48_000  # and from here on, the basis is much of the memory
+LARGE_ROWS = 3000  # beyond this, passes over the Gram matrix take nearly all the time
+_HUGE_ROWS = 48_000  # beyond this, the basis takes much of the memory, so it is kept smaller
 _MAX_PASSES = 100
 _ROUGH_PASSES, _ROUGH_RESIDUAL = 40, 2e-3
 _FEWEST_SPARE, _N_RANDOM = 6, 2
@@ -31,7 +31,7 @@ class Goal(NamedTuple):
     """When an iteration stops."""
 
     n_pairs: int
-    residual: float  # of each pair, over its eigenvalue
+    residual: float  # the largest allowed for a pair, relative to its eigenvalue
     most_passes: int = _MAX_PASSES
     fewest_passes: int = 1
 
@@ -45,19 +45,19 @@ def leading_pairs(
     spare: int,
     residual: float,
 ) -> Eigenpairs:
-    """Where passes are dear, a sketch steers them, and all but the last run in single precision."""
+    """Find the leading eigenpairs. Many rows get a preconditioner and single precision at first."""
     random, width = np.random.default_rng(0), count + max(spare, _FEWEST_SPARE)
     if len(lifted) <= LARGE_ROWS:
         block, sketch = random.standard_normal((count + spare + 8, len(lifted))), None
         residual = _FINE_RESIDUAL
     else:
         sketch = Sketch.of(kernel, rows, weights)
-        known = sketch.leading(count, width)
+        known = sketch.leading_vectors(count, width)
         n_random = max(width - len(known), _N_RANDOM)  # for whatever the sketch missed
         block = np.vstack([known, random.standard_normal((n_random, len(lifted)))])
         if single := kernel.in_single_precision(lifted):
             goal = Goal(count, _ROUGH_RESIDUAL, _ROUGH_PASSES, fewest_passes=2)
-            block = _corrected(
+            block = _correct(
                 krylov(kernel, single, weights, block, len(block), goal, sketch), sketch
             )
     goal = Goal(count, max(residual, _FINE_RESIDUAL))
@@ -81,7 +81,7 @@ def krylov(
     basis, images = np.empty((2, room, len(rows)))
     roots = np.sqrt(weights)
 
-    block = _orthonormal(block, basis[:0])
+    block = _orthonormalise(block, basis[:0])
     first = np.vstack([coefficients_of(block, weights), weights])
     scores = gram_product(kernel, first, rows)
     scores, products = scores[:-1], scores[-1]
@@ -108,8 +108,8 @@ def krylov(
             size, rotation = kept, np.eye(kept)
         block = block[unsettled]
         if sketch:
-            block = sketch.steered(block, spectrum[:width][unsettled], width - _N_RANDOM)
-        block = _orthonormal(block, basis[:size])
+            block = sketch.precondition(block, spectrum[:width][unsettled], width - _N_RANDOM)
+        block = _orthonormalise(block, basis[:size])
         scores = gram_product(kernel, coefficients_of(block, weights), rows)
 
     leading = rotation[:n_returned]
@@ -122,18 +122,18 @@ def coefficients_of(vectors: Floats, weights: Floats) -> Floats:
     return coefficients
 
 
-def _corrected(pairs: Eigenpairs, sketch: Sketch) -> Floats:
-    """Better vectors without another pass, unless their images are only rounding."""
+def _correct(pairs: Eigenpairs, sketch: Sketch) -> Floats:
+    """Improve the vectors without another pass. Those with negligible eigenvalues stay."""
     values = pairs.spectrum[: len(pairs.vectors)]
     real, vectors = values > 1e-5 * abs(values[0]), pairs.vectors.copy()
     residuals = pairs.images[real] - values[real, None] * vectors[real]
-    steps = sketch.steered(residuals, values[real], len(vectors) - _N_RANDOM)
+    steps = sketch.precondition(residuals, values[real], len(vectors) - _N_RANDOM)
     vectors[real] += steps / values[real, None]
     return vectors
 
 
-def _orthonormal(block: Floats, basis: Floats) -> Floats:
-    """What `block` adds to the orthonormal `basis`."""
+def _orthonormalise(block: Floats, basis: Floats) -> Floats:
+    """Give an orthonormal basis of what `block` adds to the orthonormal `basis`."""
     for _ in range(2):  # the second round removes the first one's rounding
         block /= np.sqrt(np.einsum("ij,ij->i", block, block))[:, None]
         block -= (block @ basis.T) @ basis

@@ -3,19 +3,19 @@
 import numpy as np
 
 from akpca._base.arrays import Floats, Indices, spans, tile_rows
-from akpca._core.rows import Rows, column_medians, inner, is_sparse, less, squared_lengths
+from akpca._core.rows import Rows, column_medians, inner, is_sparse, squared_lengths, subtract
 
 NEIGHBOURS = 10
-_REPAIRS = 3  # columns that are put right, one after another
+_REPAIRS = 3  # how many faulty columns of a row are corrected
 
 
 def nearest(rows: Rows, known: Rows, count: int = NEIGHBOURS) -> Indices:
     """For each of `rows`, the numbers of its nearest among the `known`, in no order."""
     n_known, centre = known.shape[0], column_medians(known[:: max(known.shape[0] // 64, 1)])
-    known, found = less(known, centre), np.empty((rows.shape[0], min(count, n_known)), np.intp)
+    known, found = subtract(known, centre), np.empty((rows.shape[0], min(count, n_known)), np.intp)
     halves = squared_lengths(known) / 2
     for span in spans(len(found), tile_rows(n_known)):
-        remoteness = halves - inner(less(rows[span], centre), known)
+        remoteness = halves - inner(subtract(rows[span], centre), known)
         if count == 1:
             found[span, 0] = remoteness.argmin(axis=1)
         else:
@@ -24,7 +24,7 @@ def nearest(rows: Rows, known: Rows, count: int = NEIGHBOURS) -> Indices:
 
 
 def means_of(known: Rows, neighbours: Indices) -> Rows:
-    """They are sparse if the `known` rows are."""
+    """The mean of each row's neighbours. The result is sparse if the `known` rows are."""
     from scipy.sparse import csr_array
 
     n_rows, count = neighbours.shape
@@ -35,22 +35,22 @@ def means_of(known: Rows, neighbours: Indices) -> Rows:
 def recovered_share(rows: Rows, scores: Floats, known: Rows, known_scores: Floats) -> float:
     """The R² of the rows against the means of the `known` ones that are nearest in the scores.
 
-    It is in the rows' own space, and blind to the scores' scale, so any two kernels compare.
+    It is measured in the rows' own units and ignores the scores' scale, so kernels can be compared.
     """
     centre = column_medians(known)
-    known = less(known, centre)
+    known = subtract(known, centre)
     mean, missed, total = known.mean(axis=0), 0.0, 0.0
     for span in spans(len(scores), 1024 if is_sparse(rows) else tile_rows(rows.shape[1])):
-        own = less(rows[span], centre)
+        own = subtract(rows[span], centre)
         missed += squared_lengths(own - means_of(known, nearest(scores[span], known_scores))).sum()
         total += (squared_lengths(own) - 2 * (own @ mean) + mean @ mean).sum()
     return float(1 - missed / total) if total > 0 else 0.0
 
 
 def expected_values(points: Floats, normal: Floats) -> Floats:
-    """What the nearest `normal` points have in each column.
+    """The mean of the `normal` points that are nearest to each point.
 
-    A wild value would choose the neighbours, so the worst columns are put right in turn.
+    A wild value would decide which are nearest, so the worst columns are first corrected in turn.
     """
     trial, is_free = points.copy(), np.zeros(points.shape, bool)
     for _ in range(min(_REPAIRS, points.shape[1] // 2)):

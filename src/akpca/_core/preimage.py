@@ -6,11 +6,11 @@ pre-image is found in up to three stages:
 1. Read-out: Σᵢ gᵢ xᵢ. It is exact for the linear and cosine kernels, which stop here.
 2. Correction: a kernel ridge regression from the support rows' scores to what their read-out
    misses, with the penalty from generalised cross-validation.
-3. For the RBF kernel, the fixed-point iteration of Mika et al. 1999, tethered to that estimate.
+3. For the RBF kernel, the fixed-point iteration of Mika et al. 1999, pulled towards that estimate.
    Alone, the iteration blurs wide rows and the regression keeps the noise of narrow ones.
 
-A few landmarks are too little to build rows from, so a model that has a sample of its rows offers
-that, and ψ is first written over the sample.
+A few landmarks are too few to build rows from. If a model also keeps a sample of its rows, ψ is
+first rewritten as a sum over that sample.
 """
 
 from dataclasses import dataclass, replace
@@ -28,7 +28,7 @@ _MOST_EXAMPLES = 2000
 _MOST_CENTRES = 512
 _FADED = 1 / 16  # of the largest weight: older rows no longer describe the model
 _PENALTIES = np.logspace(-10, 2, 25)  # as shares of the largest eigenvalue
-_TETHER = 1.5  # the regression's say, where the fixed point has 1
+_TETHER = 1.5  # the weight of the regression's estimate, against 1 for the fixed point
 _MOST_STEPS = 50
 
 WeightedRows = tuple[Floats, Floats]  # the weights sum to 1
@@ -45,7 +45,7 @@ def pre_images(subspace: Subspace, scores: Numbers, sample: WeightedRows | None)
     return rows
 
 
-def denoised(subspace: Subspace, rows: Numbers, sample: WeightedRows | None) -> Floats:
+def denoise_rows(subspace: Subspace, rows: Numbers, sample: WeightedRows | None) -> Floats:
     """The pre-images of the rows' own scores."""
     inverse = _inverse_of(subspace, sample)
     result = np.empty(rows.shape)
@@ -87,9 +87,9 @@ class _Inverse:
     def __init__(self, subspace: Subspace, expansion: _Expansion) -> None:
         self.expansion = expansion
         self.kernel = kernel = subspace.kernel
-        self.points = kernel.scaled(expansion.rows) - kernel.anchor
+        self.points = kernel.rescale(expansion.rows) - kernel.anchor
         self.tile_rows = tile_rows(max(*self.points.shape, _MOST_CENTRES))
-        self.regression = _Regression.fitted(subspace, expansion, self.points)
+        self.regression = _Regression.fit(subspace, expansion, self.points)
 
     def __call__(self, scores: Floats, originals: Floats | None = None) -> Floats:
         kernel, expansion = self.kernel, self.expansion
@@ -97,7 +97,7 @@ class _Inverse:
         if kernel.is_gaussian:
             expansions = expansion.mean_weights + scores @ expansion.coefficients.T
             _climb(kernel, self.points, expansions, points)
-        return kernel.unscaled(points + kernel.anchor, originals, expansion.rows)
+        return kernel.restore_units(points + kernel.anchor, originals, expansion.rows)
 
 
 @dataclass(frozen=True)
@@ -114,7 +114,7 @@ class _Regression:
         return _with_ones(scores) @ self.affine + bumps @ self.heights
 
     @classmethod
-    def fitted(cls, subspace: Subspace, expansion: _Expansion, points: Floats) -> Self:
+    def fit(cls, subspace: Subspace, expansion: _Expansion, points: Floats) -> Self:
         affine = np.column_stack([expansion.mean_weights, expansion.coefficients]).T @ points
         examples = _examples(expansion.mean_weights)
         spare = len(examples) - subspace.rank - 1  # degrees of freedom that the read-out leaves
@@ -163,7 +163,7 @@ def _ridge(inputs: Floats, targets: Floats, freedom: int) -> Floats:
     shrinkage = penalties / (spectrum + penalties)
     left = freedom - (1 - shrinkage).sum(axis=1)
     errors = (unexplained + shrinkage**2 @ explained) / np.maximum(left, 1) ** 2
-    # A fit that all but interpolates leaves too little to be judged by.
+    # A fit that nearly interpolates leaves too few degrees of freedom to estimate its error.
     best = np.where(left >= freedom / 4, errors, np.inf).argmin()
     return axes @ (products / (spectrum + penalties[best])[:, None])
 

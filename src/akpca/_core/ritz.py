@@ -15,7 +15,7 @@ import numpy as np
 
 from akpca._base.arrays import Floats
 
-RANK_FLOOR = 1e-12  # of κ: a squared length below it may be rounding
+RANK_FLOOR = 1e-12  # a squared length below this share of κ may be only rounding
 _SMALL_MATRIX = 64  # up to this size, a few eigenpairs take as long as all
 
 
@@ -23,20 +23,20 @@ class Directions(NamedTuple):
     coefficients: Annotated[Floats, "directions", "rows"]
     scores: Annotated[Floats, "directions", "rows"]
 
-    def joined(self, other: "Directions") -> "Directions":
+    def join(self, other: "Directions") -> "Directions":
         return Directions(
             np.vstack([self.coefficients, other.coefficients]),
             np.vstack([self.scores, other.scores]),
         )
 
-    def mixed(self, mixing: Floats) -> "Directions":
+    def mix(self, mixing: Floats) -> "Directions":
         return Directions(mixing @ self.coefficients, mixing @ self.scores)
 
-    def scaled(self, factors: Floats) -> "Directions":
+    def rescale(self, factors: Floats) -> "Directions":
         return Directions(self.coefficients * factors[:, None], self.scores * factors[:, None])
 
-    def centred(self, weights: Floats, mean_products: Floats) -> "Directions":
-        """Less the multiple of the mean that makes each direction's coefficients sum to 0."""
+    def centre(self, weights: Floats, mean_products: Floats) -> "Directions":
+        """Subtract the multiple of the mean that makes each direction's coefficients sum to 0."""
         sums = self.coefficients.sum(axis=1, keepdims=True)
         return Directions(self.coefficients - sums * weights, self.scores - sums * mean_products)
 
@@ -50,7 +50,7 @@ class Ritz(NamedTuple):
 
 
 def magnitude_of(diagonal: Floats, mean_products: Floats, weights: Floats) -> float:
-    """κ. Each row counts by its weight, so that an outlier which has faded hides nothing."""
+    """Compute κ. Rows count by their weight, so that a faded outlier no longer raises it."""
     sizes = np.maximum(np.abs(diagonal), np.abs(mean_products))
     return float((sizes * weights).max() / weights.max())
 
@@ -105,7 +105,7 @@ def steady_signs(scores: Floats, weights: Floats, previous: Floats | None = None
 
 
 def leading_eigenpairs(matrix: Floats, count: int) -> tuple[Floats, Floats]:
-    """At least `count` of a symmetric matrix, if it has so many: falling values, and rows."""
+    """At least `count` eigenvalues of a symmetric matrix, largest first, and vectors as rows."""
     size = len(matrix)
     values = vectors = np.zeros(0)
     if size > _SMALL_MATRIX and 4 * count < size:

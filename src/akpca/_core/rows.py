@@ -59,7 +59,7 @@ def to_host(rows: Rows) -> Any:
 
 
 def beside(values: Array, rows: Rows) -> Array:
-    """On the device of `rows`, and in their library."""
+    """Move the values to the device and the array library of `rows`."""
     if is_on_host(rows):
         return to_host(values)
     xp = namespace(rows)
@@ -84,15 +84,15 @@ def doubles(rows: Rows) -> Rows:
     return as_floats(rows) if isinstance(rows, np.ndarray) else in_precision(rows, "float64")
 
 
-def stored_like(rows: Rows, others: Rows) -> Rows:
-    """Sparse or dense, as the `others` are. It is for a tile of rows, and not for all."""
+def store_like(rows: Rows, others: Rows) -> Rows:
+    """Make the rows sparse or dense, as the `others` are. Pass only a tile: it may get dense."""
     if is_sparse(rows) == is_sparse(others):
         return rows
     return rows.toarray() if is_sparse(rows) else type(others)(to_host(rows))
 
 
-def picked(rows: Rows, places: Indices) -> Any:
-    """On the host."""
+def take_rows(rows: Rows, places: Indices) -> Any:
+    """Copy the rows at these places to the host."""
     if is_on_host(rows):
         return rows[places]
     return to_host(namespace(rows).take(rows, beside(places, rows), axis=0))
@@ -105,8 +105,8 @@ def rows_from(rows: Rows, start: int, stop: int | None = None) -> Rows:
     return rows[start:stop, :] if start < stop else rows[0:0, :]
 
 
-def stacked(*parts: Rows) -> Any:
-    """On the host."""
+def stack_rows(*parts: Rows) -> Any:
+    """Join the parts, one below the other, on the host."""
     if not is_sparse(parts[0]):
         return np.concatenate([to_host(part) for part in parts])
     from scipy.sparse import vstack
@@ -115,7 +115,7 @@ def stacked(*parts: Rows) -> Any:
 
 
 def row_spans(rows: Rows, width: int | None = None, cells: int | None = None) -> Sequence[slice]:
-    """Tiles of rows, each of which takes `width` cells: by default, those that it has."""
+    """Cut the rows into tiles. A row counts as `width` cells, or by default as its own."""
     n_rows, n_features = rows.shape
     own = rows.nnz // max(n_rows, 1) if is_sparse(rows) else n_features
     return list(spans(n_rows, max(32, (cells or tile_cells(rows)) // max(width or own, 1))))
@@ -135,7 +135,7 @@ def are_all_alike(rows: Rows) -> bool:
 
 
 def column_medians(rows: Any) -> Floats:
-    """Of a few rows on the host. A column that is mostly empty has 0."""
+    """The medians of a few rows on the host. That of a mostly empty sparse column is 0."""
     if not is_sparse(rows):
         return np.median(rows, axis=0)
     medians, filled = np.zeros(rows.shape[1]), filled_columns(rows)
@@ -148,15 +148,15 @@ def filled_columns(rows: Any) -> Indices:
     return np.flatnonzero(2 * np.bincount(rows.indices, minlength=rows.shape[1]) >= rows.shape[0])
 
 
-def less(rows: Rows, vector: Floats) -> Rows:
-    """Sparse rows stay so if the vector is mostly 0."""
+def subtract(rows: Rows, vector: Floats) -> Rows:
+    """Subtract a vector from each row. Sparse rows stay sparse if the vector is mostly 0."""
     if not is_sparse(rows):
         return rows - beside(vector, rows)
     return rows - type(rows)(np.ones((rows.shape[0], 1))) @ type(rows)(vector[None])
 
 
-def divided(rows: Rows, divisors: Array) -> Rows:
-    """By a row or a column of numbers."""
+def divide(rows: Rows, divisors: Array) -> Rows:
+    """Divide the rows by a row or a column of numbers."""
     if is_sparse(rows):
         return rows.multiply(1 / divisors).tocsr()
     return rows / beside(divisors, rows)
@@ -174,7 +174,7 @@ def inner(left: Rows, right: Rows) -> Array:
 
 
 def distances(left: Rows, right: Rows, metric: str) -> Array:
-    """Of each pair: "sqeuclidean" or "cityblock". For dense rows, no digits cancel."""
+    """The "sqeuclidean" or "cityblock" distance of each pair. Dense rows lose no digits."""
     if isinstance(left, np.ndarray):
         from scipy.spatial.distance import cdist
 
@@ -189,9 +189,9 @@ def distances(left: Rows, right: Rows, metric: str) -> Array:
 
 
 def pair_distances(rows: Rows, metric: str) -> Floats:
-    """Of rows on the host, each pair once."""
+    """The distances among rows on the host, with each pair counted once."""
     if is_sparse(rows):
-        centred = less(rows, column_medians(rows))
+        centred = subtract(rows, column_medians(rows))
         return distances(centred, centred, metric)[np.triu_indices(rows.shape[0], 1)]
     from scipy.spatial.distance import pdist
 

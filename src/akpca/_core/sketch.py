@@ -1,4 +1,4 @@
-"""A Nyström approximation of D Kc D: where an iteration starts, and what steers it."""
+"""A Nyström approximation of D Kc D: the start of an iteration, and its preconditioner."""
 
 from typing import NamedTuple, Self
 
@@ -8,14 +8,14 @@ from akpca._base.arrays import Floats, Numbers, quantile_rows, spans
 from akpca._base.threads import map_on_threads
 from akpca._core.kernels import Kernel
 from akpca._core.landmarks.span import Span
-from akpca._core.rows import Rows, picked, to_host
+from akpca._core.rows import Rows, take_rows, to_host
 
 _FIRST_LANDMARKS, _LANDMARKS = 96, 384
 _MOST_CELLS = 50_000_000  # of the features, which are in single precision
 _TILE_ROWS = 1024
-_NEAR = 0.7  # of the last wanted variance: larger ones would slow a block that lacked them
+_NEAR = 0.7  # an eigenvalue above this share of the last wanted one joins the block
 _MOST_NEAR = 64
-_NEAREST = 0.95  # of an eigenvalue, up to which another is trusted to lie below it
+_NEAREST = 0.95  # the sketch's eigenvalues are capped at this share of θ, so θ − s stays positive
 
 
 class Sketch(NamedTuple):
@@ -32,12 +32,14 @@ class Sketch(NamedTuple):
         n_landmarks = min(_LANDMARKS, max(_MOST_CELLS // len(weights), 2 * _FIRST_LANDMARKS))
         n_more = (n_landmarks - _FIRST_LANDMARKS) // 2
         first = random.permutation(quantile_rows(weights, random.random(_FIRST_LANDMARKS + n_more)))
-        _, misses = _located(Span.through(kernel, picked(rows, first[:_FIRST_LANDMARKS])), rows, 0)
+        _, misses = _locate_all(
+            Span.through(kernel, take_rows(rows, first[:_FIRST_LANDMARKS])), rows, 0
+        )
         missed = weights * misses
         far = quantile_rows(missed, random.random(n_more)) if missed.any() else first[:0]
-        span = Span.through(kernel, picked(rows, np.concatenate([first, np.unique(far)])))
+        span = Span.through(kernel, take_rows(rows, np.concatenate([first, np.unique(far)])))
 
-        features, _ = _located(span, rows, missed.sum())
+        features, _ = _locate_all(span, rows, missed.sum())
         features -= weights.astype(np.float32) @ features
         features *= np.sqrt(weights, dtype=np.float32)[:, None]
         spectrum, axes = np.linalg.eigh((features.T @ features).astype(float))
@@ -45,13 +47,13 @@ class Sketch(NamedTuple):
         axes = (axes[:, real] / np.sqrt(spectrum[real])).astype(np.float32)
         return cls(features, axes, spectrum[real] * _unit(span) ** 2)
 
-    def leading(self, count: int, width: int) -> Floats:
+    def leading_vectors(self, count: int, width: int) -> Floats:
         """Up to `width` eigenvectors, or more if their variances are near those of `count`."""
         last = self.spectrum[count - 1] if len(self.spectrum) >= count else np.inf
         n_near = min(int((self.spectrum > _NEAR * last).sum()), count + _MOST_NEAR)
         return (self.features @ self.axes[:, : max(width, n_near)]).T
 
-    def steered(self, residuals: Floats, values: Floats, n_held: int) -> Floats:
+    def precondition(self, residuals: Floats, values: Floats, n_held: int) -> Floats:
         """θ (θ − the approximation)⁻¹ times each residual, outside what the block holds."""
         sizes = np.abs(residuals).max(axis=1, keepdims=True) + 1e-300
         axes, values = self.axes[:, n_held:], np.maximum(values, 1e-300)[:, None]
@@ -62,11 +64,11 @@ class Sketch(NamedTuple):
 
 
 def _unit(span: Span) -> float:
-    """Of coordinates, so that single precision holds them whatever the kernel's scale."""
+    """A unit for the coordinates that keeps them within the range of single precision."""
     return float(np.sqrt(np.abs(span.kernel(span.landmarks, span.landmarks)).max())) or 1.0
 
 
-def _located(span: Span, rows: Rows, missed: float) -> tuple[Numbers, Floats]:
+def _locate_all(span: Span, rows: Rows, missed: float) -> tuple[Numbers, Floats]:
     """The coordinates in units of `_unit`, and the squared residuals."""
     n_rows, unit, single = rows.shape[0], _unit(span), span.allows_single(missed)
     features, misses = np.empty((n_rows, len(span) - 1), np.float32), np.empty(n_rows)

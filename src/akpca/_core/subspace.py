@@ -18,7 +18,7 @@ from akpca._core.rows import (
     is_on_host,
     is_sparse,
     namespace,
-    stored_like,
+    store_like,
 )
 from akpca._core.tiles import gram_product
 
@@ -120,7 +120,7 @@ class Subspace:
             support = self.kernel.lift(beside(self.support, rows))
         n_cells = width + 1 if is_sparse(self.support) else max(rows.shape[1], width + 1)
         for span in spans(n_rows, min(tile_rows(n_cells), _MOST_ROWS_AT_ONCE)):
-            lifted = self.kernel.lift(stored_like(doubles(rows[span, :]), self.support))
+            lifted = self.kernel.lift(store_like(doubles(rows[span, :]), self.support))
             products = gram_product(self.kernel, vectors, support, lifted)
             scores = products[:-1, :].T - mean_scores
             from_mean = beside(self.kernel.diagonal(lifted), rows) - 2 * products[-1, :]

@@ -16,9 +16,10 @@ from akpca._core.rows import (
     tile_cells,
 )
 
-# An eighth of the probes within these bounds, since a tile on the diagonal is computed whole.
+# A band has an eighth of the probes, within these bounds. Taller ones would waste work, since a
+# tile on the diagonal is computed whole.
 _LOWEST_BAND, _HIGHEST_BAND = 128, 256
-_SHARED_CELLS = 1_500_000  # a pass of fewer is over before threads would pay
+_SHARED_CELLS = 1_500_000  # a smaller pass is too short to gain from threads
 _FACTORED_ROWS = 3000
 
 
@@ -33,7 +34,8 @@ def gram_product(
 
     Without `probes` it is K(rows, rows), whose upper triangle serves for its mirror image too.
     `strip` then picks some rows of that triangle, and the products of all strips add up.
-    The work is done where the rows lie and in their precision. The result is beside the vectors.
+    The work is done where the rows lie and in their precision. The result is on the vectors'
+    device.
     """
     given, is_symmetric, xp = vectors, probes is None, namespace(rows.factors)
     vectors = in_precision(beside(vectors, rows.factors), precision_of(rows.factors))
@@ -42,7 +44,7 @@ def gram_product(
         return beside((vectors @ rows.factors) @ others.factors.T, given)
 
     def of_band(band: slice) -> Array:
-        """Its part of the product: on its own columns and, by symmetry, on all later ones."""
+        """A band's part of the product: its own columns and, by symmetry, all later ones."""
         left = others[band]
         if not is_symmetric:
             parts = (vectors[:, tile] @ kernel.block(left, rows[tile]).T for tile in tiles(0))
@@ -68,8 +70,7 @@ def gram_product(
     )
     product = xp.zeros((vectors.shape[0], len(others)), dtype=xp.float64, device=vectors.device)
     # The parts are added in order, so the sum does not depend on the number of threads.
-    for part, band in zip(
-        (map_on_threads if is_shared else map)(of_band, bands), bands, strict=True
-    ):
+    run = map_on_threads if is_shared else map
+    for part, band in zip(run(of_band, bands), bands, strict=True):
         product[:, band.start : band.start + part.shape[1]] += part
     return beside(product, given)

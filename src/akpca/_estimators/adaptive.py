@@ -23,8 +23,8 @@ class AdaptiveKernelPCA(StreamMixin, SubspaceMixin, Model):
     Parameters
     ----------
     n_components : int or float, default=10
-        A count, or a share of the variance between 0 and 1. A share becomes a count when the
-        width is fixed (see Notes).
+        A count, or a share of the variance between 0 and 1. A share becomes a count when
+        gamma is fixed (see Notes).
     window : int, default=1000
         How many of the latest rows the model describes.
     half_life : float, optional
@@ -32,14 +32,14 @@ class AdaptiveKernelPCA(StreamMixin, SubspaceMixin, Model):
     kernel : {"rbf", "laplacian", "poly", "linear", "cosine"} or callable, default="rbf"
         A callable takes two blocks of rows and returns the matrix of their kernel values.
     gamma : float, "median" or None, default="median"
-        "median" is 1 / the median squared distance between rows (for "laplacian", the median
-        city-block distance). None is 1 / n_features.
+        The kernel's inverse squared width. "median" is 1 / the median squared distance between
+        rows (for "laplacian", the median city-block distance). None is 1 / n_features.
     degree : int, default=3
         Of the polynomial kernel, (gamma x·y + coef0) ** degree.
     coef0 : float, default=1
         Of the polynomial kernel.
     standardize : bool, default=False
-        Give each feature zero mean and unit variance first.
+        Give each feature zero mean and unit variance first, not counting a few wild values.
     tol : float, default=1e-3
         The deficit to aim for: the share of the best attainable variance that the components may
         miss. It is the one setting that can change in mid-stream.
@@ -64,8 +64,8 @@ class AdaptiveKernelPCA(StreamMixin, SubspaceMixin, Model):
 
     Notes
     -----
-    The width, the scales and a share of variance are resolved from the rows that `fit` keeps.
-    Without `fit` they follow the first 300 rows of the stream, and then hold still.
+    A median gamma, the scales and the count for a share of variance come from the rows that `fit`
+    keeps. Without `fit` they come from the first 300 rows of the stream, and then stay fixed.
 
     Examples
     --------
@@ -116,7 +116,7 @@ class AdaptiveKernelPCA(StreamMixin, SubspaceMixin, Model):
         y : ignored
         """
         rows, columns = self._first_rows(X)
-        self._keep(self._started(rows), columns)
+        self._keep(self._start(rows), columns)
         return self
 
     def refine(self, tol: float = 1e-10) -> Self:
@@ -134,31 +134,31 @@ class AdaptiveKernelPCA(StreamMixin, SubspaceMixin, Model):
     def _n_rows(self) -> int:
         return min(self.n_samples_seen_, self.window)
 
-    def _started(self, rows: Numbers) -> Stream:
+    def _start(self, rows: Numbers) -> Stream:
         recipe = Recipe.of(self)
         check_window_cells(self.window, rows.shape[1], int(recipe.wanted))
         kept = as_floats(rows[-self.window :])
         window = Window.empty(recipe.kernel.resolved(kept), self.window, self.half_life)
         window = window.pushed(kept, n_skipped=len(rows) - len(kept))
-        return Stream.begun(WindowTracker.fitted(window, recipe.wanted), kept, recipe)
+        return Stream.begin(WindowTracker.fitted(window, recipe.wanted), kept, recipe)
 
-    def _taught(self, stream: Stream, rows: Numbers) -> Stream:
+    def _learn_rows(self, stream: Stream, rows: Numbers) -> Stream:
         def learn(tracker: WindowTracker, span: slice) -> WindowTracker:
             tracker.learn(rows[span], self.tol)
             return tracker
 
-        return stream.fed(rows, self, learn)
+        return stream.feed(rows, self, learn)
 
-    def _tracked(self, stream: Stream, rows: Numbers, step: int) -> tuple[Stream, list[Floats]]:
+    def _track_rows(self, stream: Stream, rows: Numbers, step: int) -> tuple[Stream, list[Floats]]:
         if step > 1:
-            return super()._tracked(stream, rows, step)
+            return super()._track_rows(stream, rows, step)
         tables = []
 
         def track(tracker: WindowTracker, span: slice) -> WindowTracker:
             tables.append(tracker.track(rows[span], self.tol))
             return tracker
 
-        return stream.fed(rows, self, track), tables
+        return stream.feed(rows, self, track), tables
 
     def _warn(self, stream: Stream, *, is_fresh: bool) -> None:
         if caveat := stream.tracker.caveat:

@@ -29,9 +29,9 @@ from akpca._core.rows import (
     is_on_host,
     is_sparse,
     namespace,
-    picked,
     row_spans,
-    stored_like,
+    store_like,
+    take_rows,
     to_host,
 )
 from akpca._core.tiles import gram_product
@@ -40,8 +40,8 @@ from akpca._estimators.model import Model, adopt
 from akpca._estimators.reading import OutputNamesMixin
 from akpca._estimators.values import check_values
 
-_RESIDUAL = 3e-6  # of the leading eigenpairs, which gives scores to more than six digits
-_ROWS_FOR_EACH = 12  # with fewer for each component, iterating does not pay
+_RESIDUAL = 3e-6  # this relative residual gives scores to more than six digits
+_ROWS_FOR_EACH = 12  # with fewer rows for each component, a dense solver is quicker
 # From so many components on, scikit-learn's "auto" is its dense solver, which is soon the slower.
 _DENSE_COMPONENTS, _DENSE_ROWS = 10, 1000
 _SOLVER_SETTINGS = (
@@ -72,7 +72,7 @@ class _Learned:
     def coefficients(self) -> Floats:
         return self.spectrum.coefficients
 
-    def shown(self, values: Floats) -> Array:
+    def export(self, values: Floats) -> Array:
         return in_precision(beside(values, self.rows), self.precision)
 
 
@@ -130,7 +130,7 @@ class KernelPCA(OutputNamesMixin, decomposition.KernelPCA, Model):
         rows = in_precision(rows, precision)
         if self.copy_X:
             rows = rows.copy() if is_on_host(rows) else namespace(rows).asarray(rows, copy=True)
-        kernel, spectrum = self._solved(rows, precision)
+        kernel, spectrum = self._solve(rows, precision)
         if self.remove_zero_eig or self.n_components is None:
             spectrum = spectrum.without_nulls()
         learned = _Learned(rows, precision == "float32", kernel, spectrum)
@@ -144,7 +144,7 @@ class KernelPCA(OutputNamesMixin, decomposition.KernelPCA, Model):
     def fit_transform(self, X: ArrayLike, y: Any = None, **params: Any) -> Any:
         """`fit`, and then the rows' own scores, which need no further pass."""
         self.fit(X, **params)
-        return self._learned.shown(self._learned.spectrum.scores)
+        return self._learned.export(self._learned.spectrum.scores)
 
     def transform(self, X: ArrayLike) -> Any:
         """The scores of rows, of shape (n_rows, n_components), in bounded working memory."""
@@ -174,7 +174,7 @@ class KernelPCA(OutputNamesMixin, decomposition.KernelPCA, Model):
                 "Pass scores from transform."
             )
         if learned.dual_coefficients is not None:
-            found = self._expanded(scores, known, learned.dual_coefficients)
+            found = self._expand(scores, known, learned.dual_coefficients)
         else:
             rows = doubles(to_host(learned.rows))
             mean = rows.mean(axis=0)
@@ -185,21 +185,21 @@ class KernelPCA(OutputNamesMixin, decomposition.KernelPCA, Model):
         """The share of the rows' variance that can be recovered from their scores; at most 1.
 
         Each row is guessed as the mean of the 10 training rows that are nearest in the scores. Two
-        kernels or widths can be compared by it, so `GridSearchCV` needs no labels.
+        kernels or gammas can be compared by it, so `GridSearchCV` needs no labels.
         """
         rows, learned = self._rows(X), self._learned
         places = np.random.default_rng(0).permutation(learned.rows.shape[0])[:_KNOWN_ROWS]
-        known, scores = doubles(picked(learned.rows, places)), self._scores(rows)
-        rows = stored_like(doubles(to_host(rows)), known)
+        known, scores = doubles(take_rows(learned.rows, places)), self._scores(rows)
+        rows = store_like(doubles(to_host(rows)), known)
         return recovered_share(rows, scores, known, learned.spectrum.scores[places])
 
     @property
     def eigenvalues_(self) -> Array:
-        return self._fitted.shown(self._learned.spectrum.eigenvalues)
+        return self._fitted.export(self._learned.spectrum.eigenvalues)
 
     @property
     def eigenvectors_(self) -> Array:
-        return self._fitted.shown(self._learned.spectrum.eigenvectors)
+        return self._fitted.export(self._learned.spectrum.eigenvectors)
 
     @property
     def X_fit_(self) -> Rows:
@@ -211,13 +211,13 @@ class KernelPCA(OutputNamesMixin, decomposition.KernelPCA, Model):
 
     @property
     def X_transformed_fit_(self) -> Array:
-        return self._invertible.shown(self._learned.spectrum.scores)
+        return self._invertible.export(self._learned.spectrum.scores)
 
     @property
     def dual_coef_(self) -> Array:
         learned = self._invertible
         stored = learned.dual_coefficients
-        return learned.shown(self._ridge(learned) if stored is None else stored)
+        return learned.export(self._ridge(learned) if stored is None else stored)
 
     @property
     def _invertible(self) -> _Learned:
@@ -234,7 +234,7 @@ class KernelPCA(OutputNamesMixin, decomposition.KernelPCA, Model):
         return 1 / rows.shape[1] if self.gamma is None else self.gamma
 
     def _own_kernel(self, rows: Rows) -> Kernel | None:
-        """If it is positive definite, and so has a feature space."""
+        """Our form of the kernel, or None unless it is positive definite."""
         if callable(self.kernel) or self.kernel not in BY_NAME or self.gamma == 0:
             return None
         is_plain = self.degree in range(1, MAX_DEGREE + 1) and self.coef0 >= 0
@@ -243,25 +243,26 @@ class KernelPCA(OutputNamesMixin, decomposition.KernelPCA, Model):
         degree = self.degree if is_plain else 1
         return KernelRecipe(self.kernel, self._gamma(rows), degree, self.coef0).resolved(rows)
 
-    def _solved(self, rows: Rows, precision: str) -> tuple[Kernel | None, Spectrum]:
-        """The kernel is None if its values were scikit-learn's."""
+    def _solve(self, rows: Rows, precision: str) -> tuple[Kernel | None, Spectrum]:
+        """Choose a solver, and run it. The kernel is None if scikit-learn computed its values."""
         n_rows, kernel = rows.shape[0], self._own_kernel(rows)
         count, residual = min(self.n_components or n_rows, n_rows), max(self.tol, _RESIDUAL)
         is_theirs = self.eigen_solver == "dense" or self.max_iter is not None
         can_be_ours = self.n_components is not None and count <= MAX_COMPONENTS
         pays = _is_for_our_solver(n_rows, count, self.eigen_solver)
         if kernel and can_be_ours and pays and not is_theirs:
-            return kernel, Spectrum.solved(kernel, rows, count, residual)
+            return kernel, Spectrum.solve(kernel, rows, count, residual)
 
-        # Ours keep their digits far from the origin, which for the other kernels means something.
+        # Our kernel values keep their digits far from the origin. They are shifted, though, so
+        # they are used only for kernels to which the origin does not matter.
         used = kernel if kernel and kernel.ignores_origin else None
         if used:
             gram = gram_matrix(used, rows, precision)
         else:
             gram = self._pairwise(to_host(rows), None, self._gamma(rows))
         spectrum = self._by_scikit_learn(gram.copy() if self.kernel == "precomputed" else gram)
-        if kernel and can_be_ours and len(spectrum.eigenvalues) < count:  # LAPACK's, in a tie
-            return kernel, Spectrum.solved(kernel, rows, count, residual)
+        if kernel and can_be_ours and len(spectrum.eigenvalues) < count:  # tied eigenvalues
+            return kernel, Spectrum.solve(kernel, rows, count, residual)
         return used, spectrum
 
     def _by_scikit_learn(self, gram: Floats) -> Spectrum:
@@ -279,23 +280,23 @@ class KernelPCA(OutputNamesMixin, decomposition.KernelPCA, Model):
         learned = self._learned
         kernel, coefficients = learned.kernel, learned.coefficients
         if kernel is None:
-            products = self._expanded(to_host(rows), to_host(self.X_fit_), coefficients)
+            products = self._expand(to_host(rows), to_host(self.X_fit_), coefficients)
         else:
             kernel.check_range(rows)
             support = kernel.lift(doubles(learned.rows))
             pieces = row_spans(rows, cells=_PIECE_CELLS)
             parts = (
-                gram_product(kernel, coefficients.T, support, self._lifted(rows[span, :]))
+                gram_product(kernel, coefficients.T, support, self._lift(rows[span, :]))
                 for span in pieces
             )
             products = np.hstack(list(parts)).T
         return products - learned.spectrum.column_means @ coefficients
 
-    def _lifted(self, rows: Rows) -> Lifted:
+    def _lift(self, rows: Rows) -> Lifted:
         known = self._learned.rows
-        return self._learned.kernel.lift(doubles(beside(stored_like(rows, known), known)))
+        return self._learned.kernel.lift(doubles(beside(store_like(rows, known), known)))
 
-    def _expanded(self, rows: Rows, known: Rows, weights: Floats) -> Floats:
+    def _expand(self, rows: Rows, known: Rows, weights: Floats) -> Floats:
         """scikit-learn's kernel values of the rows with the `known` ones, times the weights."""
         pieces = spans(rows.shape[0], max(_PIECE_CELLS // len(weights), 1))
         return np.vstack(

@@ -1,4 +1,4 @@
-"""What a model of a whole history needs from its input: weights, typical rows, a like partner."""
+"""Checks and samples for a model of a whole history: weights, typical rows, and merging."""
 
 from typing import Any
 
@@ -9,7 +9,7 @@ from akpca._base.arrays import Floats, Indices, quantile_rows
 from akpca._base.limits import MAX_LANDMARK_CELLS, MAX_VALUE
 from akpca._core.kernels import Kernel
 from akpca._core.landmarks.summary import Plan
-from akpca._core.rows import Rows, doubles, is_sparse, picked, to_host
+from akpca._core.rows import Rows, doubles, is_sparse, take_rows, to_host
 from akpca._estimators.inputs import drop_gradient, library_of
 from akpca._estimators.model import Columns
 
@@ -18,7 +18,7 @@ _TYPICAL_ROWS = (300, 20_000)  # at least and at most
 
 
 def plan_for(model: Any, rows: Rows) -> Plan:
-    """For rows like these."""
+    """Check the model's size for rows like these, and fix its random seed."""
     n_features = _n_filled(rows)
     if int(model.n_landmarks) * n_features > MAX_LANDMARK_CELLS:
         raise ValueError(
@@ -29,7 +29,7 @@ def plan_for(model: Any, rows: Rows) -> Plan:
     return Plan(int(model.n_landmarks), getattr(model, "half_life", None), int(seed))
 
 
-def checked_weights(sample_weight: Any, n_rows: int, *, needs_some: bool = False) -> Floats:
+def check_weights(sample_weight: Any, n_rows: int, *, needs_some: bool = False) -> Floats:
     if sample_weight is None:
         return np.broadcast_to(1.0, n_rows)
     if np.isscalar(sample_weight):
@@ -65,7 +65,7 @@ def typical_rows(rows: Rows, weights: Floats | None = None) -> Rows:
     Few rows are all taken, and with whole weights repeated, so that the result is exact.
     """
     size = int(np.clip(_TYPICAL_CELLS // _n_filled(rows), *_TYPICAL_ROWS))
-    return doubles(picked(rows, _typical_places(rows.shape[0], weights, size)))
+    return doubles(take_rows(rows, _typical_places(rows.shape[0], weights, size)))
 
 
 def _typical_places(n_rows: int, weights: Floats | None, size: int) -> Indices:

@@ -12,9 +12,9 @@ from akpca._base.limits import MAX_LANDMARKS
 from akpca._core.kernels import Kernel, KernelFunction
 from akpca._core.landmarks.components import deficit_estimate
 from akpca._core.landmarks.tracker import LandmarkTracker
-from akpca._core.rows import Rows, doubles, is_sparse, picked, rows_from
+from akpca._core.rows import Rows, doubles, is_sparse, rows_from, take_rows
 from akpca._estimators import settings
-from akpca._estimators.history import check_mergeable, checked_weights, plan_for, typical_rows
+from akpca._estimators.history import check_mergeable, check_weights, plan_for, typical_rows
 from akpca._estimators.model import Model, columns_of, learned_by
 from akpca._estimators.reading import SubspaceMixin
 from akpca._estimators.stream import StreamMixin
@@ -31,8 +31,8 @@ class IncrementalKernelPCA(StreamMixin, SubspaceMixin, Model):
     Parameters
     ----------
     n_components : int or float, default=10
-        A count, or a share of the variance between 0 and 1. A share becomes a count when the
-        width is fixed (see Notes). There are fewer nonzero components than landmarks.
+        A count, or a share of the variance between 0 and 1. A share becomes a count when
+        gamma is fixed (see Notes). There are fewer nonzero components than landmarks.
     n_landmarks : int, default=256
         Memory, and the time for each row, grow with its square.
     half_life : float, optional
@@ -42,14 +42,15 @@ class IncrementalKernelPCA(StreamMixin, SubspaceMixin, Model):
     kernel : {"rbf", "laplacian", "poly", "linear", "cosine"} or callable, default="rbf"
         A callable takes two blocks of rows and returns the matrix of their kernel values.
     gamma : float, "median" or None, default="median"
-        "median" is 1 / the median squared distance between rows (for "laplacian", the median
-        city-block distance). None is 1 / n_features.
+        The kernel's inverse squared width. "median" is 1 / the median squared distance between
+        rows (for "laplacian", the median city-block distance). None is 1 / n_features.
     degree : int, default=3
         Of the polynomial kernel, (gamma x·y + coef0) ** degree.
     coef0 : float, default=1
         Of the polynomial kernel.
     standardize : bool, default=False
-        Give each feature zero mean and unit variance first. Sparse rows are only scaled.
+        Give each feature zero mean and unit variance first, not counting a few wild values.
+        Sparse rows are only scaled.
     preserve_dtype : bool, default=False
         Whether float32 rows get float32 answers. The model itself is always in float64. It is the
         one setting that can change in mid-stream.
@@ -81,10 +82,12 @@ class IncrementalKernelPCA(StreamMixin, SubspaceMixin, Model):
 
     Notes
     -----
-    `fit` resolves the width and the scales from up to 20,000 rows across its input, and a share of
-    variance at its end. Without `fit` they follow the first 300 rows of the stream, whatever
-    their weights, and then hold still. Given more than 20,000 rows, `fit` also looks across them
-    for its landmarks where it can, which is quicker and more accurate than streaming them.
+    `fit` takes a median gamma and the scales from up to 20,000 rows across its input, and turns a
+    share of variance into a count at its end. Without `fit` they come from the first 300 rows of
+    the stream, whatever their weights, and then stay fixed.
+
+    Given more than 20,000 rows, `fit` chooses its landmarks from across all of them where it can.
+    That is quicker and more accurate than streaming them.
 
     For a given `random_state`, the model does not depend on how a stream is cut into calls, or on
     reads between them. `half_life` counts every row whose weight is not 0. Signs hold along a
@@ -152,15 +155,15 @@ class IncrementalKernelPCA(StreamMixin, SubspaceMixin, Model):
         """
         rows, columns = self._first_rows(X)
         recipe, plan = Recipe.of(self), plan_for(self, rows)
-        weights = checked_weights(sample_weight, rows.shape[0], needs_some=True)
+        weights = check_weights(sample_weight, rows.shape[0], needs_some=True)
         typical = typical_rows(rows, None if sample_weight is None else weights)
         kernel = recipe.kernel.resolved(typical)
         kernel.check_range(rows)
         if sample_weight is None:
             tracker = LandmarkTracker.of_all(kernel, plan, rows)
         else:
-            tracker = LandmarkTracker.started(kernel, plan, rows, weights)
-        self._keep(Stream.begun(tracker.guided(recipe.wanted), typical, recipe), columns)
+            tracker = LandmarkTracker.start(kernel, plan, rows, weights)
+        self._keep(Stream.begin(tracker.renew_guide(recipe.wanted), typical, recipe), columns)
         return self
 
     def partial_fit(
@@ -179,19 +182,19 @@ class IncrementalKernelPCA(StreamMixin, SubspaceMixin, Model):
             return super().partial_fit(X)
         if self.__sklearn_is_fitted__():
             rows = self._rows(X)
-            weights = checked_weights(sample_weight, rows.shape[0])
-            self._keep(self._taught(self._learned.draft(rows), rows, weights))
-        elif (weights := checked_weights(sample_weight, self._count(X))).any():
+            weights = check_weights(sample_weight, rows.shape[0])
+            self._keep(self._learn_rows(self._learned.draft(rows), rows, weights))
+        elif (weights := check_weights(sample_weight, self._count(X))).any():
             rows, columns = self._first_rows(X)
             after = int((weights > 0).argmax()) + 1
-            stream = self._started(rows[after - 1 : after, :], weights[after - 1]).draft(rows)
-            self._keep(self._taught(stream, rows_from(rows, after), weights[after:]), columns)
+            stream = self._start(rows[after - 1 : after, :], weights[after - 1]).draft(rows)
+            self._keep(self._learn_rows(stream, rows_from(rows, after), weights[after:]), columns)
         return self
 
     def merge(self, other: "IncrementalKernelPCA") -> Self:
         """Add the rows that `other` has learned, as if they came after this model's own.
 
-        Both need the same columns, kernel, width, scales and `half_life`. `other` is left as it
+        Both need the same columns, kernel, gamma, scales and `half_life`. `other` is left as it
         was. A model that has learned nothing counts as no rows. The result keeps this model's
         `n_components` and `n_landmarks`.
 
@@ -222,8 +225,8 @@ class IncrementalKernelPCA(StreamMixin, SubspaceMixin, Model):
         self._check_settings()
         recipe, plan = Recipe.of(self), plan_for(self, theirs.tracker.summary.sample.rows)
         check_mergeable((self, columns, self._own_form_of(kernel)), (other, columns, kernel))
-        tracker = LandmarkTracker(plan, theirs.tracker.closed().within(plan))
-        self._keep(Stream(tracker.guided(recipe.wanted), theirs.first_rows), columns)
+        tracker = LandmarkTracker(plan, theirs.tracker.close_block().within(plan))
+        self._keep(Stream(tracker.renew_guide(recipe.wanted), theirs.first_rows), columns)
         return self
 
     def _check_settings(self) -> None:
@@ -254,16 +257,18 @@ class IncrementalKernelPCA(StreamMixin, SubspaceMixin, Model):
             own = replace(own, offset=kernel.offset, scale=kernel.scale)
         return replace(own, gamma=kernel.gamma) if self.gamma == "median" else own
 
-    def _started(self, rows: Rows, weight: float = 1.0) -> Stream:
+    def _start(self, rows: Rows, weight: float = 1.0) -> Stream:
         recipe, plan = Recipe.of(self), plan_for(self, rows)
         weights = np.full(rows.shape[0], weight)
-        first = doubles(picked(rows, np.arange(len(weights))))
-        tracker = LandmarkTracker.started(recipe.kernel.resolved(first), plan, first, weights)
-        return Stream.begun(tracker.guided(recipe.wanted), first, recipe)
+        first = doubles(take_rows(rows, np.arange(len(weights))))
+        tracker = LandmarkTracker.start(recipe.kernel.resolved(first), plan, first, weights)
+        return Stream.begin(tracker.renew_guide(recipe.wanted), first, recipe)
 
-    def _taught(self, stream: Stream, rows: Rows, weights: Floats | None = None) -> Stream:
-        known = checked_weights(None, rows.shape[0]) if weights is None else weights
-        return stream.fed(rows, self, lambda it, span: it.fed(rows[span, :], known[span]), weights)
+    def _learn_rows(self, stream: Stream, rows: Rows, weights: Floats | None = None) -> Stream:
+        known = check_weights(None, rows.shape[0]) if weights is None else weights
+        return stream.feed(
+            rows, self, lambda it, span: it.feed(rows[span, :], known[span]), weights
+        )
 
     def _warn(self, stream: Stream, *, is_fresh: bool) -> None:
         was_warned = not is_fresh and self._learned.tracker.caveat

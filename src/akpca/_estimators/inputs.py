@@ -52,8 +52,7 @@ def as_rows(X: Any, *, min_rows: int = 0, as_stored: bool = False) -> Rows:
 
 
 def _is_ready(X: Any) -> bool:
-    """Whether `check_array` can be skipped. It takes as long as learning a row does, and it
-    swaps the whole process's warning filters while it runs."""
+    """Whether `check_array` can be skipped, which is slow and swaps the warning filters."""
     is_table = type(X) is np.ndarray and X.dtype.kind in "fiub" and X.ndim == 2
     return is_table and len(X) > 0 and 0 < X.shape[1] <= MAX_FEATURES
 
@@ -68,7 +67,7 @@ def drop_gradient(X: Any) -> Any:
 
 
 def library_of(X: Any) -> str | None:
-    """Of an array that is worked on where it lies. None stands for the host."""
+    """The name of the array library that will do the work on `X`, or None for NumPy."""
     return namespace(X).__name__ if _is_foreign(X) and get_config()["array_api_dispatch"] else None
 
 

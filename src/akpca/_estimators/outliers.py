@@ -28,26 +28,26 @@ from akpca._core.rows import (
     to_host,
 )
 from akpca._estimators import settings
-from akpca._estimators.history import checked_weights, plan_for, typical_rows
+from akpca._estimators.history import check_weights, plan_for, typical_rows
 from akpca._estimators.inputs import as_rows, is_single
 from akpca._estimators.model import Model, adopt
 
-_NARROWING = 2.0  # of the median gamma: local structure then counts, as for nearest neighbours
+_NARROWING = 2.0  # times the median gamma, so that local structure counts more
 
 
 @dataclass(frozen=True, eq=False)
 class _Learned:
-    """While its sample can hold every row, new rows wait, and all are fitted anew when read."""
+    """While the sample can hold every row, new rows are only stored. A read then refits all."""
 
     tracker: LandmarkTracker
     wanted: Annotated[float, Within(0, MAX_COMPONENTS)]  # a count, or a share of the variance
-    recipe: Annotated[KernelRecipe | None, Mark.UNSAVED] = None  # given while rows wait so
+    recipe: Annotated[KernelRecipe | None, Mark.UNSAVED] = None  # only while rows are stored
 
     @cached_property
     def novelty(self) -> Novelty:
         tracker = self.tracker
         if self.recipe and tracker.waiting:
-            summary = _summarised(self.recipe, tracker.plan, _all_rows(tracker))
+            summary = _summarise(self.recipe, tracker.plan, _all_rows(tracker))
         else:
             summary = tracker.current
         return Novelty.of(summary, self.wanted, most=tracker.plan.n_landmarks // 2)
@@ -70,12 +70,13 @@ class KernelPCAOutlierDetector(OutlierMixin, Model):
         How many random rows span the model; at most half of all.
     kernel : {"rbf", "laplacian", "poly", "linear", "cosine"} or callable, default="rbf"
     gamma : float, "auto", "median" or None, default="auto"
-        "median" is 1 / the median squared distance between rows, "auto" twice that, and None
-        1 / n_features.
+        The kernel's inverse squared width. "median" is 1 / the median squared distance between
+        rows, "auto" twice that, and None 1 / n_features.
     degree, coef0 : default=3 and 1
         Of the polynomial kernel.
     standardize : bool, default=True
-        Give each feature unit variance first. Sparse rows are not centred.
+        Give each feature unit variance first, not counting a few wild values.
+        Sparse rows are not centred.
     random_state : int or RandomState, optional
         Makes the choice of landmarks repeatable.
 
@@ -125,20 +126,18 @@ class KernelPCAOutlierDetector(OutlierMixin, Model):
     def fit(self, X: ArrayLike, y: Any = None) -> Self:
         """Start afresh with these rows, of shape (n_rows, n_features). Some may be outliers."""
         rows, columns = self._first_rows(X)
-        adopt(self, columns, self._holding(self._started(rows, self._plan(rows))))
+        adopt(self, columns, self._wrap(self._start(rows, self._plan(rows))))
         return self
 
     def partial_fit(self, X: ArrayLike, y: Any = None) -> Self:
-        """Learn more rows. The width and the scales follow the first 4,096, and then hold still."""
+        """Learn more rows. Gamma and the scales come from the first 4,096, and then stay fixed."""
         if self.__sklearn_is_fitted__():
-            self._learned = self._holding(self._fed(self._learned.tracker, self._rows(X)))
+            self._learned = self._wrap(self._feed(self._learned.tracker, self._rows(X)))
         elif as_rows(X, as_stored=True).shape[0]:
             rows, columns = self._first_rows(X)
             plan = self._plan(rows)
-            tracker = self._started(rows_from(rows, 0, plan.sample_size), plan)
-            adopt(
-                self, columns, self._holding(self._fed(tracker, rows_from(rows, plan.sample_size)))
-            )
+            tracker = self._start(rows_from(rows, 0, plan.sample_size), plan)
+            adopt(self, columns, self._wrap(self._feed(tracker, rows_from(rows, plan.sample_size))))
         return self
 
     def score_samples(self, X: ArrayLike) -> Any:
@@ -159,10 +158,10 @@ class KernelPCAOutlierDetector(OutlierMixin, Model):
     def score(self, X: ArrayLike, y: Any = None) -> float:
         """The ROC AUC of telling unseen rows from the same with each column shuffled on its own.
 
-        Two kernels or widths can be compared by it, so `GridSearchCV` needs no labels.
+        Two kernels or gammas can be compared by it, so `GridSearchCV` needs no labels.
         """
         rows = typical_rows(self._rows(X))
-        real, shuffled = np.sort(self._errors(rows)), self._errors(_shuffled(rows))
+        real, shuffled = np.sort(self._errors(rows)), self._errors(_shuffle_columns(rows))
         ranks = real.searchsorted(shuffled, "left") + real.searchsorted(shuffled, "right")
         return float(ranks.mean() / (2 * len(real)))
 
@@ -187,7 +186,7 @@ class KernelPCAOutlierDetector(OutlierMixin, Model):
     def _current(self) -> Novelty:
         learned = self._fitted
         if learned.recipe is None and _can_wait(learned.tracker):  # it was loaded
-            learned = self._learned = self._holding(learned.tracker)
+            learned = self._learned = self._wrap(learned.tracker)
         return learned.novelty
 
     @property
@@ -200,23 +199,23 @@ class KernelPCAOutlierDetector(OutlierMixin, Model):
     def _plan(self, rows: Rows) -> Plan:
         return plan_for(self, rows)._replace(is_random=True)
 
-    def _started(self, rows: Rows, plan: Plan) -> LandmarkTracker:
-        summary = _summarised(self._recipe, plan, rows)
+    def _start(self, rows: Rows, plan: Plan) -> LandmarkTracker:
+        summary = _summarise(self._recipe, plan, rows)
         kernel, variance = summary.span.kernel, summary.moments.total_variance
         if caveat := narrow_kernel(kernel, summary.sample.shares, variance, np.inf):
             warnings.warn(caveat, stacklevel=3)
         return LandmarkTracker(plan, summary)
 
-    def _fed(self, tracker: LandmarkTracker, rows: Rows) -> LandmarkTracker:
+    def _feed(self, tracker: LandmarkTracker, rows: Rows) -> LandmarkTracker:
         tracker.kernel.check_range(rows)
         room = max(tracker.plan.sample_size - tracker.n_seen, 0)
         if room:
-            tracker = tracker.awaiting(rows_from(rows, 0, room))
+            tracker = tracker.hold_back(rows_from(rows, 0, room))
             if not _can_wait(tracker):
-                tracker = self._started(_all_rows(tracker), tracker.plan)
-        return tracker.fed(rows, checked_weights(None, rows.shape[0]), room)
+                tracker = self._start(_all_rows(tracker), tracker.plan)
+        return tracker.feed(rows, check_weights(None, rows.shape[0]), room)
 
-    def _holding(self, tracker: LandmarkTracker) -> _Learned:
+    def _wrap(self, tracker: LandmarkTracker) -> _Learned:
         return _Learned(
             tracker, float(self.n_components), self._recipe if _can_wait(tracker) else None
         )
@@ -245,21 +244,21 @@ def _can_wait(tracker: LandmarkTracker) -> bool:
 
 
 def _all_rows(tracker: LandmarkTracker) -> Rows:
-    """While the sample holds them. It keeps only one of rows that are all alike."""
+    """Every row so far, while the sample holds them. Identical rows are stored only once."""
     sample = tracker.summary.sample
     whole = sample[np.arange(tracker.summary.n_rows) % len(sample)]
-    return Sample.joined(whole, *tracker.waiting).rows
+    return Sample.join(whole, *tracker.waiting).rows
 
 
 @one_blas_thread()
-def _summarised(recipe: KernelRecipe, plan: Plan, rows: Rows) -> Summary:
+def _summarise(recipe: KernelRecipe, plan: Plan, rows: Rows) -> Summary:
     kernel = recipe.resolved(typical_rows(rows))
     kernel.check_range(rows)
-    return Summary.drawn(kernel, Sample(rows, checked_weights(None, rows.shape[0])), plan)
+    return Summary.draw(kernel, Sample(rows, check_weights(None, rows.shape[0])), plan)
 
 
-def _shuffled(rows: Rows) -> Rows:
-    """Each column turns by a random number of rows."""
+def _shuffle_columns(rows: Rows) -> Rows:
+    """Rotate each column by a random number of rows, which breaks the links between columns."""
     random, (n_rows, n_features) = np.random.default_rng(0), rows.shape
     rows, turns = rows[random.permutation(n_rows)], random.integers(n_rows, size=n_features)
     if not is_sparse(rows):

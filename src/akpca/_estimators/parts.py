@@ -26,7 +26,7 @@ _BATCH_CELLS = 1_000_000  # 8 MB, under the size of task at which Dask warns
 
 class Resolution(NamedTuple):
     kernel: Kernel
-    is_settled: bool  # whether it rests on enough rows, and not all alike
+    is_settled: bool  # whether it comes from enough rows, which are not all identical
 
 
 class _Unwarned(IncrementalKernelPCA):
@@ -67,7 +67,7 @@ class Job:
         found = [sample for sample in samples if sample is not None]
         if not found:
             return None
-        joined = Sample.joined(*found)
+        joined = Sample.join(*found)
         rows = typical_rows(joined.rows, joined.weights)
         return Sample(rows, np.full(len(rows), joined.weights.sum() / len(rows)))
 
@@ -109,13 +109,13 @@ class Job:
             if (batch := next(batches, None)) is None:
                 break
             model.partial_fit(batch)
-        return learned_by(model).tracker.closed()
+        return learned_by(model).tracker.close_block()
 
     def summarised(self, part: Any, place: str, kernel: Kernel, number: int) -> Summary | None:
         rows = self._rows(part, place, kernel)
         if not len(rows):
             return None
-        return LandmarkTracker.of_all(kernel, self._plan(number), rows).closed()
+        return LandmarkTracker.of_all(kernel, self._plan(number), rows).close_block()
 
     def merged(self, earlier: Summary | None, later: Summary | None, number: int) -> Summary | None:
         if earlier is None or later is None:
@@ -127,10 +127,10 @@ class Job:
         if summary is None:
             raise ValueError(NO_ROWS)
         recipe = Recipe.of(estimator)
-        tracker = LandmarkTracker(self.plan, summary).guided(recipe.wanted)
+        tracker = LandmarkTracker(self.plan, summary).renew_guide(recipe.wanted)
         if tracker.caveat:
             warnings.warn(tracker.caveat, stacklevel=3)
-        stream = Stream.begun(tracker, summary.span.landmarks, recipe)
+        stream = Stream.begin(tracker, summary.span.landmarks, recipe)
         adopt(estimator, Columns.of(self.template, self._width), stream)
 
     @property
@@ -138,7 +138,7 @@ class Job:
         return as_rows(self.template).shape[1]
 
     def _plan(self, number: int) -> Plan:
-        """Parts draw differently, or all would sample the same places."""
+        """Give each part its own seed. Otherwise all would sample the same positions."""
         return self.plan._replace(seed=self.plan.seed + (number << 31))
 
     def _rows(self, part: Any, place: str, kernel: Kernel | None = None) -> Numbers:

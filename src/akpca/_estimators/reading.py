@@ -8,8 +8,8 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from akpca._base.arrays import Floats
 from akpca._core.neighbours import recovered_share
-from akpca._core.preimage import WeightedRows, denoised, pre_images
-from akpca._core.rows import Rows, beside, doubles, in_precision, is_sparse, stored_like, to_host
+from akpca._core.preimage import WeightedRows, denoise_rows, pre_images
+from akpca._core.rows import Rows, beside, doubles, in_precision, is_sparse, store_like, to_host
 from akpca._core.subspace import Projection, Subspace
 from akpca._estimators.inputs import as_rows, column_labels, is_single
 from akpca._estimators.model import checked_rows
@@ -44,7 +44,7 @@ class SubspaceMixin(OutputNamesMixin, TransformerMixin):
         return False
 
     def _answer(self, values: Any, X: Any, rows: Rows) -> Any:
-        """Where the rows lie and, if that is asked for, in the precision of `X`."""
+        """Move results to the rows' device and, if that is asked for, to the precision of `X`."""
         values = beside(values, rows)
         return in_precision(values, "float32") if self._keeps_single() and is_single(X) else values
 
@@ -82,7 +82,7 @@ class SubspaceMixin(OutputNamesMixin, TransformerMixin):
 
     @property
     def gamma_(self) -> float:
-        """The kernel width in use."""
+        """The gamma in use: the kernel's inverse squared width."""
         return self.subspace_.kernel.gamma
 
     @property
@@ -161,13 +161,13 @@ class SubspaceMixin(OutputNamesMixin, TransformerMixin):
         """
         rows = _rows_in_range(self, X)
         self._check_dense()
-        return self._answer(denoised(self.subspace_, _dense(rows), self._sample()), X, rows)
+        return self._answer(denoise_rows(self.subspace_, _dense(rows), self._sample()), X, rows)
 
     def score(self, X: ArrayLike, y: Any = None) -> float:
         """The share of the rows' variance that can be recovered from their scores; at most 1.
 
         Each row is guessed as the mean of the 10 learned rows that are nearest in the scores. Two
-        kernels or widths can be compared by it, so `GridSearchCV` needs no labels.
+        kernels or gammas can be compared by it, so `GridSearchCV` needs no labels.
 
         Parameters
         ----------
@@ -177,7 +177,7 @@ class SubspaceMixin(OutputNamesMixin, TransformerMixin):
         """
         rows, subspace = to_host(_rows_in_range(self, X)), self.subspace_
         known = (self._sample() or [subspace.support])[0]
-        sides = stored_like(doubles(rows), known), known
+        sides = store_like(doubles(rows), known), known
         scores, known_scores = (subspace.project(side).scores for side in sides)
         points, known_points = map(subspace.kernel.standardised, sides)
         return recovered_share(points, scores, known_points, known_scores)

@@ -12,7 +12,7 @@ from akpca._core.subspace import Projection, Subspace
 from akpca._estimators import settings
 from akpca._estimators.inputs import as_rows
 from akpca._estimators.model import Columns, adopt
-from akpca._estimators.warm_up import Stream, joined
+from akpca._estimators.warm_up import Stream, join_tables
 
 
 class StreamMixin(TransformerMixin):
@@ -20,10 +20,10 @@ class StreamMixin(TransformerMixin):
 
     _learned: Stream
 
-    def _started(self, rows: Rows) -> Stream:
+    def _start(self, rows: Rows) -> Stream:
         raise NotImplementedError
 
-    def _taught(self, stream: Stream, rows: Rows) -> Stream:
+    def _learn_rows(self, stream: Stream, rows: Rows) -> Stream:
         raise NotImplementedError
 
     def _warn(self, stream: Stream, *, is_fresh: bool) -> None:
@@ -44,11 +44,11 @@ class StreamMixin(TransformerMixin):
         """
         if self.__sklearn_is_fitted__():
             rows = self._rows(X)
-            self._keep(self._taught(self._learned.draft(rows), rows))
+            self._keep(self._learn_rows(self._learned.draft(rows), rows))
         elif self._count(X):
             rows, columns = self._first_rows(X)
             self._keep(
-                self._taught(self._started(rows[:1, :]).draft(rows), rows_from(rows, 1)), columns
+                self._learn_rows(self._start(rows[:1, :]).draft(rows), rows_from(rows, 1)), columns
             )
         return self
 
@@ -71,20 +71,22 @@ class StreamMixin(TransformerMixin):
             settings.check_count("step", step, 1)
         if self.__sklearn_is_fitted__():
             rows, columns = self._rows(X), None
-            stream, tables = self._tracked(self._learned.draft(rows), rows, step)
+            stream, tables = self._track_rows(self._learned.draft(rows), rows, step)
         elif self._count(X):
             rows, columns = self._first_rows(X)
-            stream = self._taught(self._started(rows[:1, :]).draft(rows), rows_from(rows, 1, step))
-            stream, tables = self._tracked(stream, rows_from(rows, step), step)
+            stream = self._learn_rows(
+                self._start(rows[:1, :]).draft(rows), rows_from(rows, 1, step)
+            )
+            stream, tables = self._track_rows(stream, rows_from(rows, step), step)
             tables.insert(0, np.zeros((min(step, rows.shape[0]), 2)))
         else:
-            return joined([], int(settings.count_or_share(self.n_components)))
+            return join_tables([], int(settings.count_or_share(self.n_components)))
         self._keep(stream, columns)
-        result = joined(tables, stream.tracker.n_wanted)
+        result = join_tables(tables, stream.tracker.n_wanted)
         is_plain = is_on_host(rows) and not self._keeps_single()
         return result if is_plain else Projection(*(self._answer(each, X, rows) for each in result))
 
-    def _tracked(self, stream: Stream, rows: Rows, step: int) -> tuple[Stream, list[Floats]]:
+    def _track_rows(self, stream: Stream, rows: Rows, step: int) -> tuple[Stream, list[Floats]]:
         """The stream afterwards, and tables of the scores, T² and SPE."""
         tables, was_warming = [], stream.first_rows is not None
         for span in spans(rows.shape[0], step):
@@ -92,7 +94,7 @@ class StreamMixin(TransformerMixin):
                 stream.tracker.kernel.check_range(rows[span, :], span.start)
             result = stream.tracker.subspace.project(rows[span, :])
             tables.append(np.column_stack([to_host(each) for each in result]))
-            stream = self._taught(stream, rows[span, :])
+            stream = self._learn_rows(stream, rows[span, :])
         return stream, tables
 
     def _count(self, X: Any) -> int:

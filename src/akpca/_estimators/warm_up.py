@@ -9,7 +9,15 @@ import numpy as np
 from akpca._base.arrays import Floats
 from akpca._core.kernels import KernelRecipe
 from akpca._core.landmarks.tracker import LandmarkTracker
-from akpca._core.rows import HostRows, Rows, are_all_alike, doubles, picked, stacked, stored_like
+from akpca._core.rows import (
+    HostRows,
+    Rows,
+    are_all_alike,
+    doubles,
+    stack_rows,
+    store_like,
+    take_rows,
+)
 from akpca._core.subspace import Projection
 from akpca._core.window.tracker import WindowTracker
 from akpca._estimators.settings import count_or_share
@@ -39,28 +47,28 @@ class Stream(Generic[T]):
     first_rows: Annotated[HostRows | None, "first rows", "features"] = None  # None once warmed up
 
     @classmethod
-    def begun(cls, tracker: T, rows: Rows, recipe: Recipe) -> Self:
-        """With a tracker whose settings were resolved from `rows`."""
+    def begin(cls, tracker: T, rows: Rows, recipe: Recipe) -> Self:
+        """Begin with a tracker whose settings were resolved from `rows`."""
         follows_rows = recipe.kernel.follows_rows or recipe.wanted < 1
-        # Rows that are all alike settle nothing, so the stream has yet to.
+        # Identical rows give no scales or gamma, so those must come from later rows.
         waits = follows_rows and not tracker.subspace.rank
         return cls(tracker, rows[:1].copy() if waits else None)
 
     def draft(self, rows: Rows) -> "Stream[T]":
-        """The stream to feed these rows to: a copy, if one might be refused when others are in."""
+        """The stream to feed these rows to. It is a copy if a row could be refused part-way."""
         if self.first_rows is not None or self.tracker.kernel.can_fail:
             return Stream(self.tracker.copy(), self.first_rows)
         self.tracker.kernel.check_range(rows)
         return self
 
-    def fed(
+    def feed(
         self,
         rows: Rows,
         model: Any,
         learn: Callable[[T, slice], T],
         weights: Floats | None = None,
     ) -> "Stream[T]":
-        """After `learn` has taken each span of the rows. At a checkpoint, resolve settings anew."""
+        """Give the rows to `learn` in spans, and resolve the settings anew at each checkpoint."""
         tracker, first, done, n_rows = self.tracker, self.first_rows, 0, rows.shape[0]
         while done < n_rows:
             n_due = n_rows if first is None else _to_checkpoint(first.shape[0])
@@ -72,8 +80,8 @@ class Stream(Generic[T]):
                 break
             counted = np.arange(span.start, done)
             counted = counted if weights is None else counted[weights[span] > 0]
-            longer = stacked(first, stored_like(doubles(picked(rows, counted)), first))
-            is_stuck = first.shape[0] == 1 and are_all_alike(longer)  # so it has not begun
+            longer = stack_rows(first, store_like(doubles(take_rows(rows, counted)), first))
+            is_stuck = first.shape[0] == 1 and are_all_alike(longer)  # no warm-up yet
             if is_stuck or not len(counted):
                 continue
             first = longer
@@ -90,8 +98,8 @@ def _to_checkpoint(n_rows: int) -> int:
     return next((count - n_rows for count in _CHECKPOINTS if count > n_rows), 1)
 
 
-def joined(tables: list[Floats], width: int) -> Projection:
-    """At today's width: a share of variance gives other widths during the warm-up."""
+def join_tables(tables: list[Floats], width: int) -> Projection:
+    """Join results with `width` scores each. During the warm-up their number can vary."""
     if len(tables) == 1 and tables[0].shape[1] == width + 2:
         return Projection.from_table(tables[0])
     joined, start = np.zeros((sum(map(len, tables)), width + 2)), 0

@@ -6,7 +6,7 @@ from akpca._base.arrays import Floats
 from akpca._core.ritz import RANK_FLOOR, Directions
 
 
-def leading(matrix: Floats, count: int, floor: float) -> tuple[Floats, Floats]:
+def find_leading(matrix: Floats, count: int, floor: float) -> tuple[Floats, Floats]:
     """Up to `count` eigenvalues above `floor`, largest first, and their eigenvectors as rows.
 
     Vector i leans towards axis i, so a matrix in the last components' basis keeps their signs.
@@ -26,15 +26,15 @@ def components_within(
     is the largest kernel value in play, and `span` has coefficients of at most unit length.
     """
     floor = RANK_FLOOR * magnitude
-    norms, axes = leading(span.coefficients @ span.scores.T, len(span.scores), floor)
+    norms, axes = find_leading(span.coefficients @ span.scores.T, len(span.scores), floor)
     whitening = axes / np.sqrt(norms)[:, None]
     coordinates = whitening @ (span.coefficients @ terms.scores.T)
-    variances, rotation = leading(coordinates @ moments @ coordinates.T, count, floor)
+    variances, rotation = find_leading(coordinates @ moments @ coordinates.T, count, floor)
     flipped = (rotation @ coordinates).diagonal() < 0
     rotation[: len(flipped)][flipped] *= -1
-    return variances, span.mixed(rotation @ whitening)
+    return variances, span.mix(rotation @ whitening)
 
 
 def unit_coefficients(directions: Directions) -> Directions:
     lengths = np.linalg.norm(directions.coefficients, axis=1)
-    return directions.scaled(1 / np.where(lengths > 0, lengths, 1.0))
+    return directions.rescale(1 / np.where(lengths > 0, lengths, 1.0))

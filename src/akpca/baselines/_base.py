@@ -58,7 +58,9 @@ class Baseline(SubspaceMixin, Model):
         y : ignored
         """
         rows, columns = self._first_rows(X)
-        kept = np.array(self._kept(rows), dtype=np.float64, order="C")  # the model may keep it
+        kept = np.array(
+            self._select_rows(rows), dtype=np.float64, order="C"
+        )  # the model may keep it
         adopt(self, columns, Learned(len(rows), self._solve(self._recipe.resolved(kept), kept)))
         return self
 
@@ -70,7 +72,7 @@ class Baseline(SubspaceMixin, Model):
     def _recipe(self) -> KernelRecipe:
         return KernelRecipe(self.kernel, self.gamma, self.degree, self.coef0)
 
-    def _kept(self, rows: Numbers) -> Numbers:
+    def _select_rows(self, rows: Numbers) -> Numbers:
         """The rows that `fit` learns from."""
         if len(rows) > self._most_rows:
             raise ValueError(
@@ -95,12 +97,12 @@ class IncrementalBaseline(Baseline):
 
     _most_rows = 10_000_000
 
-    def _advanced(self, rows: Floats) -> Any:
+    def _advance(self, rows: Floats) -> Any:
         """The state after learning these rows too."""
         raise NotImplementedError
 
     def partial_fit(self, X: ArrayLike, y: Any = None) -> Self:
-        """Learn more rows, oldest first. On a fresh model it is `fit`, and fixes the width.
+        """Learn more rows, oldest first. On a fresh model it is `fit`, and fixes gamma.
 
         Parameters
         ----------
@@ -110,7 +112,7 @@ class IncrementalBaseline(Baseline):
         if self.__sklearn_is_fitted__():
             rows = as_floats(self._rows(X))
             self._learned.state.kernel.check_range(rows)
-            self._learned = Learned(self._learned.n_seen + len(rows), self._advanced(rows))
+            self._learned = Learned(self._learned.n_seen + len(rows), self._advance(rows))
             return self
         self._check_settings()
         n_rows = len(as_rows(X))
@@ -138,13 +140,13 @@ class WindowBaseline(IncrementalBaseline):
         super().__init__(n_components, kernel=kernel, gamma=gamma, degree=degree, coef0=coef0)
         self.window = window
 
-    def _advanced(self, rows: Floats) -> Any:
+    def _advance(self, rows: Floats) -> Any:
         state = self._learned.state
         for row in rows:
-            state = state.stepped(row, self.window)
+            state = state.step(row, self.window)
         return state
 
-    def _kept(self, rows: Numbers) -> Numbers:
+    def _select_rows(self, rows: Numbers) -> Numbers:
         check_window_cells(self.window, rows.shape[1], self.n_components)
         return rows[-self.window :]
 

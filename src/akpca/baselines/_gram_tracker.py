@@ -12,14 +12,14 @@ from typing import Annotated, Self
 import numpy as np
 from scipy.sparse.linalg import LinearOperator, eigsh
 
-from akpca._base.arrays import Floats, padded
+from akpca._base.arrays import Floats, pad
 from akpca._base.constraints import POSITIVE, Within, require
 from akpca._base.limits import MAX_COMPONENTS
 from akpca._core.kernels import Kernel
 from akpca._core.ritz import RANK_FLOOR
 from akpca._core.subspace import Subspace
 from akpca._core.tiles import gram_product
-from akpca.baselines._algebra import leading
+from akpca.baselines._algebra import find_leading
 from akpca.baselines._base import Learned, WindowBaseline
 
 _DENSE_ROWS = 1500
@@ -38,11 +38,11 @@ class _Eigenpairs:
     vectors: Annotated[Floats, "rank", "rows"]
     width: Annotated[int, Within(1, MAX_COMPONENTS)]
 
-    def stepped(self, row: Floats, window: int) -> Self:
-        grown = self._updated(row)
-        return grown.downdated() if len(grown.rows) > window else grown
+    def step(self, row: Floats, window: int) -> Self:
+        grown = self._update(row)
+        return grown.downdate() if len(grown.rows) > window else grown
 
-    def _updated(self, row: Floats) -> Self:
+    def _update(self, row: Floats) -> Self:
         """K⁺ = pad(K) + q eᵀ + e qᵀ, with q the new column, its last entry halved."""
         rows, rank = np.vstack([self.rows, row]), len(self.values)
         column = self.kernel(row[None], rows)[0] + self.kernel.shift
@@ -53,22 +53,22 @@ class _Eigenpairs:
         length = np.linalg.norm(outside)
         is_new = length > RANK_FLOOR * np.linalg.norm(column)
 
-        basis = padded(
+        basis = pad(
             np.vstack([self.vectors, outside / length if is_new else 0 * outside]), len(rows)
         )
         basis = np.vstack([basis, np.eye(1, len(rows), len(rows) - 1)])
         small = np.diag(np.r_[self.values, 0.0, 0.0])
         small[-1] = small[:, -1] = np.r_[along, length * is_new, column[-1]]
-        return self.solved(rows, basis, small)
+        return self.solve(rows, basis, small)
 
-    def downdated(self) -> Self:
+    def downdate(self) -> Self:
         basis, triangle = np.linalg.qr(self.vectors[:, 1:].T)
         signs = np.where(triangle.diagonal() < 0, -1.0, 1.0)
         triangle *= signs[:, None]
-        return self.solved(self.rows[1:], (basis * signs).T, triangle * self.values @ triangle.T)
+        return self.solve(self.rows[1:], (basis * signs).T, triangle * self.values @ triangle.T)
 
-    def solved(self, rows: Floats, basis: Floats, small: Floats) -> Self:
-        values, rotation = leading(small, self.width, RANK_FLOOR * small.trace())
+    def solve(self, rows: Floats, basis: Floats, small: Floats) -> Self:
+        values, rotation = find_leading(small, self.width, RANK_FLOOR * small.trace())
         return replace(self, rows=rows, values=values, vectors=rotation @ basis)
 
     @cached_property
@@ -80,13 +80,13 @@ class _Eigenpairs:
         metric = _times_gram(kernel, self.rows, coefficients) @ coefficients.T
         norms, axes = np.linalg.eigh(metric)
         straightening = axes / np.sqrt(np.maximum(norms, 1e-6)) @ axes.T
-        coefficients = padded(coefficients.T @ straightening, self.width)
+        coefficients = pad(coefficients.T @ straightening, self.width)
         return Subspace(
             kernel,
             self.rows,
             coefficients,
             mean_weights=np.zeros(n_rows),
-            variances=padded(self.values / n_rows, self.width),
+            variances=pad(self.values / n_rows, self.width),
             total_variance=float(kernel.diagonal(kernel.lift(self.rows)).mean() + shift),
             mean_scores=-shift * coefficients.sum(axis=0),
             mean_norm=shift,
@@ -120,10 +120,10 @@ class GramTracker(WindowBaseline):
         start = _Eigenpairs(kernel, rows, np.zeros(0), rows[:0], width)
         if n_rows <= max(_DENSE_ROWS, 4 * width):
             gram = kernel(rows, rows) + kernel.shift
-            values, vectors = leading(gram, width, RANK_FLOOR * gram.trace())
+            values, vectors = find_leading(gram, width, RANK_FLOOR * gram.trace())
             return replace(start, values=values, vectors=vectors)
         operator = LinearOperator(
             (n_rows, n_rows), lambda v: _times_gram(kernel, rows, v.reshape(1, -1)), dtype=float
         )
         values, vectors = eigsh(operator, width, v0=np.random.default_rng(0).normal(size=n_rows))
-        return start.solved(rows, vectors.T, np.diag(values))
+        return start.solve(rows, vectors.T, np.diag(values))

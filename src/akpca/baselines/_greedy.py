@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from akpca._base.arrays import Floats, as_floats, padded
+from akpca._base.arrays import Floats, as_floats, pad
 from akpca._base.limits import MAX_LANDMARKS, MAX_WINDOW_CELLS
 from akpca._core.kernels import Kernel, KernelFunction
 from akpca._core.ritz import RANK_FLOOR, steady_signs
 from akpca._core.subspace import Subspace
 from akpca._estimators import settings
-from akpca.baselines._algebra import leading
+from akpca.baselines._algebra import find_leading
 from akpca.baselines._base import Baseline
 
 _SMALL_RESIDUAL = 1e-6  # of the largest at the start
@@ -58,7 +58,9 @@ class GreedyKernelPCA(Baseline):
         mean = coordinates.mean(axis=1)
         coordinates -= mean[:, None]
         covariance = coordinates @ coordinates.T / len(rows)
-        variances, axes = leading(covariance, self.n_components, RANK_FLOOR * covariance.trace())
+        variances, axes = find_leading(
+            covariance, self.n_components, RANK_FLOOR * covariance.trace()
+        )
         axes *= steady_signs(axes @ coordinates, np.full(len(rows), 1 / len(rows)))[:, None]
 
         # Coordinates are along differences from the first landmark, which so gets minus the sum.
@@ -68,9 +70,9 @@ class GreedyKernelPCA(Baseline):
         return Subspace.from_expansion(
             kernel,
             rows[chosen],
-            padded(weights[:, 1:], self.n_components),
+            pad(weights[:, 1:], self.n_components),
             weights[:, 0].copy(),
-            padded(variances, self.n_components),
+            pad(variances, self.n_components),
             float(covariance.trace() + residuals.mean()),
         )
 

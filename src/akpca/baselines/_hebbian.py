@@ -123,8 +123,8 @@ class CentredGram:
         span = unit_coefficients(self.directions(coefficients))
         magnitude = float(max(np.abs(self.diagonal).max(), np.abs(self.means).max()))
         ritz = rayleigh_ritz(span, self.weights, magnitude)
-        components = span.mixed(ritz.mixing)
-        components = components.scaled(steady_signs(components.scores, self.weights))
+        components = span.mix(ritz.mixing)
+        components = components.rescale(steady_signs(components.scores, self.weights))
         solution = Solution(components, ritz.variances, width, self.means, self.diagonal)
         return solution.subspace(self.kernel, self.rows, self.weights)
 

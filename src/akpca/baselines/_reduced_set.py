@@ -4,7 +4,7 @@ on Image Processing 16 (2007).
 
 import numpy as np
 
-from akpca._base.arrays import Floats, padded, spans
+from akpca._base.arrays import Floats, pad, spans
 from akpca._base.limits import MAX_LANDMARKS
 from akpca._core.exact import exact_subspace
 from akpca._core.kernels import Kernel, KernelFunction
@@ -59,26 +59,26 @@ class ReducedSetKernelPCA(IncrementalBaseline):
     def _solve(self, kernel: Kernel, rows: Floats) -> Subspace:
         first = rows[: self.batch_size].copy()
         model = exact_subspace(kernel, first, int(self.n_components))
-        return self._extended(model, len(first), rows[len(first) :])
+        return self._extend(model, len(first), rows[len(first) :])
 
-    def _advanced(self, rows: Floats) -> Subspace:
-        return self._extended(self._learned.state, self._learned.n_seen, rows)
+    def _advance(self, rows: Floats) -> Subspace:
+        return self._extend(self._learned.state, self._learned.n_seen, rows)
 
-    def _extended(self, model: Subspace, n_seen: int, rows: Floats) -> Subspace:
+    def _extend(self, model: Subspace, n_seen: int, rows: Floats) -> Subspace:
         for span in spans(len(rows), self.batch_size):
-            model = _merged(model, n_seen + span.start, rows[span])
+            model = _merge(model, n_seen + span.start, rows[span])
             if len(model.support) > (self.n_components + 1) * self.n_preimages:
-                model = _compressed(model, self.n_preimages)
+                model = _compress(model, self.n_preimages)
         return model
 
 
-def _merged(model: Subspace, n_seen: int, rows: Floats) -> Subspace:
+def _merge(model: Subspace, n_seen: int, rows: Floats) -> Subspace:
     """Add the new rows' scatter, and that of the two means, to the components' own."""
     points, rank, n_all = np.vstack([model.support, rows]), model.rank, n_seen + len(rows)
-    old_mean = padded(model.mean_weights, len(points))
+    old_mean = pad(model.mean_weights, len(points))
     arrivals = np.eye(len(rows), len(points), len(model.support))
     new_mean = arrivals.mean(axis=0)
-    old = padded(model.coefficients.T[:rank], len(points))
+    old = pad(model.coefficients.T[:rank], len(points))
     terms = np.vstack([old, arrivals - new_mean, old_mean - new_mean])
     shares = np.r_[np.ones(len(rows)), n_seen * len(rows) / n_all] / n_all
     moments = np.r_[model.variances[:rank] * n_seen / n_all, shares]
@@ -87,10 +87,10 @@ def _merged(model: Subspace, n_seen: int, rows: Floats) -> Subspace:
     added = shares @ np.einsum("ij,ij->i", terms[rank:] @ gram, terms[rank:])
     total = model.total_variance * n_seen / n_all + max(added, 0.0)
     mean = (n_seen * old_mean + len(rows) * new_mean) / n_all
-    return _diagonalised(model, points, gram, terms, moments, mean, total)
+    return _diagonalise(model, points, gram, terms, moments, mean, total)
 
 
-def _diagonalised(
+def _diagonalise(
     like: Subspace,
     points: Floats,
     gram: Floats,
@@ -106,17 +106,17 @@ def _diagonalised(
     variances, components = components_within(
         unit_coefficients(directions), directions, np.diag(moments), width, np.abs(gram).max()
     )
-    coefficients = padded(components.coefficients.T, width)
+    coefficients = pad(components.coefficients.T, width)
     return Subspace.from_expansion(
-        like.kernel, points, coefficients, mean, padded(variances, width), total_variance
+        like.kernel, points, coefficients, mean, pad(variances, width), total_variance
     )
 
 
-def _compressed(model: Subspace, n_preimages: int) -> Subspace:
+def _compress(model: Subspace, n_preimages: int) -> Subspace:
     """Build points for the mean and each component in turn, each for what is still missing."""
     kernel, n_old, rank = model.kernel, len(model.support), model.rank
     room = n_old + (rank + 1) * n_preimages
-    points = padded(model.support.T, room).T.copy()
+    points = pad(model.support.T, room).T.copy()
     gram = np.zeros((room, room))
     gram[:n_old, :n_old] = kernel(model.support, model.support)
     floor = _NOTHING_NEW * np.abs(gram).max()
@@ -127,7 +127,7 @@ def _compressed(model: Subspace, n_preimages: int) -> Subspace:
         gram[index, : index + 1] = gram[: index + 1, index] = values
 
     # Directions are differences from a first point, the row nearest the mean.
-    missing = padded(np.vstack([model.mean_weights, model.coefficients.T[:rank]]), room)
+    missing = pad(np.vstack([model.mean_weights, model.coefficients.T[:rank]]), room)
     place(points[(gram.diagonal() - 2 * gram @ missing[0])[:n_old].argmin()], n_old)
     missing[0, n_old] = -1.0
     basis, size = np.zeros((room - n_old, room)), 1
@@ -149,7 +149,7 @@ def _compressed(model: Subspace, n_preimages: int) -> Subspace:
     # On the built points, what is missing is the negative of what has been found.
     built = slice(n_old, n_old + size)
     found, moments = -missing[:, built], model.variances[:rank]
-    return _diagonalised(
+    return _diagonalise(
         model, points[built].copy(), gram[built, built], found[1:], moments, found[0],
         model.total_variance,
     )  # fmt: skip
@@ -167,6 +167,6 @@ def _pre_image(kernel: Kernel, points: Floats, weights: Floats, start: Floats) -
             break
         best, height = trial, abs(product)
         trial = start + (weights + shifted) @ offsets / product
-        if kernel.gamma * ((trial - start) ** 2).sum() > 100:  # where no row has any say
+        if kernel.gamma * ((trial - start) ** 2).sum() > 100:  # too far from every row
             break
     return best

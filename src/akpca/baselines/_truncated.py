@@ -11,7 +11,7 @@ from typing import Annotated, Self
 
 import numpy as np
 
-from akpca._base.arrays import Floats, padded
+from akpca._base.arrays import Floats, pad
 from akpca._base.constraints import require
 from akpca._core import exact
 from akpca._core.kernels import Kernel
@@ -31,7 +31,7 @@ class _Window:
     def kernel(self) -> Kernel:
         return self.subspace.kernel
 
-    def stepped(self, row: Floats, window: int) -> "_Window":
+    def step(self, row: Floats, window: int) -> "_Window":
         old, kernel = self.subspace, self.kernel
         n_old, rank, slides = len(old.support), old.rank, len(old.support) == window
         rows = np.vstack([old.support, row])
@@ -42,11 +42,11 @@ class _Window:
         ends.coefficients[[0, 1], [-1, 0]] = 1.0  # the arriving row, and the oldest
         held = np.vstack([old.coefficients.T[:rank], old.mean_weights])
         known = Directions(
-            padded(held, n_old + 1), np.column_stack([self.scores, held @ ends.scores[0, :-1]])
+            pad(held, n_old + 1), np.column_stack([self.scores, held @ ends.scores[0, :-1]])
         )
         weights, products = known.coefficients[-1], known.scores[-1]
         components = Directions(known.coefficients[:-1], known.scores[:-1])
-        terms = components.joined(ends.centred(weights, products))
+        terms = components.join(ends.centre(weights, products))
 
         moments = np.diag(np.r_[old.variances[:rank], 0.0, 0.0])
         if slides:
@@ -69,7 +69,7 @@ class _Window:
             span.coefficients[:, 0] = 0.0
         diagonal, width = kernel.diagonal(lifted), len(old.variances)
         magnitude = max(np.abs(diagonal).max(), np.abs(products).max())
-        span = span.centred(weights, products)
+        span = span.centre(weights, products)
         variances, components = components_within(span, terms, moments, width, magnitude)
 
         kept = slice(int(slides), None)

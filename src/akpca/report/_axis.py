@@ -6,12 +6,13 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from akpca._base.arrays import Floats
+from akpca._base.words import counted
 from akpca.report._stamps import Cadence, Stamps, moment
-from akpca.report._text import counted, duration, written
+from akpca.report._text import duration, written
 
 _PAUSE = 3  # times the usual step
-_WIDEST_BREAK = 0.25  # of the time with rows, or one wrong stamp would squeeze all the rest
-_MOST_BACKWARD = 0.01  # of the steps: with more, the time orders nothing
+_WIDEST_BREAK = 0.25  # of the time with rows; otherwise one wrong stamp would squeeze the rest
+_MOST_BACKWARD = 0.01  # of the steps: with more, the time is no use as an axis
 _SECOND = 1e6
 
 
@@ -22,9 +23,9 @@ class Break(NamedTuple):
 
 
 class Axis:
-    """It knows the stamps of some rows, its knots, and takes the others as evenly spaced.
+    """The stamps of some rows, the knots, are known. Rows between them count as evenly spaced.
 
-    It is to scale if the time mostly moves on from row to row. Otherwise it counts rows.
+    The axis shows time if that mostly moves forward from row to row. Otherwise it counts rows.
     """
 
     def __init__(self, knots: Stamps, cadence: Cadence, monitored: range, is_elapsed: bool) -> None:
@@ -48,29 +49,29 @@ class Axis:
             self._times = np.interp(self.rows, *known)
 
     def label(self, stamp: np.void) -> str:
-        """As the user gave it, if they did."""
-        return self._written(stamp) if stamp["label"] is None else stamp["label"]
+        """The user's own label for a row, or else its time."""
+        return self._format(stamp) if stamp["label"] is None else stamp["label"]
 
     def text(self, row: int) -> str:
         """The row's time, if it has one. Between two knots it may be a guess, and then says so."""
         i = max(int(np.searchsorted(self.rows, row, "right")) - 1, 0)
         knot = self._knots[i].copy()
         if knot["row"] == row:
-            return self._written(knot)
+            return self._format(knot)
         if not self.is_to_scale:
             if knot["label"] is None and math.isnan(knot["time"]):
                 return f"row {row}"
-            return f"{counted(row - knot['row'], 'row')} after {self._written(knot)}"
+            return f"{counted(row - knot['row'], 'row')} after {self._format(knot)}"
         evenly = knot["time"] + (row - knot["row"]) * self.step
         knot["time"] = round(self._time(row))
-        return "about " * bool(knot["time"] != evenly) + self._written(knot)
+        return "about " * bool(knot["time"] != evenly) + self._format(knot)
 
     def seconds(self, first: int, last: int) -> float | None:
-        """From one row to another."""
+        """The time from one row to another."""
         return abs(self._time(last) - self._time(first)) / _SECOND if self.is_to_scale else None
 
     def length(self, first: int, last: int, seconds: float | None = None) -> str:
-        """Of these rows, each of which stands for a usual step. `seconds` may be known better."""
+        """How long these rows last, including one usual step. Pass `seconds` if it is known."""
         if seconds is None and first in self._monitored:
             seconds = self.seconds(first, last)
         if seconds is None or not self.is_to_scale:
@@ -88,13 +89,13 @@ class Axis:
         return duration((np.abs(np.diff(self._times[sides])).sum() - n_inner * self.step) / _SECOND)
 
     def positions(self) -> Floats:
-        """Of the knots: in microseconds, with long breaks shortened; or in rows."""
+        """The knots' positions: in microseconds, with long breaks shortened; or in rows."""
         if not self.is_to_scale:
             return self._knots["place"].astype(float)
         return np.maximum.accumulate(self._times - self._cuts())
 
     def stretches(self) -> list[tuple[float, float, float]]:
-        """From and to which position a constant leads to the clock on the wall; and that."""
+        """The start, end and shift of each stretch in which position + shift is local time."""
         offsets = np.nan_to_num(self._knots["offset"]) * _SECOND
         shifts, positions = self._cuts() + offsets, self.positions()
         starts = np.flatnonzero(np.diff(shifts, prepend=np.nan))
@@ -102,7 +103,7 @@ class Axis:
         return list(zip(positions[starts], positions[ends], shifts[starts], strict=True))
 
     def texts(self) -> list[str]:
-        return [self._written(knot) for knot in self._knots]
+        return [self._format(knot) for knot in self._knots]
 
     def _cuts(self) -> Floats:
         """For each knot, the time before it that the axis leaves out."""
@@ -127,7 +128,7 @@ class Axis:
             return None
         return "pause" if step > 0 else "rewind"
 
-    def _written(self, stamp: np.void) -> str:
+    def _format(self, stamp: np.void) -> str:
         time = moment(stamp["time"], stamp["offset"], self.is_elapsed)
         if time is not None:
             return written(time)

@@ -24,5 +24,5 @@ class Budget(NamedTuple):
         return Budget(*(max(int(most * share), low) for most, low in parts))
 
     def steps_for(self, n_sensors: int) -> int:
-        """Of each sensor's chart. It is even, as steps merge in pairs."""
+        """The number of steps in each sensor's chart. It is even, as steps merge in pairs."""
         return 2 * min(max(self.n_steps // n_sensors, _FEWEST_STEPS) // 2, self.n_buckets)

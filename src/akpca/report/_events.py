@@ -15,7 +15,7 @@ from akpca.report._sensors import Sensors
 from akpca.report._stamps import STAMP, Stamps
 
 _ROWS_BEFORE, _ROWS_FROM_ONSET, _ROWS_AFTER_END = 100, 200, 50
-_PLAINLY_OFF = 1.5  # times the band, where chance does not take a sensor
+_PLAINLY_OFF = 1.5  # times the normal band: a sensor does not get so far by chance
 _TRACED_KINDS = "alarm", "escalation", "sensor"
 
 
@@ -54,7 +54,7 @@ class Entry:
 
     @property
     def moved_first(self) -> Mover | None:
-        """The event's own variables sum ten rows, in which a large fault outweighs a blip."""
+        """Prefer the sensor that the event names: that rests on ten rows, not on a single one."""
         event = self.event
         named = next(map(Mover, event.variables, event.actual, event.expected), None)
         others = [mover.name for mover in self.first_movers]
@@ -62,7 +62,7 @@ class Entry:
 
     @property
     def sensors(self) -> list[str]:
-        """Those worth a chart."""
+        """The sensors that are worth a chart."""
         event, first = self.event, self.moved_first
         shown = _worth_showing(event)
         at_peak = [name for name in event.peak_variables[:1] if self.has_peak]
@@ -117,16 +117,20 @@ class Chronicle:
         self._advance()
         if len(self._entries) > 2 * self._budget.n_events:
             # An entry that can still change stays, or it would be counted again.
-            kept = {*self._listed(), *self._active, *(entry for *_, entry in self._upcoming)}
+            kept = {
+                *self._select_largest(),
+                *self._active,
+                *(entry for *_, entry in self._upcoming),
+            }
             self._entries = {key: entry for key, entry in self._entries.items() if entry in kept}
 
     def entries(self) -> list[Entry]:
         """The largest events in order of time, the very largest with an excerpt."""
-        listed = self._listed()
+        listed = self._select_largest()
         traceable = [entry for entry in listed if entry.event.kind in _TRACED_KINDS]
         traced = set(traceable[: self._budget.n_traced])
         return [
-            replace(entry, excerpt=self._shown(entry) if entry in traced else None)
+            replace(entry, excerpt=self._trim_excerpt(entry) if entry in traced else None)
             for entry in sorted(listed, key=lambda entry: (entry.event.start, entry.event.id))
         ]
 
@@ -138,7 +142,7 @@ class Chronicle:
         else:
             self.n_announced += change
 
-    def _listed(self) -> list[Entry]:
+    def _select_largest(self) -> list[Entry]:
         return sorted(self._entries.values(), key=_rank)[: self._budget.n_events]
 
     def _advance(self) -> None:
@@ -205,7 +209,7 @@ class Chronicle:
         }
         return Excerpt(self._stamps[places], self._level[places], sensors)
 
-    def _shown(self, entry: Entry) -> Excerpt:
+    def _trim_excerpt(self, entry: Entry) -> Excerpt:
         stamps, level, held = entry.excerpt or self._cut(entry)
         event, near = entry.event, stamps["row"] <= entry.event.end + _ROWS_AFTER_END
         if event.peak_row > stamps["row"][-1]:  # a small block could not have known its sensor

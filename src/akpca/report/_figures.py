@@ -32,13 +32,13 @@ def all_figures(run: Run, sensors: list[str], backtest: Backtest | None) -> dict
     }
     if backtest:
         figures["index"]["data"] += _incidents(backtest, run.first)
-    for key, entry in _keyed(snapshot.entries):
+    for key, entry in _key_by_name(snapshot.entries):
         if entry.excerpt:
             figures[key] = _event(run, snapshot.axis, entry, entry.excerpt)
     return figures | {f"sensor {name}": _sensor(run, snapshot.axis, name) for name in sensors}
 
 
-def _keyed(entries: list[Entry]) -> list[tuple[str, Entry]]:
+def _key_by_name(entries: list[Entry]) -> list[tuple[str, Entry]]:
     """Each kind is numbered in order of time."""
     counts: Counter[str] = Counter()
     keyed = []
@@ -59,7 +59,7 @@ def _index(snapshot: Snapshot) -> Spec:
     marked = [entry for entry in traced if entry.event.kind == "alarm"]
     labels = _labels(snapshot.axis, np.array([entry.stamps["peak"] for entry in marked], STAMP))
     notes = [[at, *e.event.peak_variables[:1]] for at, e in zip(labels, marked, strict=True)]
-    numbers = {entry: key.split()[1] for key, entry in _keyed(snapshot.entries)}
+    numbers = {entry: key.split()[1] for key, entry in _key_by_name(snapshot.entries)}
     figure["data"].append(
         {
             "type": "scatter",

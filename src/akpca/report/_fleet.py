@@ -33,7 +33,7 @@ class Standing(NamedTuple):
 
 
 def ranked(standings: list[Standing]) -> list[Standing]:
-    """First what goes on now, then what nobody watches, then by the time in alarm."""
+    """Put open events first, then assets that could not be monitored, then the most alarms."""
 
     def urgency(each: Standing) -> tuple[float, ...]:
         return bool(each.n_open), each.error is not None, bool(each.n_started), each.alarm_share

@@ -10,17 +10,17 @@ import numpy as np
 from akpca._base.arrays import Floats
 
 
-def packed(data: Any) -> str:
+def pack(data: Any) -> str:
     """A line of JSON, and then the numbers of its arrays with like bytes together, deflated."""
     arrays, n_numbers = [np.zeros(0)], 0
 
-    def placed(array: Floats) -> dict[str, list[int]]:
+    def place(array: Floats) -> dict[str, list[int]]:
         nonlocal n_numbers
         arrays.append(array)
         n_numbers += len(array)
         return {"numbers": [n_numbers - len(array), n_numbers]}
 
-    text = json.dumps(data, default=placed, separators=(",", ":"), allow_nan=False)
+    text = json.dumps(data, default=place, separators=(",", ":"), allow_nan=False)
     numbers = np.concatenate(arrays).astype("<f8") + 0.0  # with one zero and one NaN
     numbers[np.isnan(numbers)] = np.nan
     planes = numbers.view(np.uint8).reshape(-1, 8).T.tobytes()

@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from akpca import __version__
+from akpca._base.words import counted
 from akpca._persistence.files import replacing
 from akpca.report import _text
 from akpca.report._context import Context
 from akpca.report._data import chart_data
-from akpca.report._packing import packed
+from akpca.report._packing import pack
 from akpca.report._run import Run
 from akpca.report._sensors import BAND_DEVIATIONS
 from akpca.report._story import Story
@@ -34,7 +35,7 @@ _IMPORT = re.compile(r"^import [^;]*;\n", re.MULTILINE)
 
 
 class Chapter(NamedTuple):
-    """Of one monitor's run."""
+    """The part of a page that shows one monitor's run."""
 
     verdict: str  # as HTML, like the details
     details: str
@@ -52,11 +53,12 @@ def chapter_of(run: Run, context: Context) -> Chapter:
             facts,
             format_mark=context.format_mark,
             settings=[
-                (name, meaning, _shown(settings[name])) for name, meaning in _MEANINGS.items()
+                (name, meaning, _format_setting(settings[name]))
+                for name, meaning in _MEANINGS.items()
             ],
         )
     )
-    data = packed(chart_data(run, snapshot, story)) if run.n_rows else ""
+    data = pack(chart_data(run, snapshot, story)) if run.n_rows else ""
     return Chapter(_environment().get_template("verdict.html").render(facts), details, data)
 
 
@@ -82,7 +84,7 @@ def _environment() -> Any:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    filters = _text.counted, _text.listed, _text.short, _text.written
+    filters = counted, _text.listed, _text.short, _text.written
     environment.filters |= {each.__name__: each for each in filters}
     return environment
 
@@ -94,7 +96,7 @@ def _script() -> str:
     return _IMPORT.sub("", "\n".join(sources))
 
 
-def _shown(value: object) -> str:
+def _format_setting(value: object) -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
     if isinstance(value, float):

@@ -105,7 +105,7 @@ class Report:
         backtest : Backtest, optional
             What `akpca.metrics.backtest` returned for the report's rows, to show its incidents.
         """
-        context = Context(backtest=self._checked(backtest))
+        context = Context(backtest=self._check_backtest(backtest))
         write_report(Path(path), self._title, chapter_of(self._run, context))
 
     def figures(
@@ -137,12 +137,12 @@ class Report:
                 f"No monitored sensor is called {unknown[0]!r}. See the monitor's variables_ and "
                 "left_out_."
             )
-        figures = all_figures(self._run, names, self._checked(backtest))
+        figures = all_figures(self._run, names, self._check_backtest(backtest))
         return {
             name: Figure(figure).update_layout(template="none") for name, figure in figures.items()
         }
 
-    def _checked(self, backtest: Backtest | None) -> Backtest | None:
+    def _check_backtest(self, backtest: Backtest | None) -> Backtest | None:
         if backtest is None:
             return None
         if not isinstance(backtest, Backtest):

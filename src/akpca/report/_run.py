@@ -66,9 +66,9 @@ class Run:
         self.n_stopped += int((~is_running).sum())
         # A stop at either end reaches to a row of its own, just outside the monitored ones.
         if len(stamps) and not n_before and not is_running[0]:
-            self._cadence.add(_moved(stamps[:1], rows=0, places=-1))
+            self._cadence.add(_shift(stamps[:1], rows=0, places=-1))
         if len(stamps):
-            self._stopped_end = _moved(stamps[-1:][~is_running[-1:]], rows=1, places=1)
+            self._stopped_end = _shift(stamps[-1:][~is_running[-1:]], rows=1, places=1)
         return stamps[is_running]
 
     def add(self, values: Numbers, result: MonitorResult, stamps: Stamps) -> None:
@@ -119,7 +119,7 @@ class Run:
         self.stop += len(stamps)
 
 
-def _moved(stamps: Stamps, rows: int, places: int) -> Stamps:
+def _shift(stamps: Stamps, rows: int, places: int) -> Stamps:
     moved = stamps.copy()
     moved["row"] += rows
     moved["place"] += places

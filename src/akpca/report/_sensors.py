@@ -26,9 +26,12 @@ class Sensors:
         spreads = self._units.by_sensor(trained.forecast.error_spreads)[0] * np.sqrt(optimism)
         self.bands: Floats = BAND_DEVIATIONS * spreads * self._units.scale
 
-    def readings(self, rows: Indices, values: Numbers, foretold: Numbers) -> Floats:
-        """Of shape (rows, sensors, 2): actual and expected. An angle is expected near itself."""
-        actual, expected = self._columns.of(values), self._units.restored(foretold.astype(float))
+    def readings(self, rows: Indices, values: Numbers, predicted: Numbers) -> Floats:
+        """The actual and expected values, of shape (rows, sensors, 2).
+
+        An expected angle is moved by whole turns, to lie near the actual one.
+        """
+        actual, expected = self._columns.of(values), self._units.restored(predicted.astype(float))
         is_angle = learned_by(self._monitor).watch.intake.angles.since <= rows[:, None]
         if is_angle.any():
             near = np.where(np.isnan(actual), _TURN / 2, actual)

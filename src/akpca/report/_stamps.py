@@ -23,7 +23,7 @@ _STEP_DIGITS = 3  # steps that agree in so many are counted as one
 
 
 def stamps_of(n_rows: int, times: Times | None, labels: Collection[object] | None) -> Stamps:
-    """Not yet numbered. Labels in ISO 8601, as `str` gives a datetime, serve as times."""
+    """Stamps without row numbers. Labels in ISO 8601, such as `str(datetime)`, serve as times."""
     stamps = np.zeros(n_rows, STAMP)
     stamps["label"] = None if labels is None else np.fromiter(map(str, labels), object, n_rows)
     stamps["time"], stamps["offset"] = np.nan, np.nan
@@ -31,7 +31,7 @@ def stamps_of(n_rows: int, times: Times | None, labels: Collection[object] | Non
         stamps["time"] = np.where(times.nanoseconds == NO_TIME, np.nan, times.nanoseconds // 1000)
         stamps["offset"] = times.offsets / SECOND if times.kind == "zoned" else np.nan
     if times is None and labels is not None and n_rows:
-        stamps["time"], stamps["offset"] = zip(*map(_parsed, stamps["label"]), strict=True)
+        stamps["time"], stamps["offset"] = zip(*map(_parse_label, stamps["label"]), strict=True)
     return stamps
 
 
@@ -43,7 +43,7 @@ def moment(microseconds: float, offset: float, is_elapsed: bool) -> datetime | t
     return as_python(round(microseconds) * 1000, round(offset) * SECOND, "zoned")
 
 
-def _parsed(label: str) -> tuple[float, float]:
+def _parse_label(label: str) -> tuple[float, float]:
     try:
         moment = datetime.fromisoformat(label) if _ISO_DATE.match(label) else None
     except ValueError:

@@ -7,13 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from akpca._base.words import counted
 from akpca._estimators.model import learned_by
 from akpca._monitor.events import Event, seconds_of
 from akpca._monitor.words import describe_reading
 from akpca.report._context import Context
 from akpca.report._events import Entry, Mover
 from akpca.report._run import Run, Snapshot
-from akpca.report._text import counted, duration, listed, written
+from akpca.report._text import duration, listed, written
 
 _MUCH_ALARM = 0.1  # of the rows: a new fault then often comes while an alarm is on already
 _MANY_GAPS = 0.1  # of a sensor's rows, or of all rows
@@ -72,7 +73,7 @@ class Story:
 
     @property
     def drift(self) -> float | None:
-        """Over the last stretch outside alarms."""
+        """The median drift over the last stretch outside alarms."""
         values = self.run.last_stretch["value"]
         return float(np.median(values)) if len(values) else None
 

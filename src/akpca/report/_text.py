@@ -2,6 +2,8 @@
 
 from datetime import datetime, timedelta
 
+from akpca._base.words import counted
+
 # Plotly reads tags, entities, %{templates} and $TeX$ in its strings.
 _ENTITIES = {ord(character): f"&#{ord(character)};" for character in "&<>%$"}
 
@@ -22,10 +24,6 @@ def short(value: float) -> str:
     if not 0.01 <= value < 1e6:
         return f"{value:.2g}"
     return f"{value:,.{2 if value < 10 else 1 if value < 100 else 0}f}"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def written(time: datetime | timedelta) -> str:

@@ -1,4 +1,4 @@
-"""The states of a summary in which its components are not what was asked for."""
+"""Warnings for a summary whose components are not what was asked for."""
 
 import numpy as np
 

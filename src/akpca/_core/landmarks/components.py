@@ -16,7 +16,7 @@ _ESTIMATE_ROWS = 2048
 
 def count_for_share(summary: Summary, share: float) -> int:
     """The fewest components that hold this share of the variance or, failing that, all."""
-    variances, _ = _leading(summary, MAX_COMPONENTS)
+    variances, _ = _find_leading(summary, MAX_COMPONENTS)
     short = np.count_nonzero(np.cumsum(variances) < share * summary.moments.total_variance)
     return max(1, min(int(short) + 1, len(variances)))
 
@@ -25,7 +25,7 @@ def count_for_share(summary: Summary, share: float) -> int:
 def components(summary: Summary, count: int, previous: Subspace | None) -> Subspace:
     """The leading components, zero beyond the rank, with signs that agree with `previous`."""
     span, moments = summary.span, summary.moments
-    leading, directions = _leading(summary, count)
+    leading, directions = _find_leading(summary, count)
     variances, coefficients = np.zeros(count), np.zeros((len(span), count))
     variances[: len(leading)], coefficients[:, : len(leading)] = leading, span.axes @ directions
     mean_weights = span.axes @ moments.mean
@@ -47,18 +47,18 @@ def deficit_estimate(summary: Summary, subspace: Subspace) -> float:
     """
     if not subspace.rank:
         return 0.0
-    sample = summary.sample.thinned(_ESTIMATE_ROWS, np.random.default_rng(0))
+    sample = summary.sample.thin(_ESTIMATE_ROWS, np.random.default_rng(0))
     variances = subspace.variances[: subspace.rank]
     scores = subspace.project(sample.rows).scores[:, : subspace.rank]
     loads = sample.shares[:, None] * scores / np.sqrt(variances)
     gram = summary.span.residual_gram(sample.rows, summary.span.locate(sample.rows)[0])
-    # A row that stands for many is no evidence that those resemble each other.
+    # A sampled row stands for many rows, but its product with itself holds for only one of them.
     gram[np.diag_indices_from(gram)] *= len(sample) / summary.n_rows
     gain = max(float(np.vdot(loads, gram @ loads)), 0.0)
     return gain / (gain + float(variances.sum()))
 
 
-def _leading(summary: Summary, count: int) -> tuple[Floats, Floats]:
+def _find_leading(summary: Summary, count: int) -> tuple[Floats, Floats]:
     """Up to `count` variances that stand above rounding, and their directions as columns."""
     mean = summary.moments.mean
     variances, directions = leading_eigenpairs(summary.moments.covariance, count)

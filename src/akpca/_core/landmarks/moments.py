@@ -47,11 +47,11 @@ class Moments:
     def missed_share(self) -> float:
         return self.missed / self.total_variance if self.missed else 0.0
 
-    def faded(self, factor: float) -> Self:
+    def fade(self, factor: float) -> Self:
         return replace(self, weight=self.weight * factor)
 
     def pooled(self, other: "Moments") -> "Moments":
-        """Of both sets of rows together."""
+        """The moments of both sets of rows together."""
         weight = self.weight + other.weight
         mine, theirs = self.weight / weight, other.weight / weight
         gap = other.mean - self.mean
@@ -61,8 +61,8 @@ class Moments:
         mean = mine * self.mean + theirs * other.mean
         return Moments(weight, mean, covariance, mine * self.missed + theirs * other.missed)
 
-    def widened(self, old: Span, new: Span, sample: Sample) -> "Moments":
-        """In a span that holds the old one, given a sample of the same rows.
+    def widen(self, old: Span, new: Span, sample: Sample) -> "Moments":
+        """Convert to a span that contains the old one, with the help of a sample of the rows.
 
         The rows are gone, and taking their new coordinates as zero would shrink the variances at
         every change of landmarks. So the sample is measured in both spans, and its known error in
@@ -77,8 +77,8 @@ class Moments:
             max(after.missed + self.missed - before.missed, 0.0),
         )
 
-    def narrowed(self, old: Span, new: Span) -> "Moments":
-        """In a span within the old one, about the same origin."""
+    def narrow(self, old: Span, new: Span) -> "Moments":
+        """Convert to a span that lies within the old one and has the same origin."""
         projection = old.projection_onto(new)
         mean, covariance = self.mean @ projection, projection.T @ self.covariance @ projection
         lost = self.mean @ self.mean - mean @ mean + self.covariance.trace() - covariance.trace()

@@ -15,7 +15,7 @@ from akpca._core.neighbours import nearest
 from akpca._core.rows import squared_lengths
 from akpca._core.subspace import Subspace
 
-_DOUBT = 0.25  # a component that one row has made leaves that row a fifth of its error
+_SHRINKAGE = 0.25  # with this, a row that has a component to itself keeps a fifth of its error
 _FOLDS, _FEW_OUTLIERS = 4, 20
 
 
@@ -31,20 +31,20 @@ class Novelty:
 
     @cached_property
     def subspace(self) -> Subspace:
-        """Faint components are shortened, or an outlier could get one of its own, and no error."""
+        """Weak components are shrunk. Otherwise an outlier could get its own, and no error."""
         whole = components(self.summary, self.count, None)
-        faint = _DOUBT * whole.total_variance / self.summary.n_rows
+        faint = _SHRINKAGE * whole.total_variance / self.summary.n_rows
         lengths = np.sqrt(whole.variances / (whole.variances + (faint or 1.0)))
         coefficients, mean_scores = whole.coefficients * lengths, whole.mean_scores * lengths
         return replace(whole, coefficients=coefficients, mean_scores=mean_scores)
 
     def threshold(self, contamination: float) -> float:
-        """Learned rows fit better than new ones will, so held-out rows set it.
+        """Set the threshold from held-out rows, since learned rows fit better than new ones.
 
-        Where those are too few to place it well, all rows do, unless that is plainly too low.
+        If too few are held out, all rows are used, unless that threshold is clearly too low.
         """
         of_all = _quantile(self._errors, self.summary.sample.weights, 1 - contamination)
-        unlearned, weights = self._unlearned
+        unlearned, weights = self._held_out_errors
         n_due = contamination * len(unlearned)
         if n_due < _FEW_OUTLIERS and np.sum(unlearned > of_all) <= n_due + 2 * np.sqrt(n_due):
             return of_all
@@ -56,10 +56,10 @@ class Novelty:
 
     @cached_property
     @one_blas_thread()
-    def _unlearned(self) -> tuple[Floats, Floats]:
+    def _held_out_errors(self) -> tuple[Floats, Floats]:
         """The errors of rows that are no landmarks, each under components found without it.
 
-        With them come those rows' weights.
+        The second result is those rows' weights.
         """
         summary, others = self.summary, self._others()
         if not len(others):
@@ -68,18 +68,19 @@ class Novelty:
         for first in range(min(_FOLDS, len(others))):
             places = others[first::_FOLDS]
             fold = replace(summary.sample[places], weights=np.ones(len(places)))
-            moments = summary.moments.pooled(Moments.of(fold, summary.span).faded(-1))
+            moments = summary.moments.pooled(Moments.of(fold, summary.span).fade(-1))
             without = Novelty(replace(summary, moments=moments, sample=fold), self.count)
             errors[first::_FOLDS] = without.subspace.project(fold.rows).spe
         return errors, summary.sample.weights[others]
 
     def _others(self) -> Indices:
         span, sample = self.summary.span, self.summary.sample
-        twins = nearest(span.kernel.scaled(span.landmarks), span.kernel.scaled(sample.rows), 1)[
+        twins = nearest(span.kernel.rescale(span.landmarks), span.kernel.rescale(sample.rows), 1)[
             :, 0
         ]
         landmarks = twins[squared_lengths(sample.rows[twins] - span.landmarks) == 0]
-        # The loneliest could not be drawn, so as large a share of them goes as of the rest.
+        # The most isolated rows could not become landmarks. Drop the same share of them as
+        # of the other rows, so that they are not over-represented.
         lonely = loneliest(span.kernel, sample)
         is_dropped = np.diff(np.arange(len(lonely) + 1) * len(landmarks) // len(sample)) > 0
         return np.delete(np.arange(len(sample)), np.append(landmarks, lonely[is_dropped]))

@@ -10,7 +10,7 @@ from akpca._core.landmarks.moments import Moments
 from akpca._core.landmarks.sample import Sample
 from akpca._core.landmarks.span import Span, pivoted_cholesky
 from akpca._core.neighbours import NEIGHBOURS, means_of, nearest
-from akpca._core.rows import Rows, less
+from akpca._core.rows import Rows, subtract
 from akpca._core.tiles import gram_product
 
 _TYPICAL_ROWS, _LONELY_SHARE = 512, 0.02
@@ -18,14 +18,14 @@ _TYPICAL_ROWS, _LONELY_SHARE = 512, 0.02
 
 def central_row(kernel: Kernel, rows: Rows, sample: Sample) -> Rows:
     """The one of `rows` nearest the sample's median. As the origin, it keeps the most digits."""
-    median = kernel.anchored(sample.rows, sample.weights).anchor
-    return rows[[abs(less(kernel.scaled(rows), median)).sum(axis=1).argmin()]]
+    median = kernel.reanchor(sample.rows, sample.weights).anchor
+    return rows[[abs(subtract(kernel.rescale(rows), median)).sum(axis=1).argmin()]]
 
 
 def loneliest(kernel: Kernel, sample: Sample) -> Indices:
     """The few rows that lie farthest from the mean in feature space, farthest first."""
     lifted = kernel.lift(sample.rows)
-    typical = sample.thinned(_TYPICAL_ROWS, np.random.default_rng(0))
+    typical = sample.thin(_TYPICAL_ROWS, np.random.default_rng(0))
     with_mean = gram_product(kernel, typical.shares[None], kernel.lift(typical.rows), lifted)[0]
     order = np.argsort(2 * with_mean - kernel.diagonal(lifted), kind="stable")
     return order[: math.ceil(_LONELY_SHARE * (len(sample) - 2))]
@@ -55,7 +55,7 @@ def local_means(kernel: Kernel, rows: Rows, block: Sample) -> Rows:
     """
     if kernel.can_fail or len(block) < 5 * NEIGHBOURS:  # a function may take only real rows
         return rows
-    return means_of(block.rows, nearest(kernel.scaled(rows), kernel.scaled(block.rows)))
+    return means_of(block.rows, nearest(kernel.rescale(rows), kernel.rescale(block.rows)))
 
 
 def most_useful(span: Span, moments: Moments, count: int) -> Rows:

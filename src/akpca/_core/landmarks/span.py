@@ -42,8 +42,8 @@ class Span:
         """
         from scipy.linalg import lapack
 
-        if not is_sparse(rows):  # which a row as the anchor would fill
-            kernel = replace(kernel, anchor=kernel.scaled(rows[:1])[0])
+        if not is_sparse(rows):  # subtracting a row as the anchor would fill sparse rows
+            kernel = replace(kernel, anchor=kernel.rescale(rows[:1])[0])
         lifted = kernel.lift(rows)
         values = kernel.block(lifted, lifted)
         sizes = np.sqrt(_magnitudes(values.diagonal(), values[0], values[0, 0])[1:])
@@ -90,7 +90,7 @@ class Span:
         return float(np.abs(self._origin_values).max())
 
     def allows_single(self, missed: float) -> bool:
-        """Whether single precision, twice as fast, errs by far less than this missed variance."""
+        """Whether the error of single precision is far below this missed variance."""
         return self.kernel.is_radial and self._single_error < 0.01 * missed
 
     @cached_property
@@ -99,7 +99,7 @@ class Span:
 
     @cached_property
     def _single_error(self) -> float:
-        """In a row's coordinates, for kernel values of at most 1."""
+        """The error of single precision in a row's coordinates, for kernel values up to 1."""
         return float(np.finfo(np.float32).eps) * (1 + float(np.linalg.norm(self.axes)))
 
     @cached_property

@@ -18,19 +18,19 @@ from akpca._core.landmarks.selection import candidates, central_row
 from akpca._core.landmarks.span import Span
 from akpca._core.landmarks.summary import Plan, Summary
 from akpca._core.neighbours import nearest
-from akpca._core.rows import Rows, stacked
+from akpca._core.rows import Rows, stack_rows
 
-_FEWEST_ROWS = 20_000  # fewer take little time as a stream
-_ROWS_PER_CENTRE, _MOST_CELLS = 32, 8_000_000  # of the survey
+_FEWEST_ROWS = 20_000  # fewer rows are learned quickly enough as a stream
+_ROWS_PER_CENTRE, _MOST_CELLS = 32, 8_000_000  # these size the sample for k-means
 _LLOYD_STEPS = 3
 _TILE_ROWS, _TASK_ROWS = 512, 8192
-# Rare rows that the survey passed over may leave this share of the variance outside the span.
+# Rare rows that the sample missed may leave this share of the variance outside the span.
 _OVERLOOKED = 0.01
 
 
 @one_blas_thread()
-def surveyed(kernel: Kernel, plan: Plan, rows: Rows) -> Summary | None:
-    """Of equally weighted rows, or None where a stream does better.
+def summarise_at_once(kernel: Kernel, plan: Plan, rows: Rows) -> Summary | None:
+    """Summarise equally weighted rows, or give None if learning them as a stream is better.
 
     A stream follows a half-life, and finds the exact span of rows that have a small one. Its
     landmarks also hold more than centres do where the kernel has a cusp, as the laplacian has.
@@ -40,13 +40,13 @@ def surveyed(kernel: Kernel, plan: Plan, rows: Rows) -> Summary | None:
     if not is_suited or n_rows <= max(_FEWEST_ROWS, 2 * size) or size * rows.shape[1] > _MOST_CELLS:
         return None
     random = plan.random(n_rows)
-    survey, sample = (_drawn(rows, count, random) for count in (size, plan.sample_size))
+    survey, sample = (_draw_sample(rows, count, random) for count in (size, plan.sample_size))
     point = Span.through(kernel, central_row(kernel, survey.rows, survey))
     seeds = candidates(point, survey[: 2 * plan.n_landmarks + 512], plan.n_landmarks, random)
     if len(seeds) < plan.n_landmarks:
         return None
     centres = _centres(kernel, seeds, survey.rows)
-    span = Span.through(kernel, stacked(central_row(kernel, centres, survey), centres))
+    span = Span.through(kernel, stack_rows(central_row(kernel, centres, survey), centres))
 
     residuals = span.locate(sample.rows)[1]
     usual = float(np.minimum(residuals, np.quantile(residuals, 0.99)).mean())
@@ -56,16 +56,16 @@ def surveyed(kernel: Kernel, plan: Plan, rows: Rows) -> Summary | None:
     return Summary(span, moments, sample, n_rows)
 
 
-def _drawn(rows: Rows, count: int, random: np.random.Generator) -> Sample:
-    """In random order, and together as heavy as all the rows."""
+def _draw_sample(rows: Rows, count: int, random: np.random.Generator) -> Sample:
+    """Draw rows in random order, weighted so that together they weigh as much as all rows."""
     places = random.choice(len(rows), count, replace=False)
     return Sample(as_floats(rows[places]), np.full(count, len(rows) / count))
 
 
 def _centres(kernel: Kernel, seeds: Floats, rows: Floats) -> Floats:
-    centres, points = seeds, kernel.scaled(rows)
+    centres, points = seeds, kernel.rescale(rows)
     for _ in range(_LLOYD_STEPS):
-        owners = nearest(points, kernel.scaled(centres), 1)[:, 0]
+        owners = nearest(points, kernel.rescale(centres), 1)[:, 0]
         shifts = np.zeros_like(centres)
         np.add.at(shifts, owners, rows - centres[owners])
         counts = np.bincount(owners, minlength=len(centres))
@@ -74,7 +74,7 @@ def _centres(kernel: Kernel, seeds: Floats, rows: Floats) -> Floats:
 
 
 def _moments(rows: Rows, span: Span, missed: float) -> Moments:
-    """Summing kernel values, and turning the sums into coordinates once, is thrice as quick.
+    """Summing kernel values, and turning the sums into coordinates once, is 3 times as quick.
 
     It squares the rounding, so it is done only where that is far below the `missed` variance.
     """

@@ -15,8 +15,8 @@ from akpca._core.landmarks.caveats import find_caveat
 from akpca._core.landmarks.components import components, count_for_share
 from akpca._core.landmarks.sample import Sample
 from akpca._core.landmarks.summary import Plan, Summary
-from akpca._core.landmarks.survey import surveyed
-from akpca._core.rows import Rows, doubles, is_on_host, picked, stored_like
+from akpca._core.landmarks.survey import summarise_at_once
+from akpca._core.rows import Rows, doubles, is_on_host, store_like, take_rows
 from akpca._core.subspace import Subspace
 
 _BLOCK_ROWS = 512
@@ -29,24 +29,24 @@ class LandmarkTracker:
     summary: Summary
     n_wanted: Annotated[int, Within(1, MAX_COMPONENTS)] = 1
     waiting: tuple[Sample, ...] = ()  # the rows of the unfinished block
-    # Signs follow an earlier model, renewed as rows arrive and never by a read.
+    # An earlier model, whose signs the components follow. Only new rows renew it, never a read.
     guide: Subspace | None = None
     guide_rows: Count = 0
     caveat: Annotated[str | None, Mark.UNSAVED] = None  # why the guide cannot be trusted
 
     @classmethod
-    def started(cls, kernel: Kernel, plan: Plan, rows: Rows, weights: Floats) -> Self:
-        """From rows of which at least one has weight."""
+    def start(cls, kernel: Kernel, plan: Plan, rows: Rows, weights: Floats) -> Self:
+        """Start a stream with these rows, of which at least one must have weight."""
         first = next(row for row, weight in enumerate(weights) if weight > 0)
-        row = Sample(doubles(picked(rows, np.array([first]))), weights[[first]])
-        return cls(plan, Summary.of_row(kernel, row)).fed(rows, weights, first + 1)
+        row = Sample(doubles(take_rows(rows, np.array([first]))), weights[[first]])
+        return cls(plan, Summary.of_row(kernel, row)).feed(rows, weights, first + 1)
 
     @classmethod
     def of_all(cls, kernel: Kernel, plan: Plan, rows: Rows) -> Self:
-        """From rows of weight 1, which need not be taken one block after another."""
-        if summary := surveyed(kernel, plan, rows):
+        """Start with rows of weight 1 that are all at hand, and so need not be streamed."""
+        if summary := summarise_at_once(kernel, plan, rows):
             return cls(plan, summary)
-        return cls.started(kernel, plan, rows, np.broadcast_to(1.0, rows.shape[0]))
+        return cls.start(kernel, plan, rows, np.broadcast_to(1.0, rows.shape[0]))
 
     @property
     def kernel(self) -> Kernel:
@@ -58,59 +58,61 @@ class LandmarkTracker:
 
     @cached_property
     def current(self) -> Summary:
-        """Of every row so far, for reading."""
-        return self._with_waiting(hurried=True)
+        """The summary of every row so far. It changes the landmarks only if they miss much."""
+        return self._with_waiting(for_reading=True)
 
     @cached_property
     def subspace(self) -> Subspace:
         return components(self.current, self.n_wanted, self.guide)
 
-    def fed(self, rows: Rows, weights: Floats, start: int = 0) -> Self:
-        """With the rows from `start` on. Those of weight 0 are skipped."""
+    def feed(self, rows: Rows, weights: Floats, start: int = 0) -> Self:
+        """Learn the rows from `start` on. Those of weight 0 are skipped."""
         tracker, plan = self, self.plan
         while start < len(weights):
             room = max(_block_rows(plan, tracker.summary) - sum(map(len, tracker.waiting)), 1)
             span = slice(start, start := min(start + room, len(weights)))
-            piece = _counted(
-                stored_like(rows[span, :], self.summary.sample.rows), weights[span], room
+            piece = _keep_weighted(
+                store_like(rows[span, :], self.summary.sample.rows), weights[span], room
             )
             if len(piece):
                 if self.kernel.can_fail:  # it must fail now, not when the block ends
                     tracker.summary.span.locate(piece.rows)
-                tracker = replace(tracker, waiting=_appended(tracker.waiting, piece))
+                tracker = replace(tracker, waiting=_append_piece(tracker.waiting, piece))
             if len(piece) == room:
-                tracker = replace(tracker, summary=tracker.closed(), waiting=())
+                tracker = replace(tracker, summary=tracker.close_block(), waiting=())
                 guide_age = tracker.n_seen - tracker.guide_rows
                 if tracker.guide and guide_age >= _memory(plan, tracker.summary) // 6:
-                    tracker = tracker.guided(tracker.n_wanted)
+                    tracker = tracker.renew_guide(tracker.n_wanted)
         return tracker
 
-    def awaiting(self, rows: Rows) -> Self:
-        """With more rows in its unfinished block, however long that gets."""
-        rows = stored_like(rows, self.summary.sample.rows)
-        piece = _counted(rows, np.ones(rows.shape[0]), room=-1)
-        return replace(self, waiting=_appended(self.waiting, piece)) if len(piece) else self
+    def hold_back(self, rows: Rows) -> Self:
+        """Add rows to the unfinished block without learning them, however long it gets."""
+        rows = store_like(rows, self.summary.sample.rows)
+        piece = _keep_weighted(rows, np.ones(rows.shape[0]), room=-1)
+        return replace(self, waiting=_append_piece(self.waiting, piece)) if len(piece) else self
 
-    def closed(self) -> Summary:
-        """Of every row so far, as if the block ended here."""
-        return self._with_waiting(hurried=False)
+    def close_block(self) -> Summary:
+        """Summarise every row so far, as if the unfinished block ended here."""
+        return self._with_waiting(for_reading=False)
 
     @one_blas_thread()
     def merged(self, later: "LandmarkTracker") -> Self:
-        summary = self.closed().merged(later.closed(), self.plan)
-        return self._holding(summary).guided(self.n_wanted)
+        summary = self.close_block().merged(later.close_block(), self.plan)
+        return self._with_summary(summary).renew_guide(self.n_wanted)
 
     @one_blas_thread()
     def with_kernel(self, kernel: Kernel, wanted: int | float) -> Self:
-        return self._holding(self.closed().with_kernel(kernel, self.plan)).guided(wanted)
+        return self._with_summary(self.close_block().with_kernel(kernel, self.plan)).renew_guide(
+            wanted
+        )
 
-    def guided(self, wanted: int | float) -> Self:
-        """With a count or a share of components, whose present signs later ones will follow."""
+    def renew_guide(self, wanted: int | float) -> Self:
+        """Solve for a count or a share of components, and keep them as the guide for signs."""
         count = wanted if isinstance(wanted, int) else count_for_share(self.current, wanted)
         guide = components(self.current, count, self.guide)
         caveat = find_caveat(self.current, wanted, self.plan.n_landmarks)
         tracker = replace(self, n_wanted=count, guide=guide, guide_rows=self.n_seen, caveat=caveat)
-        vars(tracker).update(current=self.current, subspace=guide)  # spare the next read
+        vars(tracker).update(current=self.current, subspace=guide)  # fill both caches
         return tracker
 
     def copy(self) -> Self:
@@ -120,12 +122,12 @@ class LandmarkTracker:
         require(len(self.summary.span) <= self.plan.n_landmarks, "there are too many landmarks")
 
     @one_blas_thread()
-    def _with_waiting(self, *, hurried: bool) -> Summary:
+    def _with_waiting(self, *, for_reading: bool) -> Summary:
         if not self.waiting:
             return self.summary
-        return self.summary.absorbed(Sample.joined(*self.waiting), self.plan, hurried=hurried)
+        return self.summary.absorb(Sample.join(*self.waiting), self.plan, for_reading=for_reading)
 
-    def _holding(self, summary: Summary) -> Self:
+    def _with_summary(self, summary: Summary) -> Self:
         return replace(self, summary=summary, waiting=())
 
 
@@ -135,20 +137,20 @@ def _memory(plan: Plan, summary: Summary) -> int:
 
 
 def _block_rows(plan: Plan, summary: Summary) -> int:
-    """A small share of the memory, for a read may not fit the landmarks to waiting rows."""
+    """Keep blocks short: until one ends, the landmarks may not adapt to its rows."""
     share = min(summary.n_rows // 3, max(_FEWEST_FADING_ROWS, _memory(plan, summary) // 3))
     return min(max(share, 1), max(_BLOCK_ROWS, plan.n_landmarks))
 
 
-def _appended(pieces: tuple[Sample, ...], piece: Sample) -> tuple[Sample, ...]:
+def _append_piece(pieces: tuple[Sample, ...], piece: Sample) -> tuple[Sample, ...]:
     """Each piece is kept twice as long as the next, so they are few and seldom copied."""
     while pieces and len(pieces[-1]) < 2 * len(piece):
-        pieces, piece = pieces[:-1], Sample.joined(pieces[-1], piece)
+        pieces, piece = pieces[:-1], Sample.join(pieces[-1], piece)
     return (*pieces, piece)
 
 
-def _counted(rows: Rows, weights: Floats, room: int) -> Sample:
-    """A copy on the host, unless they are a whole block on a device, which need not wait."""
+def _keep_weighted(rows: Rows, weights: Floats, room: int) -> Sample:
+    """Copy the rows that have weight to the host. A whole block on a device stays there."""
     counted = np.flatnonzero(weights > 0)
     stays = len(counted) == room and not is_on_host(rows)
-    return Sample(doubles(rows if stays else picked(rows, counted)), weights[counted])
+    return Sample(doubles(rows if stays else take_rows(rows, counted)), weights[counted])

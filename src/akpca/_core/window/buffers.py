@@ -76,7 +76,7 @@ class Buffers(NamedTuple):
         else:
             rows = np.zeros((window.capacity, window.rows.shape[1]))
             columns = aligned_zeros(*rows.shape[::-1])
-            rows[:n_rows], columns[:, :n_rows] = window.rows, kernel.scaled(window.rows).T
+            rows[:n_rows], columns[:, :n_rows] = window.rows, kernel.rescale(window.rows).T
 
         vectors = aligned_zeros(2 * (rank + 1) + 7, window.capacity)
         (weights, with_mean, diagonal), work = vectors[:3], vectors[3:7]
@@ -99,8 +99,8 @@ class Buffers(NamedTuple):
             int(n_tracked),
         )
 
-    def viewed(self, like: Window) -> WindowState:
-        """The state that they hold now, good until the loop runs again."""
+    def view(self, like: Window) -> WindowState:
+        """The state that the buffers hold now. It is valid until the loop runs again."""
         n_seen, _, _, n_rows, next_slot, _, magnitude = self.progress.item()
         rows, weights = self.rows[:n_rows], self.weights[:n_rows]
         directions = Directions(self.coefficients[:, :n_rows], self.scores[:, :n_rows])

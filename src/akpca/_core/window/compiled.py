@@ -26,7 +26,7 @@ from akpca._core.window.compiled_algebra import (
     rotate,
 )
 from akpca._core.window.compiled_kernels import kernel_rows
-from akpca._core.window.state import is_drowning
+from akpca._core.window.state import lost_precision
 
 _NEW, _OLD, _ARRIVAL = range(3)  # rows of `work`: two of kernel values, and the first one centred
 # Of each direction: its coefficient on the leaver; its products and covariances with the two rows.
@@ -43,7 +43,7 @@ _VARIANCE_ERROR = 1e-2  # of a component's own, or of the last wanted one's if t
 _CHECK_EVERY = 16  # rows; but every row while a component is faint enough for rounding to race
 _FAINT = 1e-5  # of κ
 
-_is_drowning = strict(is_drowning)
+_lost_precision = strict(lost_precision)
 
 
 class Exchange(NamedTuple):
@@ -114,7 +114,7 @@ def run(state: Buffers, batch: Batch) -> None:
         downdate(state, exchange, centred, frame)
         _score(state.variances, exchange, centred, frame, batch.results[row])
         magnitude, ratio = progress["magnitude"], state.rebuild_ratio
-        if _is_drowning(magnitude, ratio, exchange.mean_diagonal, exchange.mean_norm):
+        if _lost_precision(magnitude, ratio, exchange.mean_diagonal, exchange.mean_norm):
             progress["unfinished"] = REBUILD
             return
         progress["unfinished"] = SOLVE

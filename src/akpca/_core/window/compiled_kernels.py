@@ -98,7 +98,7 @@ def _sum_over_features(
 def _polynomial(
     values: Floats, count: int, along: Floats, b: float, s: float, gamma: float, degree: int
 ) -> None:
-    """The recurrence of `Polynomial._raised`."""
+    """The recurrence of `Polynomial._raise_to_degree`."""
     for n in range(count):
         a, e = gamma * along[n], gamma * values[n]
         value, alpha, beta, sigma = e, a, b, s

@@ -36,7 +36,7 @@ class Polish:
     lifted: Annotated[Lifted | None, Mark.UNSAVED] = None  # the rows that stay
 
     @classmethod
-    def begun(cls, state: WindowState, n_wanted: int, *, spread: bool) -> Self:
+    def begin(cls, state: WindowState, n_wanted: int, *, spread: bool) -> Self:
         count = max(n_wanted + _CORRECTED_SPARES, _FEWEST_CORRECTED)
         window, components = state.window, state.basis.components(count)
         n_strips = max(len(window) // _ROWS_PER_STRIP, 1) if spread else 1
@@ -55,9 +55,9 @@ class Polish:
     def can_wait(self) -> bool:
         return self.n_strips > 1 and self.strips_done < self.n_strips
 
-    def advanced(self, window: Window) -> Self:
-        """After one more strip. Strips widen down the triangle, so that all have the same area."""
-        lifted = self._lifted(window)
+    def advance(self, window: Window) -> Self:
+        """Do one more strip. Strips widen down the triangle, so that all have the same area."""
+        lifted = self._lift(window)
         start, stop = (
             round(len(lifted) * (1 - math.sqrt(1 - done / self.n_strips)))
             for done in (self.strips_done, self.strips_done + 1)
@@ -70,13 +70,13 @@ class Polish:
         """Complete the pass, and give the residuals with their scores on the window as it is."""
         polish = self
         while polish.strips_done < polish.n_strips:
-            polish = polish.advanced(window)
+            polish = polish.advance(window)
         coefficients, scores = np.zeros((2, len(self.residuals), len(window)))
         coefficients[:, self.staying] = self.residuals
         scores[:, self.staying] = polish.product
         arrived = np.delete(np.arange(len(window)), self.staying)
         if len(arrived):
-            kernel, stayers = window.kernel, self._lifted(window)
+            kernel, stayers = window.kernel, self._lift(window)
             probes = kernel.lift(window.rows[arrived])
             scores[:, arrived] = gram_product(kernel, self.residuals, stayers, probes)
         return Directions(coefficients, scores)
@@ -84,7 +84,7 @@ class Polish:
     def check(self) -> None:
         require(self.strips_done <= self.n_strips <= len(self.staying), "too many strips")
 
-    def _lifted(self, window: Window) -> Lifted:
+    def _lift(self, window: Window) -> Lifted:
         return self.lifted or window.kernel.lift(window.rows[self.staying])
 
 

@@ -1,4 +1,4 @@
-"""Calling the compiled loop: loading it late, and giving it kernel values where that pays."""
+"""Calling the compiled loop: loading it late, and giving it kernel values if that is quicker."""
 
 from typing import Any
 
@@ -13,7 +13,7 @@ from akpca._core.window.state import Window
 # From this width on, one matrix product for several rows beats the loop's own kernel rows.
 _WIDE = 192
 _SMALLEST_BATCH, _LARGEST_BATCH = 16, 128
-_LONGEST_RUN = 1024  # rows, so that Ctrl-C is heard soon and converted rows take little memory
+_LONGEST_RUN = 1024  # rows, so that Ctrl-C acts soon and converted rows take little memory
 _NOTHING_GIVEN = np.zeros((0, 0))
 
 _loop: Any = None
@@ -31,12 +31,12 @@ def run_rows(
         size = min(len(rows), n_steps, _LARGEST_BATCH, like.capacity)
         if kernel.branch == GIVEN or size >= _SMALLEST_BATCH:
             rows = rows[:size]
-            given = _kernel_rows(buffers.viewed(like).window, rows)
+            given = _kernel_rows(buffers.view(like).window, rows)
         else:
             rows = rows[:_SMALLEST_BATCH]
     if not rows.flags.behaved:  # the loop is compiled for writable, aligned rows
         rows = rows.copy()
-    batch = Batch(rows, kernel.scaled(rows), given, results, float(tol), earliest)
+    batch = Batch(rows, kernel.rescale(rows), given, results, float(tol), earliest)
     (_loop or _load_loop(buffers, batch))(buffers, batch)
 
 

@@ -12,7 +12,7 @@ from akpca._core.ritz import Directions
 from akpca._core.tiles import gram_product
 from akpca._core.window.polish import Polish
 from akpca._core.window.schedule import Schedule
-from akpca._core.window.state import Basis, Products, Window, WindowState, holding
+from akpca._core.window.state import Basis, Products, Window, WindowState, build_state
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,14 +38,14 @@ class SavedWindow:
         coefficients = state.basis.mixing[:n_wanted] @ state.basis.directions.coefficients
         return cls(n_wanted, coefficients, state.basis.variances[:n_wanted], state.window, cache)
 
-    def rebuilt_cache(self) -> SolverCache:
-        """For the same components, by one pass over the Gram matrix. A polish adds the spares."""
+    def rebuild_cache(self) -> SolverCache:
+        """Rebuild the cache in one pass over the Gram matrix. The next polish adds the spares."""
         window, kernel = self.window, self.window.kernel
         rows = kernel.lift(window.rows)
         scores = gram_product(kernel, np.vstack([self.coefficients, window.weights]), rows)
         products = Products.fresh(scores[-1], kernel.diagonal(rows), window.weights)
         components = Directions(self.coefficients, scores[:-1])
-        state = holding(window, products, components, self.variances, previous=scores[:-1])
+        state = build_state(window, products, components, self.variances, previous=scores[:-1])
         schedule = Schedule.first(self.n_wanted, window.n_seen, len(window)).due_at(window.n_seen)
         return SolverCache(products, state.basis, schedule)
 

@@ -8,10 +8,10 @@ from akpca._base.arrays import Floats
 from akpca._base.constraints import POSITIVE, Count, Within
 from akpca._base.limits import MAX_COMPONENTS
 
-# Polishes in one turn of the window. The most keeps the mean cost of a row O(window).
+# Polishes for each window of rows. The upper limit keeps the mean cost of a row O(window).
 FEWEST_POLISHES, HARD_POLISHES, FIRST_POLISHES, MOST_POLISHES = 0.5, 4.0, 8.0, 32.0
 _SLOWING, _QUICKENING = 0.5, 4.0  # the most that one polish changes their rate by
-_FLAT = 40  # in `tol`: a spare with this share of the wanted variance makes a spectrum flat
+_FLAT = 40  # the spectrum is flat if a spare has this many times `tol` of the wanted variance
 
 
 def spare_components(n_wanted: int, *, easy: bool = False) -> int:
@@ -21,21 +21,21 @@ def spare_components(n_wanted: int, *, easy: bool = False) -> int:
 
 @dataclass(frozen=True)
 class Schedule:
-    """Its times are counts of the rows seen."""
+    """When the next polish is due. Times are counts of the rows seen."""
 
     n_tracked: Annotated[int, Within(1, 2 * MAX_COMPONENTS)]
     polishes_per_window: Annotated[float, POSITIVE]
     polish_at: Count
-    earliest_polish_at: Count  # to where accumulated error may bring it forward
+    earliest_polish_at: Count  # accumulated error may bring the polish forward to here
 
     @classmethod
     def first(cls, n_wanted: int, n_seen: int, n_rows: int, rate: float = 0.0) -> Self:
         """After an exact solve, little is known of how hard the stream is."""
         n_tracked = n_wanted + spare_components(n_wanted)
-        return cls._starting(n_tracked, max(rate, FIRST_POLISHES), n_seen, n_rows)
+        return cls._start(n_tracked, max(rate, FIRST_POLISHES), n_seen, n_rows)
 
     @classmethod
-    def _starting(cls, n_tracked: int, rate: float, n_seen: int, n_rows: int) -> Self:
+    def _start(cls, n_tracked: int, rate: float, n_seen: int, n_rows: int) -> Self:
         rate = min(max(rate, FEWEST_POLISHES), MOST_POLISHES)
         polish_at = n_seen + math.ceil(n_rows / rate)
         earliest = min(n_seen + math.ceil(n_rows / MOST_POLISHES), polish_at)
@@ -49,7 +49,7 @@ class Schedule:
         return replace(self, polish_at=n_seen, earliest_polish_at=n_seen)
 
     def n_to_track(self, n_wanted: int) -> int:
-        """From the next polish on."""
+        """How many components to track from the next polish on."""
         return n_wanted + spare_components(n_wanted, easy=self.polishes_per_window < HARD_POLISHES)
 
     def after_polish(
@@ -62,7 +62,7 @@ class Schedule:
         rate = self.polishes_per_window * min(max(math.sqrt(excess), _SLOWING), _QUICKENING)
         if is_flat:
             rate = max(rate, HARD_POLISHES)
-        return self._starting(self.n_to_track(n_wanted), rate, n_seen, n_rows)
+        return self._start(self.n_to_track(n_wanted), rate, n_seen, n_rows)
 
 
 def is_flat(variances: Floats, n_wanted: int, tol: float) -> bool:

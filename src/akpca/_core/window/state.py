@@ -15,7 +15,7 @@ from akpca._core.ritz import Directions, magnitude_of, rounding_lengths, steady_
 _HALF_LIVES_KEPT = 60  # an older row weighs less than rounding
 # κ may outgrow the variance this many times before its rounding calls for an exact solve.
 REBUILD_RATIO = 1e6
-_MOST_ASYMMETRY = 1e-9  # sound scores show about 1e-14
+_MOST_ASYMMETRY = 1e-9  # correct scores show about 1e-14
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +47,7 @@ class Window:
         return (self.next_slot + np.arange(n_rows)) % self.capacity
 
     def pushed(self, rows: Floats, n_skipped: int = 0) -> Self:
-        """With the latest of these rows, which come after `n_skipped` others."""
+        """A window with the latest of these rows added. `n_skipped` rows came before them."""
         n_seen, rows = self.n_seen + n_skipped + len(rows), rows[-self.capacity :]
         held = np.empty((min(len(self) + len(rows), self.capacity), rows.shape[1]))
         held[: len(self)] = self.rows
@@ -58,8 +58,8 @@ class Window:
         weights /= weights.sum()
         return replace(self, n_seen=n_seen, next_slot=next_slot, rows=held, weights=weights)
 
-    def anchored(self) -> Self:
-        return replace(self, kernel=self.kernel.anchored(self.rows, self.weights))
+    def reanchor(self) -> Self:
+        return replace(self, kernel=self.kernel.reanchor(self.rows, self.weights))
 
     def check(self) -> None:
         is_filling = 0 < len(self) == self.next_slot < self.capacity
@@ -80,7 +80,7 @@ class Basis:
     variances: Annotated[Floats, "tracked", POSITIVE]
 
     def components(self, count: int | None = None) -> Directions:
-        return self.directions.mixed(self.mixing[:count])
+        return self.directions.mix(self.mixing[:count])
 
     def check(self) -> None:
         rank, width = self.mixing.shape
@@ -119,30 +119,30 @@ class WindowState(NamedTuple):
         return float(self.window.weights @ (self.products.diagonal - self.products.with_mean))
 
     @property
-    def is_drowning(self) -> bool:
+    def lost_precision(self) -> bool:
         products, weights = self.products, self.window.weights
         means = float(weights @ products.diagonal), float(weights @ products.with_mean)
-        return is_drowning(products.magnitude, products.rebuild_ratio, *means)
+        return lost_precision(products.magnitude, products.rebuild_ratio, *means)
 
     @property
     def is_inconsistent(self) -> bool:
         """Whether the scores no longer belong to the coefficients: AᵀKA must be symmetric.
 
-        A component that rested on the leaver is stretched back to unit length, and its rounding
-        with it. That can happen again and again, and nothing but the rows can undo it.
+        When a component rests mostly on a row that leaves, scaling it back to unit length magnifies
+        its rounding error. That can happen repeatedly, and only an exact solve undoes it.
         """
         metric = self.basis.directions.coefficients @ self.basis.directions.scores.T
         size = self.products.magnitude + np.abs(metric).max(initial=0.0)
         return bool(np.abs(metric - metric.T).max(initial=0.0) > _MOST_ASYMMETRY * size)
 
 
-def is_drowning(magnitude: float, ratio: float, mean_diagonal: float, mean_norm: float) -> bool:
+def lost_precision(magnitude: float, ratio: float, mean_diagonal: float, mean_norm: float) -> bool:
     """Whether rounding from large kernel values, past or present, threatens the variance."""
     variance, size = mean_diagonal - mean_norm, abs(mean_diagonal) + abs(mean_norm)
     return magnitude > max(min(ratio * variance, 10 * REBUILD_RATIO * size), 0.0)
 
 
-def holding(
+def build_state(
     window: Window,
     products: Products,
     components: Directions,
@@ -152,5 +152,5 @@ def holding(
     """The state with these components, whose signs follow the `previous` ones' scores."""
     lengths = products.lengths(components.coefficients)
     signs = steady_signs(components.scores, window.weights, previous)
-    basis = Basis(components.scaled(1 / lengths), np.diag(signs * lengths), variances)
+    basis = Basis(components.rescale(1 / lengths), np.diag(signs * lengths), variances)
     return WindowState(window, products, basis)

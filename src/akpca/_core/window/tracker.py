@@ -23,7 +23,7 @@ from akpca._core.window.polish import Polish, deficit_before
 from akpca._core.window.row_path import run_rows
 from akpca._core.window.saved import SavedWindow, SolverCache
 from akpca._core.window.schedule import Schedule, block_size, is_flat, spare_components
-from akpca._core.window.state import Products, Window, WindowState, holding
+from akpca._core.window.state import Products, Window, WindowState, build_state
 
 _HIDDEN = (
     "An outlier in the window is so large that it hides the other components until it leaves. "
@@ -48,16 +48,16 @@ class WindowTracker:
         self.caveat: str | None = None  # for the caller to pass on and clear
         self._subspace: Subspace | None = None
         self._deficit: tuple[Subspace, float, float] | None = None
-        cache = saved.cache or saved.rebuilt_cache()
+        cache = saved.cache or saved.rebuild_cache()
         state = WindowState(saved.window, cache.products, cache.basis)
         buffers = Buffers.of(state, cache.schedule.n_tracked, cache.accumulated_error)
         buffers.progress["n_steps"] = cache.n_steps
-        self._run = _Run(buffers, buffers.viewed(saved.window).window, cache.schedule, cache.polish)
+        self._run = _Run(buffers, buffers.view(saved.window).window, cache.schedule, cache.polish)
 
     @classmethod
     def fitted(cls, window: Window, wanted: int | float, previous: Subspace | None = None) -> Self:
         """The exact model of a window, with signs that follow the `previous` model's."""
-        state, n_wanted = _solved_exactly(window, wanted, _scores_under(previous, window))
+        state, n_wanted = _solve_exactly(window, wanted, _scores_under(previous, window))
         check_window_cells(window.capacity, window.rows.shape[1], n_wanted)
         schedule = Schedule.first(n_wanted, window.n_seen, len(window))
         cache = SolverCache(state.products, state.basis, schedule)
@@ -77,7 +77,7 @@ class WindowTracker:
     def state(self) -> WindowState:
         """A view, which is good until more rows are learned."""
         self._finish_step()
-        return self._run.buffers.viewed(self._run.window)
+        return self._run.buffers.view(self._run.window)
 
     @property
     def subspace(self) -> Subspace:
@@ -92,7 +92,7 @@ class WindowTracker:
         return self._subspace
 
     def deficit(self, tol: float) -> float:
-        """Measured once for each state, and never used for learning: reading changes nothing."""
+        """Measure the deficit, once for each state. Learning never uses it."""
         if self._deficit is None or self._deficit[:2] != (self.subspace, tol):
             self._deficit = self.subspace, tol, measured_deficit(self.subspace, tol)
         return self._deficit[2]
@@ -160,7 +160,7 @@ class WindowTracker:
     def _finish_step(self) -> None:
         buffers, window, schedule, polish = self._run
         if unfinished := buffers.progress["unfinished"][0]:
-            state = buffers.viewed(window)
+            state = buffers.view(window)
             if unfinished == REBUILD:
                 self._rebuild(state.window, state.basis.components().scores)
             elif unfinished == SOLVE:
@@ -174,7 +174,7 @@ class WindowTracker:
             self._polish(tol, spread=False)
         before, schedule = self.state, self._run.schedule
         state = update.step(before, rows, schedule.n_tracked)
-        # Block steps add up no error, so they cannot go as long unchecked.
+        # Block steps keep no running estimate of their error, so they are polished sooner.
         polish_at = min(schedule.polish_at, before.window.n_seen + len(state.window) // 2)
         error = self._run.buffers.progress["accumulated_error"][0]
         self._adopt(state, replace(schedule, polish_at=polish_at), None, error)
@@ -186,13 +186,13 @@ class WindowTracker:
         """Do the next strip of a polish that is `spread` over rows, or else all that is left."""
         state, (buffers, _, schedule, polish) = self.state, self._run
         if polish is None:
-            if state.window.kernel.is_radial:  # free, and keeps distances exact as rows wander
-                state = state._replace(window=state.window.anchored())
-            polish = Polish.begun(state, self.n_wanted, spread=spread)
+            if state.window.kernel.is_radial:  # a new anchor keeps distances exact as rows drift
+                state = state._replace(window=state.window.reanchor())
+            polish = Polish.begin(state, self.n_wanted, spread=spread)
         window, n_wanted = state.window, self.n_wanted
         if spread and polish.can_wait:
             schedule = schedule.due_at(window.n_seen + 1)
-            self._run = _Run(buffers, window, schedule, polish.advanced(window))
+            self._run = _Run(buffers, window, schedule, polish.advance(window))
             return
 
         extended = update.extend(state, polish.directions(window))
@@ -206,14 +206,14 @@ class WindowTracker:
     def _adopt(
         self, state: WindowState, schedule: Schedule, polish: Polish | None, error: float
     ) -> None:
-        """Take up the result of an update, unless rounding has spoilt it."""
-        if state.is_drowning or state.is_inconsistent:
+        """Keep the result of an update, or solve afresh if rounding has spoilt it."""
+        if state.lost_precision or state.is_inconsistent:
             self._rebuild(state.window, state.basis.components().scores)
         else:
             self._commit(state, schedule, polish, error)
 
     def _rebuild(self, window: Window, previous: Floats | None, tol: float = exact.TOL) -> None:
-        state, _ = _solved_exactly(window, self.n_wanted, previous, tol)
+        state, _ = _solve_exactly(window, self.n_wanted, previous, tol)
         rate = self._run.schedule.polishes_per_window
         self._commit(state, Schedule.first(self.n_wanted, window.n_seen, len(window), rate))
         self._note_caveat()
@@ -223,7 +223,7 @@ class WindowTracker:
     ) -> None:
         buffers = Buffers.of(state, schedule.n_tracked, error, self._run.buffers)
         self._subspace = None
-        self._run = _Run(buffers, buffers.viewed(state.window).window, schedule, polish)
+        self._run = _Run(buffers, buffers.view(state.window).window, schedule, polish)
         if len(state.basis.variances) < self.n_wanted:
             self._note_caveat()
 
@@ -236,13 +236,15 @@ class WindowTracker:
         self.caveat = self.caveat or narrow
 
 
-def _solved_exactly(
+def _solve_exactly(
     window: Window, wanted: int | float, previous: Floats | None, tol: float = exact.TOL
 ) -> tuple[WindowState, int]:
-    window, spare = window.anchored(), spare_components(int(wanted))
+    window, spare = window.reanchor(), spare_components(int(wanted))
     found = exact.solve(window.kernel, window.rows, window.weights, wanted, spare, tol)
     products = Products.fresh(found.mean_products, found.diagonal, window.weights)
-    return holding(window, products, found.components, found.variances, previous), found.n_wanted
+    return build_state(
+        window, products, found.components, found.variances, previous
+    ), found.n_wanted
 
 
 def _scores_under(model: Subspace | None, window: Window) -> Floats | None:

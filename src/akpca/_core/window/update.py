@@ -13,9 +13,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from akpca._base.arrays import Floats, Indices, padded
+from akpca._base.arrays import Floats, Indices, pad
 from akpca._core.ritz import Directions, Ritz, rayleigh_ritz
-from akpca._core.window.state import WindowState, holding
+from akpca._core.window.state import WindowState, build_state
 
 
 class Exchange(NamedTuple):
@@ -48,12 +48,12 @@ def replace(state: WindowState, rows: Floats) -> tuple[WindowState, Exchange]:
 
     # The rows that stay, such as the one before these, all keep the same share of their weight.
     stayer = (old.next_slot - 1) % old.capacity
-    with_mean = padded(state.products.with_mean, len(new)) - old.weights[vacated] @ leavers
+    with_mean = pad(state.products.with_mean, len(new)) - old.weights[vacated] @ leavers
     with_mean *= new.weights[stayer] / old.weights[stayer]
     with_mean += new.weights[slots] @ arrivals
     with_mean[slots] = arrivals @ new.weights
 
-    diagonal = padded(state.products.diagonal, len(new))
+    diagonal = pad(state.products.diagonal, len(new))
     diagonal[slots] = arrivals[np.arange(len(rows)), slots]
     largest = float(np.abs([diagonal[slots], with_mean[slots]]).max())
     products = dataclasses.replace(
@@ -82,8 +82,8 @@ def downdate(state: WindowState, exchange: Exchange, leavers: Directions) -> Win
     """Take from each direction its share of the leavers, which can no longer support it."""
     old, n_rows = state.basis.directions, len(state.window)
     shares = old.coefficients[:, exchange.vacated]
-    coefficients = padded(old.coefficients, n_rows) - shares @ leavers.coefficients
-    scores = padded(old.scores, n_rows) - shares @ leavers.scores
+    coefficients = pad(old.coefficients, n_rows) - shares @ leavers.coefficients
+    scores = pad(old.scores, n_rows) - shares @ leavers.scores
     scores[:, exchange.slots] = coefficients @ exchange.arrivals.T
     basis = dataclasses.replace(state.basis, directions=Directions(coefficients, scores))
     return state._replace(basis=basis)
@@ -91,8 +91,8 @@ def downdate(state: WindowState, exchange: Exchange, leavers: Directions) -> Win
 
 def extend(state: WindowState, extra: Directions) -> WindowState:
     """Add directions into which the components may turn."""
-    directions = state.basis.directions.joined(extra)
-    mixing = padded(state.basis.mixing, len(directions.scores))
+    directions = state.basis.directions.join(extra)
+    mixing = pad(state.basis.mixing, len(directions.scores))
     basis = dataclasses.replace(state.basis, directions=directions, mixing=mixing)
     return state._replace(basis=basis)
 
@@ -104,7 +104,7 @@ def solve(state: WindowState, n_tracked: int) -> tuple[WindowState, Ritz]:
     basis orthonormal splits each arrival into parts parallel and orthogonal to the components.
     """
     window, products, basis = state
-    span = basis.directions.centred(window.weights, products.with_mean)  # only rounding is left
+    span = basis.directions.centre(window.weights, products.with_mean)  # only rounding is left
     ritz = rayleigh_ritz(span, window.weights, products.magnitude)
-    components, variances = span.mixed(ritz.mixing[:n_tracked]), ritz.variances[:n_tracked]
-    return holding(window, products, components, variances, basis.mixing @ span.scores), ritz
+    components, variances = span.mix(ritz.mixing[:n_tracked]), ritz.variances[:n_tracked]
+    return build_state(window, products, components, variances, basis.mixing @ span.scores), ritz
