@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from akpca import KernelPCAMonitor
-from akpca._monitor import events
+from akpca._monitor import event_log
 
 NAMES = ["flow", "level", "power", "speed", "heat", "load"]
 
@@ -42,7 +42,7 @@ def test_an_event_keeps_the_variables_of_its_onset(frame, monitor):
     assert monitor.events_[-1].variables[0] == "speed"
 
 
-def test_a_sensor_stuck_at_its_mean_is_blamed(frame, monitor):
+def test_a_sensor_stuck_at_its_mean_is_named(frame, monitor):
     rows = frame[400:].assign(power=frame["power"][:400].mean())
     assert NAMES[monitor.contributions(rows[:60]).sum(axis=0).argmax()] == "power"
 
@@ -77,7 +77,7 @@ def test_plain_arrays_can_be_named(process):
 
 
 def test_only_the_latest_events_are_kept(frame, monkeypatch):
-    monkeypatch.setattr(events, "MAX_EVENTS", 3)
+    monkeypatch.setattr(event_log, "MAX_EVENTS", 3)
     monitor = KernelPCAMonitor(1e-5).fit(frame[:400])
     frame.loc[410::40, "flow"] += 5
     monitor.track(frame[400:])

@@ -8,8 +8,8 @@ from numpy.testing import assert_allclose
 
 from akpca import KernelPCAMonitor
 from akpca._monitor import tuning
-from akpca._monitor.forecast import Forecast, Moments
-from akpca._monitor.twin import Twin
+from akpca._monitor.detectors.forecast import Forecast, Moments, Units
+from akpca._monitor.detectors.novelty import NoveltyDetector
 
 
 def conditional(row, mean, covariance, unknown):
@@ -29,10 +29,10 @@ def case(request, rng):
     return forecast, n_sensors, (3 * rng.normal(size=width), mean, root @ root.T)
 
 
-def test_innovations_give_the_distance_from_what_the_lags_foretell(case):
+def test_innovations_give_the_distance_from_what_the_lags_predict(case):
     forecast, n_sensors, (row, *model) = case
-    foretold, spread = conditional(row, *model, np.arange(len(row)) < n_sensors)
-    miss = row[:n_sensors] - foretold
+    predicted, spread = conditional(row, *model, np.arange(len(row)) < n_sensors)
+    miss = row[:n_sensors] - predicted
     distance = (forecast.innovations(row[None, None]) ** 2).sum()
     assert distance == pytest.approx(miss @ np.linalg.solve(spread, miss))
 
@@ -51,7 +51,7 @@ def test_a_repair_moves_a_sensor_to_what_the_others_expect(case):
 def test_gaps_get_their_conditional_mean(case):
     forecast, _, (row, *model) = case
     gaps = np.arange(len(row)) % 2 == 0
-    filled = forecast.filled(np.where(gaps, np.nan, row)[None, None])[0, 0]
+    filled = forecast.fill_gaps(np.where(gaps, np.nan, row)[None, None])[0, 0]
     assert_allclose(filled[gaps], conditional(row, *model, gaps)[0])
     assert_allclose(filled[~gaps], row[~gaps])
 
@@ -98,12 +98,15 @@ def test_a_wide_table_is_forecast_in_groups_that_miss_no_sensor(process):
 
 
 @pytest.mark.parametrize("spike", [50, 1e9])
-def test_the_twins_moments_stay_those_of_its_rows(spike, rng, monkeypatch):
-    monkeypatch.setattr(tuning, "TWIN_ROWS", 110)
-    twin, rows = Twin(rng.normal(size=(2, 60, 4)), 1.0, 2), rng.normal(size=(2, 500, 4)) + 3
-    rows[0, 70, 1] = spike
-    for tile in np.split(rows, 20, axis=1):
-        twin = twin.taught(tile, rng)
-    for group, latest in enumerate(rows[:, -110:]):
-        assert_allclose(twin.cache.mean[group], latest.mean(axis=0))
-        assert_allclose(twin.cache.covariance[group], np.cov(latest.T, bias=True), atol=1e-11)
+def test_the_novelty_detectors_moments_stay_those_of_its_rows(spike, rng, monkeypatch):
+    monkeypatch.setattr(tuning, "NOVELTY_ROWS", 110)
+    units = Units(np.zeros(4), np.ones(4), np.full(4, 1e12), np.array([[0, 1], [2, 3]]))
+    novelty = NoveltyDetector(units, rng.normal(size=(2, 60, 4)), 1.0)
+    rows = rng.normal(size=(500, 8)) + 3
+    rows[70, 1] = spike
+    for tile in np.split(rows, 20):
+        novelty = novelty.learn(tile, seed=0)
+    for group, columns in enumerate([[0, 1, 4, 5], [2, 3, 6, 7]]):
+        latest = rows[-110:, columns]
+        assert_allclose(novelty.cache.mean[group], latest.mean(axis=0))
+        assert_allclose(novelty.cache.covariance[group], np.cov(latest.T, bias=True), atol=1e-11)

@@ -139,7 +139,7 @@ def test_memory_is_bounded_however_many_states_are_accepted(process, rng):
     monitor, sizes = KernelPCAMonitor().fit(process(200, 3)), []
     for seed in range(60):
         monitor.track(process(30, 3, seed) + rng.normal(size=3))
-        sizes.append(len(pickle.dumps(monitor.rebaseline()._watch.normal.anchors)))
+        sizes.append(len(pickle.dumps(monitor.rebaseline()._state.reference.modes)))
     assert sizes[-1] < 1.1 * sizes[35]
     with pytest.raises(ValueError, match="too long ago"):
         monitor.mark(monitor.events_[1].id, "fault")

@@ -59,7 +59,7 @@ class Scripted(KernelPCAMonitor):
             "drift": X[:, 1],
             "alarm": index > 1,
             "scores": X,
-            "_foretold": 0 * X,
+            "_predicted": 0 * X,
         }
         return MonitorResult(**result | {"scored": ~np.isnan(index)})
 

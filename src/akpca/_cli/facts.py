@@ -124,7 +124,7 @@ def of_model(path: Path) -> Facts:
     }
     if not isinstance(model, KernelPCAMonitor):
         return facts
-    last = learned_by(model).watch.log.timeline.time_of(model.n_samples_seen_ - 1)
+    last = learned_by(model).state.log.timeline.time_of(model.n_samples_seen_ - 1)
     announced = [event for event in model.events_ if event.announced_at is not None]
     return facts | {
         "variables": [name for name in model.variables_ if name not in model.left_out_],

@@ -9,7 +9,7 @@ from akpca._base.arrays import Flags, Indices
 from akpca._cli.incidents import read_incidents
 from akpca._cli.ledger import Notice
 from akpca._cli.request import Request
-from akpca._monitor.backtest import Backtest, runs_of, scored
+from akpca._monitor.backtest import Backtest, runs_of, score_alerts
 from akpca._tables import Block, Table
 from akpca._tables.base import counted, shown
 from akpca._tables.clock import floats
@@ -55,7 +55,7 @@ class Truth:
             )
             bounds = bounds[bounds[:, 0] <= bounds[:, 1]]
         n_outside = len(starts) - len(bounds)
-        result = scored(self._calls, bounds, (times // 1000).view("m8[us]") if kind else None)
+        result = score_alerts(self._calls, bounds, (times // 1000).view("m8[us]") if kind else None)
 
         def when(row: int) -> str:
             return written(times[row], offsets[row], kind) if kind else f"row {numbers[row]}"

@@ -1,4 +1,4 @@
-"""Announced events against known incidents."""
+"""Alerts against known incidents."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -10,12 +10,12 @@ from numpy.typing import ArrayLike
 
 from akpca._base.arrays import Indices
 
-_NEAR = 10  # rows: a call may come so little early, and calls so close are one
+_NEAR = 10  # rows: an alert may come this much too early, and alerts this close count as one
 _WEEK = timedelta(weeks=1)
 
 
 class Incident(NamedTuple):
-    """Rows count from 0 in `truth`. A call that came a little early has a delay of 0."""
+    """Rows count from 0 in `truth`. An alert that came a little early has a delay of 0."""
 
     start: int
     end: int  # its last row
@@ -33,7 +33,7 @@ class Backtest:
     incidents : tuple of Incident
         Each has `start`, `end`, `found_at`, and `delay` in rows and `delay_time`, or None.
     false_events : tuple of int
-        The rows of the announced alarms and escalations that found no incident.
+        The rows of the alerted alarms and escalations that found no incident.
     false_per_week : float or None
         From the first row to the last; None without times.
     n_found, n_missed : int
@@ -64,7 +64,7 @@ def backtest(
 ) -> Backtest:
     """Which incidents a monitor's events found, how late, and how many were false.
 
-    An incident is a run of true rows. An event finds it if it is announced inside it, or under 10
+    An incident is a run of true rows. An event finds it if it is alerted inside it, or under 10
     rows before it. So an alarm that was already on finds nothing.
 
     Parameters
@@ -93,14 +93,16 @@ def backtest(
     flags = np.asarray(truth)
     if flags.ndim != 1 or not np.isin(flags, (0, 1)).all():
         raise ValueError("truth must hold a 0 or a 1 for each row. Fill its gaps, or compare it.")
-    announced = (event for event in events if event.announced_at is not None)
-    calls = [(event.announced_at - first_row, event.kind) for event in announced]
-    if any(row >= len(flags) for row, _ in calls):
+    alerted = (event for event in events if event.announced_at is not None)
+    alerts = [(event.announced_at - first_row, event.kind) for event in alerted]
+    if any(row >= len(flags) for row, _ in alerts):
         raise ValueError(
             f"An event lies past the {len(flags):,} rows of truth. Give a value for every "
             "monitored row, or say with first_row where they start."
         )
-    return scored(calls, runs_of(flags), None if times is None else _elapsed(times, len(flags)))
+    return score_alerts(
+        alerts, runs_of(flags), None if times is None else _elapsed(times, len(flags))
+    )
 
 
 def runs_of(flags: np.ndarray) -> Indices:
@@ -116,10 +118,12 @@ def _elapsed(times: Any, n_rows: int) -> np.ndarray:
     return (values - values[:1]).astype("m8[us]")
 
 
-def scored(calls: list[tuple[int, str]], bounds: Indices, elapsed: np.ndarray | None) -> Backtest:
-    """`calls` are rows and kinds, and `bounds` each incident's first and last row."""
-    calls = sorted(call for call in calls if call[0] >= 0)
-    rows = np.array([row for row, _ in calls], dtype=np.intp)
+def score_alerts(
+    alerts: list[tuple[int, str]], bounds: Indices, elapsed: np.ndarray | None
+) -> Backtest:
+    """`alerts` are rows and kinds, and `bounds` each incident's first and last row."""
+    alerts = sorted((row, kind) for row, kind in alerts if row >= 0)
+    rows = np.array([row for row, _ in alerts], dtype=np.intp)
     is_true, incidents = np.zeros(len(rows), bool), []
     for start, end in bounds.tolist():
         first, stop = np.searchsorted(rows, [start - _NEAR + 1, end + 1])
@@ -131,7 +135,7 @@ def scored(calls: list[tuple[int, str]], bounds: Indices, elapsed: np.ndarray | 
         time = None if elapsed is None else (elapsed[row] - elapsed[start]).item()
         incidents.append(Incident(start, end, int(rows[first]), row - start, time))
 
-    is_alarm = np.array([kind in ("alarm", "escalation") for _, kind in calls], dtype=bool)
+    is_alarm = np.array([kind in ("alarm", "escalation") for _, kind in alerts], dtype=bool)
     is_distinct = np.diff(rows[is_alarm], prepend=-_NEAR) >= _NEAR
     false = rows[is_alarm][is_distinct & ~is_true[is_alarm]].tolist()
     span = None if elapsed is None or not len(elapsed) else (elapsed[-1] - elapsed[0]).item()

@@ -1,25 +1,16 @@
-"""Events, and the log of those that have ended and those that go on."""
+"""An event, and the steps in its life."""
 
-import copy
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
-import numpy as np
-
-from akpca._base.arrays import Floats
-from akpca._base.constraints import NOT_NEGATIVE, Count, Mark, require
-from akpca._monitor.blame import Blame
-from akpca._monitor.timeline import Timeline
+from akpca._base.constraints import NOT_NEGATIVE, Count, Mark
 
 MAX_EVENTS = 10_000
-_MAX_VARIABLES = 5
-_ALSO_AT_PEAK = 0.1  # of the strongest variable's share
 
 Kind = Literal["alarm", "escalation", "sensor", "drift", "rebaseline"]
 Verdict = Literal["normal", "fault"]
-Readings = tuple[Annotated[float, Mark.GAPS], ...]
+_Values = tuple[Annotated[float, Mark.GAPS], ...]
 
 
 @dataclass(frozen=True)
@@ -48,7 +39,7 @@ class Event:
     id : int
         No other event of this monitor has it.
     announced_at : int or None
-        The row at which a person should be told. None for a brief, faint alarm or a re-baseline.
+        The row at which it was alerted. None for a brief, faint alarm or a re-baseline.
     actual, expected : tuple of float
         What the variables read, and should have read, in their own units. A dead one reads NaN.
     peak_variables : tuple of str
@@ -68,8 +59,8 @@ class Event:
     by_deviation: bool = False
     id: Count = 0
     announced_at: int | None = None
-    actual: Readings = ()
-    expected: Readings = ()
+    actual: _Values = ()
+    expected: _Values = ()
     peak_variables: tuple[str, ...] = ()
     start_time: datetime | timedelta | None = None
     end_time: datetime | timedelta | None = None
@@ -119,7 +110,7 @@ class EventEmitter:
             transitions=kept[-MAX_EVENTS:],
         )
 
-    def has_news(self, event: Event) -> bool:
+    def has_step(self, event: Event) -> bool:
         return event.id not in self.open_ids or self._is_due(event)
 
     def follow(self, event: Event, row: int) -> None:
@@ -144,148 +135,8 @@ class EventEmitter:
     def _is_due(self, event: Event) -> bool:
         if event.announced_at is None or event.id in self.alerted_ids:
             return False
-        if event.kind == "drift":  # it has no length, and has been long in coming
+        if event.kind == "drift":  # it has no length, but has built up over many rows
             return True
         seconds = seconds_of(event)
         is_long = seconds is None or seconds >= self.min_seconds
         return is_long and event.end - event.start + 1 >= self.min_rows
-
-
-class Reading(NamedTuple):
-    """Of every variable at one row."""
-
-    actual: Annotated[Floats, "variables", Mark.GAPS]
-    expected: Annotated[Floats, "variables", Mark.GAPS]
-
-    def naming(self, event: Event, names: list[str], chosen: list[int], shares: Floats) -> Event:
-        """The event, with these variables added to its own."""
-        return replace(
-            event,
-            variables=(*event.variables, *(names[i] for i in chosen)),
-            contributions=(*event.contributions, *shares[chosen].tolist()),
-            actual=(*event.actual, *_floats(self.actual[chosen])),
-            expected=(*event.expected, *_floats(self.expected[chosen])),
-        )
-
-
-@dataclass(frozen=True, eq=False)
-class Run:
-    """An alarm or an escalation that goes on. `event` lacks what is known of its variables."""
-
-    event: Event
-    onset: Blame  # summed
-    n_onset: Count
-    strongest: float  # the highest index among those rows, at which the `reading` was taken
-    reading: Reading
-    peak_shares: Annotated[Floats, "variables"]
-
-    def with_onset(self, blame: Blame, read: Callable[[], Reading]) -> Self:
-        run = replace(self, onset=self.onset.plus(blame), n_onset=self.n_onset + 1)
-        is_stronger = blame.total > self.strongest
-        return replace(run, strongest=blame.total, reading=read()) if is_stronger else run
-
-    def changed(self, **fields: int | float) -> Self:
-        return replace(self, event=replace(self.event, **fields))  # type: ignore[arg-type]
-
-    def named(self, names: list[str], *, ongoing: bool) -> Event:
-        shares = self.onset.contributions / max(self.n_onset, 1)
-        at_peak = leading(self.peak_shares, _ALSO_AT_PEAK * self.peak_shares.max())
-        event = replace(
-            self.event,
-            ongoing=ongoing,
-            by_deviation=self.onset.is_saturated,
-            peak_variables=tuple(names[i] for i in at_peak),
-        )
-        return self.reading.naming(event, names, leading(shares), shares)
-
-
-@dataclass(eq=False)
-class EventLog:
-    """Every event starts, grows and ends here, and gets its times as it does."""
-
-    names: list[str]
-    next_id: Count = 0
-    closed: tuple[Event, ...] = ()  # the last `MAX_EVENTS`, in the order in which they ended
-    sensors: tuple[Event, ...] = ()
-    escalation: Run | None = None
-    alarm: Run | None = None
-    timeline: Timeline = field(default_factory=Timeline)
-    emitter: EventEmitter | None = None
-
-    def copy(self) -> Self:
-        log = copy.copy(self)
-        log.emitter = self.emitter and self.emitter.copy()
-        return log
-
-    @property
-    def events(self) -> list[Event]:
-        runs = [run.named(self.names, ongoing=True) for run in (self.escalation, self.alarm) if run]
-        return [*self.closed, *self.sensors, *runs][-MAX_EVENTS:]
-
-    def new(self, kind: Kind, row: int, index: float, *, is_announced: bool = False) -> Event:
-        self.next_id += 1
-        announced_at = row if is_announced else None
-        time = self.timeline.time_of(row)
-        event = Event(kind, row, row, index, row, id=self.next_id - 1, announced_at=announced_at)
-        return replace(event, start_time=time, end_time=time)
-
-    def extend(self, event: Event, row: int) -> Event:
-        time = self.timeline.time_of(row)
-        return replace(event, end=row, end_time=event.end_time if time is None else time)
-
-    def new_run(self, kind: Kind, row: int, *, is_announced: bool = False) -> Run:
-        event = self.new(kind, row, 0.0, is_announced=is_announced)
-        zeros = np.zeros(len(self.names))
-        return Run(event, Blame.none(len(zeros)), 0, 0.0, Reading(zeros, zeros), zeros)
-
-    def record(self, event: Event, row: int) -> None:
-        self.closed = (*self.closed, event)[-MAX_EVENTS:]
-        if self.emitter:
-            self.emitter.follow(event, row)
-
-    def end_row(self, row: int) -> None:
-        """The emitter hears of each row, so its transitions do not depend on how rows are split."""
-        if not self.emitter or not (self.alarm or self.sensors):
-            return
-        news = [event for event in self.sensors if self.emitter.has_news(event)]
-        for run in self.alarm, self.escalation:
-            if run and self.emitter.has_news(run.event):
-                news.append(run.named(self.names, ongoing=True))
-        for event in sorted(news, key=lambda event: event.id):
-            self.emitter.follow(event, row)
-
-    def note_mark(self, event: Event, verdict: Verdict, row: int) -> None:
-        if self.emitter:
-            self.emitter.transitions.append(EventTransition("marked", row, event, verdict=verdict))
-
-    def ids_within(self, alarm: Event) -> list[int]:
-        """Of an alarm that has ended, and of its escalations."""
-        runs = (event for event in self.closed if event.kind in ("alarm", "escalation"))
-        return [event.id for event in runs if alarm.start <= event.start <= alarm.end]
-
-    def end_escalation(self, row: int) -> None:
-        if self.escalation:
-            self.record(self.escalation.named(self.names, ongoing=False), row)
-        self.escalation = None
-
-    def end_alarm(self, row: int) -> None:
-        if self.alarm:
-            self.record(self.alarm.named(self.names, ongoing=False), row)
-        self.alarm = None
-
-    def check(self) -> None:
-        for run in filter(None, (self.escalation, self.alarm)):
-            sizes = {len(run.onset.drops), len(run.reading.actual), len(run.peak_shares)}
-            require(sizes == {len(self.names)}, "an open event should cover every variable")
-        named = {name for event in self.sensors for name in event.variables}
-        require(named <= set(self.names), "a sensor event should name variables")
-
-
-def leading(shares: Floats, least: float = 0.0) -> list[int]:
-    order = np.argsort(-shares, kind="stable")[:_MAX_VARIABLES]
-    return [i for i in order.tolist() if shares[i] > least]
-
-
-def _floats(values: Floats) -> list[float]:
-    """With one NaN for all, so that equal events compare equal."""
-    return [value if value == value else np.nan for value in values.tolist()]

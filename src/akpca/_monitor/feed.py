@@ -4,54 +4,29 @@ The pipeline calls these functions, and the monitor's `fit` and `track` wrap the
 """
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import datetime, timedelta
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
-import numpy as np
-
-from akpca._base.arrays import Flags, Indices, spans, tile_rows
+from akpca._base.arrays import spans, tile_rows
 from akpca._base.batch import Batch, Schema
-from akpca._base.constraints import Within, require
 from akpca._base.limits import check_lagged_width
 from akpca._base.notes import InputError, Note
 from akpca._base.threads import one_blas_thread
 from akpca._estimators import model, settings
 from akpca._estimators.values import check_values
-from akpca._monitor.angles import Angles
-from akpca._monitor.calibration import calibrate, check_enough
-from akpca._monitor.columns import Columns
-from akpca._monitor.events import EventEmitter, EventLog, EventTransition
-from akpca._monitor.health import Health
-from akpca._monitor.intake import Intake
-from akpca._monitor.learner import Learner
-from akpca._monitor.normal import Normal
+from akpca._monitor.event_log import EventLog
+from akpca._monitor.events import EventEmitter, EventTransition
 from akpca._monitor.recipe import Recipe
 from akpca._monitor.result import MonitorResult
-from akpca._monitor.rows import DEFAULT_LAGS, Scales, choose_lags
-from akpca._monitor.screening import obviously_dirty
-from akpca._monitor.timeline import Stretch
-from akpca._monitor.upgrade import PlaceOnly
-from akpca._monitor.watch import Settings, Watch
+from akpca._monitor.rows import DEFAULT_LAGS
+from akpca._monitor.state import MonitorState
+from akpca._monitor.tracking import Tracking
+from akpca._monitor.training.calibration import check_enough
+from akpca._monitor.training.fit import Learned, fit
 
 if TYPE_CHECKING:
     from akpca._monitor.monitor import KernelPCAMonitor
-
-
-@dataclass(eq=False)
-class Learned:
-    columns: Columns
-    set_aside: Annotated[Indices, "rows set aside", Within(0)]
-    place_width: Annotated[int, "features"]
-    watch: Watch | PlaceOnly
-    training: Stretch | None  # unknown in a file of format 1
-
-    def __post_init__(self) -> None:
-        if isinstance(self.watch, PlaceOnly):
-            self.watch = self.watch.completed()
-
-    def check(self) -> None:
-        require(self.columns.monitored == self.watch.log.names, "the variables should agree")
 
 
 def train(monitor: "KernelPCAMonitor", batch: Batch) -> list[Note]:
@@ -115,7 +90,7 @@ def open_alerts(monitor: "KernelPCAMonitor") -> tuple[int, ...]:
 
 def latest_index(monitor: "KernelPCAMonitor") -> float:
     """Of the last row that was scored, or 0."""
-    return model.learned_by(monitor).watch.index
+    return model.learned_by(monitor).state.index
 
 
 def latest_time(monitor: "KernelPCAMonitor") -> datetime | timedelta | None:
@@ -123,7 +98,7 @@ def latest_time(monitor: "KernelPCAMonitor") -> datetime | timedelta | None:
 
 
 def _log_of(monitor: "KernelPCAMonitor") -> EventLog:
-    return model.learned_by(monitor).watch.log
+    return model.learned_by(monitor).state.log
 
 
 def first_used_row(monitor: "KernelPCAMonitor", n_rows: int) -> int:
@@ -138,78 +113,42 @@ def learn_normal(monitor: "KernelPCAMonitor", batch: Batch) -> tuple[Learned, li
     check_enough(batch.n_rows)
     check_lagged_width(batch.values.shape[1], monitor.lags or 0)
     first = first_used_row(monitor, batch.n_rows)
-    batch = batch.at(slice(first, None))
-    notes: list[Note] = []
-    columns = Columns.choose(batch, notes.append)
-    values = columns.of(batch.values)
-    angles = Angles.for_training(values, columns.roles)
-    is_dirty, is_wild = obviously_dirty(angles.unwound(values, angles.known))
-    values[is_wild], values[is_dirty] = np.nan, np.nan
-    lags = choose_lags(values) if monitor.lags is None else int(monitor.lags)
-    check_lagged_width(values.shape[1], lags)
-    recipe = _recipe(monitor, lags, int(monitor.window or batch.n_rows))
-    with one_blas_thread():
-        place, anchors, twin, is_stretch = calibrate(values, angles, recipe)
-
-    clean = values[~(is_dirty | is_stretch)]
-    health = Health.for_training(clean, Scales.of(clean).is_constant)
-    # Monitored rows need not follow the training rows, so their first lags are gaps.
-    intake = Intake(np.full((lags, values.shape[1]), np.nan), health, angles)
-    normal = Normal(recipe, anchors, Learner.untaught(place, recipe.window), twin.rows[:, :0])
-    watch = Watch.begun(intake, normal, twin, EventLog(columns.monitored))
-    set_aside = first + np.flatnonzero(is_dirty | is_stretch)
-    if dirt := _describe_dirt(len(set_aside), is_wild, columns.monitored):
-        notes.append(Note(dirt))
-    if place.is_blind:
-        fact = (
-            f"With gamma={place.subspace.kernel.gamma:.3g}, even a row far from all training "
-            "rows raises no alarm in the place chart, and only the forecast is left."
-        )
-        notes.append(Note(fact, "Lower {gamma} or the limit, or train on more rows."))
-    training = Stretch.of(batch.n_rows, batch.times)
-    return Learned(columns, set_aside, len(place.centre), watch, training), notes
-
-
-def advance_checked(monitor: "KernelPCAMonitor", batch: Batch) -> MonitorResult:
-    learned = model.learned_by(monitor)
-    watch, columns = learned.watch.copy(), learned.columns
-    result = MonitorResult.blank(batch.n_rows, monitor.n_components_, watch.n_variables)
-    chosen = Settings(bool(monitor.learn), monitor.rebaseline_after or math.inf, monitor.limit_)
-    watch.log.timeline = watch.log.timeline.extend(watch.n_rows, batch.times)
-    with one_blas_thread():
-        for span in spans(batch.n_rows, tile_rows(batch.values.shape[1])):
-            is_held = batch.is_held[span].take(columns.kept, axis=1)
-            watch.track(columns.of(batch.values[span]), is_held, result, span.start, chosen)
-    watch.log.timeline = watch.log.timeline.shorten()
-    model.set_learned(monitor, replace(learned, watch=watch))
-    return result
-
-
-def _recipe(monitor: "KernelPCAMonitor", lags: int, window: int) -> Recipe:
-    return Recipe(
+    recipe = Recipe(
         float(monitor.false_alarm_rate),
         float(monitor.smoothing),
-        lags,
+        int(monitor.lags or 0),
         monitor.kernel,
         monitor.gamma,
         settings.count_or_share(monitor.n_components),
         bool(monitor.standardize),
         monitor.limit,
-        window,
+        int(monitor.window or batch.n_rows),
     )
+    notes: list[Note] = []
+    learned = fit(batch, first, recipe, chooses_lags=monitor.lags is None, warn=notes.append)
+    return learned, notes
 
 
-def _describe_dirt(n_set_aside: int, is_wild: Flags, names: list[str]) -> str:
-    parts = []
-    if n_set_aside:
-        parts.append(
-            f"{n_set_aside:,} of {len(is_wild):,} training rows do not look like normal operation, "
-            "and were set aside."
-        )
-    if is_wild.any():
-        wild = ", ".join(names[i] for i in np.flatnonzero(is_wild.any(axis=0)))
-        parts.append(
-            "Training values far beyond the rest of their column count as missing: "
-            f"{is_wild.sum()} in {wild}."
-        )
-    return " ".join(parts)
+def advance_checked(monitor: "KernelPCAMonitor", batch: Batch) -> MonitorResult:
+    state, columns = copy_state(monitor), model.learned_by(monitor).columns
+    result = MonitorResult.blank(batch.n_rows, monitor.n_components_, state.n_variables)
+    tracking = Tracking(state, result, bool(monitor.learn), monitor.rebaseline_after or math.inf)
+    state.log.timeline = state.log.timeline.extend(state.n_rows, batch.times)
+    with one_blas_thread():
+        for span in spans(batch.n_rows, tile_rows(batch.values.shape[1])):
+            is_held = batch.is_held[span].take(columns.kept, axis=1)
+            tracking.track(columns.of(batch.values[span]), is_held)
+    state.log.timeline = state.log.timeline.shorten()
+    keep_state(monitor, state)
+    return result
+
+
+def copy_state(monitor: "KernelPCAMonitor") -> MonitorState:
+    """To work on, under the present settings. The monitor is unchanged until `keep_state`."""
+    state = model.learned_by(monitor).state.copy()
+    state.reference = state.reference.at_rate(monitor.false_alarm_rate)
+    return state
+
+
+def keep_state(monitor: "KernelPCAMonitor", state: MonitorState) -> None:
+    model.set_learned(monitor, replace(model.learned_by(monitor), state=state))

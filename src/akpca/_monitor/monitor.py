@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -16,12 +15,13 @@ from akpca._estimators import settings
 from akpca._estimators.frames import like, outline_of, times_of, training_batch
 from akpca._estimators.model import Model, adopt
 from akpca._monitor import feed, tuning
-from akpca._monitor.blame import blame, expected
-from akpca._monitor.calibration import check_enough
 from akpca._monitor.events import Event
+from akpca._monitor.explain import expected_values, find_contributions
 from akpca._monitor.marks import mark_fault, mark_normal
 from akpca._monitor.result import FrameResult, MonitorResult
-from akpca._monitor.watch import Watch
+from akpca._monitor.state import MonitorState
+from akpca._monitor.training.calibration import check_enough
+from akpca._monitor.training.fit import Learned
 
 FROZEN_WARNING = "A lasting alarm froze the model"
 
@@ -41,12 +41,12 @@ class KernelPCAMonitor(Model):
     lags : int, optional
         From how many earlier rows each is forecast. By default 2, or 0 for independent rows.
     kernel : {"rbf", "laplacian", "poly", "linear", "cosine"} or callable, default="rbf"
-        Of the place chart, as are the next two settings and `standardize`. Changing one of them,
+        Of the T²/SPE chart, as are the next two settings and `standardize`. Changing one of them,
         or giving a count of components, takes the wide margin off that chart's limit: it then
         alarms more.
     gamma : float or "median", optional
-        For standardised rows with their lags. By default the kernel reads no lags, and is wide
-        unless the midpoints between training rows look abnormal to a narrow one.
+        The kernel's inverse squared width, for standardised rows with their lags. By default the
+        kernel reads no lags, and is wide unless normal rows lie on a curve or in clusters.
     n_components : int or float, default=0.96
         A count, or a share of the variance. A share gives at most 128, and at most a quarter of
         the rows.
@@ -70,7 +70,7 @@ class KernelPCAMonitor(Model):
         The same and the other settings, for display.
     events_ : list of Event
         The last 10,000 events, in the order in which they ended, with the ongoing ones last.
-        Those with an `announced_at` are worth a person's time.
+        Those with an `announced_at` were alerted: they are worth a person's time.
     set_aside_ : ndarray of int
         The numbers of the training rows that were not taken as normal.
     frozen_ : bool
@@ -100,7 +100,7 @@ class KernelPCAMonitor(Model):
 
     _accepts_gaps = True
     _adjustable = ("false_alarm_rate", "rebaseline_after", "learn")
-    _learned_type = feed.Learned
+    _learned_type = Learned
     _if_unfitted = "The monitor has no limit yet. Call fit with rows of normal operation first."
 
     def __init__(
@@ -193,14 +193,14 @@ class KernelPCAMonitor(Model):
         ndarray of shape (n_rows, n_features)
             Zero for a value that is missing or left out.
         """
-        rows, normal, columns = self._rows(X), self._watch.normal, self._learned.columns
+        rows, state, columns = self._rows(X), feed.copy_state(self), self._learned.columns
         values, contributions, n_saturated = columns.of(rows), np.zeros(rows.shape), 0
-        for span in spans(len(rows), tile_rows(self._watch.width)):
+        for span in spans(len(rows), tile_rows(state.width)):
             positions = np.arange(span.start, span.stop)
-            judged = normal.judge(self._watch.intake.alone(values, positions), self.limit_)
-            for place, row in enumerate(positions):
-                found = blame(normal, judged, place, ~np.isnan(values[row]))
-                contributions[row, columns.kept] = found.contributions
+            scores = state.reference.score(state.intake.prepare_apart(values, positions))
+            for i, row in enumerate(positions):
+                found = find_contributions(state.reference, scores, i, ~np.isnan(values[row]))
+                contributions[row, columns.kept] = found.values
                 n_saturated += found.is_saturated
         if n_saturated:
             warnings.warn(
@@ -224,12 +224,12 @@ class KernelPCAMonitor(Model):
         ndarray or data frame of shape (n_rows, n_features)
             Like `X`. A column that is left out is returned as it came.
         """
-        rows, watch, columns = self._rows(X), self._watch, self._learned.columns
+        rows, state, columns = self._rows(X), self._state, self._learned.columns
         values, result = columns.of(rows), np.array(rows, dtype=np.float64)
-        for span in spans(len(rows), tile_rows(watch.width)):
-            lagged = watch.intake.alone(values, np.arange(span.start, span.stop))
-            should = expected(watch.normal, watch.normal.completed(lagged))
-            result[span, columns.kept] = watch.intake.angles.wound(should)
+        for span in spans(len(rows), tile_rows(state.width)):
+            lagged = state.intake.prepare_apart(values, np.arange(span.start, span.stop))
+            should = expected_values(state.reference, state.reference.complete(lagged))
+            result[span, columns.kept] = state.intake.angles.wrap(should)
         return like(X, result)
 
     def mark(self, id: int, verdict: Literal["normal", "fault"]) -> Self:
@@ -241,12 +241,12 @@ class KernelPCAMonitor(Model):
             The event's.
         verdict : {"normal", "fault"}
             "normal" accepts its state from now on, besides all earlier ones. A "fault" is never
-            accepted by `rebaseline_after`, or is taken back if it was, and is announced whenever
+            accepted by `rebaseline_after`, or is taken back if it was, and is alerted whenever
             it returns. For a sensor event, "normal" allows such rests.
 
         Notes
         -----
-        The last 200 announced events can be marked (fewer past 50 sensors), and the last 16
+        The last 200 alerted events can be marked (fewer past 50 sensors), and the last 16
         accepted states taken back.
         """
         self._check_ready()
@@ -255,54 +255,54 @@ class KernelPCAMonitor(Model):
         event = next((event for event in self.events_ if event.id == id), None)
         if event is None:
             raise ValueError(f"No event has the id {id!r}. Take one from events_.")
-        watch = self._watch.copy()
-        watch.log.note_mark(event, verdict, watch.n_rows - 1)
+        state = feed.copy_state(self)
+        state.log.note_mark(event, verdict, state.last_row)
         if verdict == "normal":
-            mark_normal(watch, event, self.limit_)
+            mark_normal(state, event)
         else:
-            mark_fault(watch, event)
-        self._adopt(watch)
+            mark_fault(state, event)
+        feed.keep_state(self, state)
         return self
 
     def rebaseline(self) -> Self:
         """Take the present state as normal: the ongoing alarm's rows, or else the latest 500."""
         self._check_ready()
-        watch = self._watch.copy()
-        watch.rebaseline("person", self.limit_)
-        self._adopt(watch)
+        state = feed.copy_state(self)
+        state.rebaseline("person")
+        feed.keep_state(self, state)
         return self
 
     @property
     def events_(self) -> list[Event]:
-        return self._watch.log.events
+        return self._state.log.events
 
     @property
     def frozen_(self) -> bool:
-        return self._watch.is_frozen
+        return self._state.is_frozen
 
     @property
     def n_samples_seen_(self) -> int:
-        return self._watch.n_rows
+        return self._state.n_rows
 
     @property
     def lags_(self) -> int:
-        return self._watch.normal.recipe.lags
+        return self._state.reference.recipe.lags
 
     @property
     def window_(self) -> int:
-        return self._watch.normal.recipe.window
+        return self._state.reference.recipe.window
 
     @property
     def gamma_(self) -> float:
-        return self._watch.normal.trained.subspace.kernel.gamma
+        return self._state.reference.trained.subspace.kernel.gamma
 
     @property
     def n_components_(self) -> int:
-        return len(self._watch.normal.trained.subspace.variances)
+        return len(self._state.reference.trained.subspace.variances)
 
     @property
     def limit_(self) -> float:
-        return self._watch.normal.limit(self.false_alarm_rate)
+        return self._state.reference.at_rate(self.false_alarm_rate).limit
 
     @property
     def settings_(self) -> dict[str, Any]:
@@ -323,12 +323,8 @@ class KernelPCAMonitor(Model):
         return self._fitted.set_aside.copy()
 
     @property
-    def _watch(self) -> Watch:
-        return self._fitted.watch
-
-    def _adopt(self, watch: Watch) -> None:
-        watch.log.end_row(watch.n_rows - 1)
-        self._learned = replace(self._learned, watch=watch)
+    def _state(self) -> MonitorState:
+        return self._fitted.state
 
     def _warn_if_newly_frozen(self, frozen: np.ndarray, was_frozen: bool) -> None:
         onsets = np.flatnonzero(frozen & ~np.append(was_frozen, frozen[:-1]))

@@ -10,8 +10,6 @@ from akpca._core.kernels import BY_NAME, KernelFunction
 
 @dataclass(frozen=True)
 class Recipe:
-    """`None` leaves a setting to calibration."""
-
     false_alarm_rate: Annotated[float, Within(0, 1)]
     smoothing: Annotated[float, Within(0, 1)]
     lags: Annotated[int, Within(0, MAX_LAGS)]
@@ -23,13 +21,13 @@ class Recipe:
     window: Annotated[int, Within(2)]
 
     @property
-    def place_lags(self) -> int:
-        """A width that is given by hand is for rows with their lags."""
+    def kernel_lags(self) -> int:
+        """How many lags the T²/SPE chart reads. A gamma that is set by hand is for them all."""
         return 0 if self.gamma is None else self.lags
 
     @property
-    def shapes_place(self) -> bool:
-        """Whether the user has shaped the place chart, and so wants more of it than a backstop."""
+    def has_custom_kernel(self) -> bool:
+        """A user who sets up the T²/SPE chart wants it to catch more than gross faults."""
         has_own_kernel = self.kernel != "rbf" or self.gamma is not None
         return has_own_kernel or isinstance(self.n_components, int) or not self.standardize
 

@@ -21,14 +21,14 @@ class MonitorResult:
     Attributes
     ----------
     index : ndarray of shape (n_rows,)
-        How abnormal the row is, smoothed; 1 is the limit. It is the largest of the place chart, the
-        forecast chart and the stray of a single sensor.
+        How abnormal the row is, smoothed; 1 is the limit. It is the largest of the T²/SPE chart,
+        the forecast chart and the chart of single sensors' residuals.
     alarm : ndarray of bool
         Whether the index is above 1.
     t2, spe : ndarray of shape (n_rows,)
-        The row's own in the place chart, unsmoothed.
+        The row's own, without smoothing.
     drift : ndarray of shape (n_rows,)
-        The same index against the training rows and accepted states alone. It raises no alarm.
+        The same index against the training rows and accepted modes alone. It raises no alarm.
     learned : ndarray of bool
         Whether the row was accepted for learning. A fault in the next 100 rows still withdraws it.
     missing : ndarray of int
@@ -51,16 +51,18 @@ class MonitorResult:
     scored: NDArray[np.bool_]
     frozen: NDArray[np.bool_]
     scores: Floats
-    _foretold: NDArray[np.float32] = field(repr=False)
+    _predicted: NDArray[np.float32] = field(repr=False)
 
     @classmethod
     def blank(cls, n_rows: int, n_components: int, n_variables: int) -> Self:
-        index, t2, spe, drift = np.empty((4, n_rows))
+        index, t2, spe, drift = np.full((4, n_rows), np.nan)
         alarm, learned, scored, frozen = np.zeros((4, n_rows), dtype=bool)
         missing = np.zeros(n_rows, dtype=np.intp)
         scores = np.empty((n_rows, min(N_SCORES, n_components)))
-        foretold = np.empty((n_rows, n_variables), np.float32)
-        return cls(index, alarm, t2, spe, drift, learned, missing, scored, frozen, scores, foretold)
+        predicted = np.empty((n_rows, n_variables), np.float32)
+        return cls(
+            index, alarm, t2, spe, drift, learned, missing, scored, frozen, scores, predicted
+        )
 
     def to_frame(self) -> Any:
         """A column for each field, and `pc1`, `pc2`, ... for the scores.
@@ -73,7 +75,7 @@ class MonitorResult:
 
     def _columns(self) -> dict[str, Any]:
         columns = {each.name: getattr(self, each.name) for each in fields(MonitorResult)}
-        scores, _ = columns.pop("scores"), columns.pop("_foretold")
+        scores, _ = columns.pop("scores"), columns.pop("_predicted")
         return columns | {f"pc{i}": column for i, column in enumerate(scores.T, 1)}
 
 
@@ -87,9 +89,9 @@ class FrameResult(MonitorResult):
         return filled_outline(self._outline, self._columns())
 
 
-def foretold_in(result: MonitorResult) -> NDArray[np.float32]:
+def predicted_in(result: MonitorResult) -> NDArray[np.float32]:
     """What the model expected of each monitored sensor as the row came, in deviations.
 
     It is kept for a report: by the end of a long block, the model has moved on.
     """
-    return result._foretold  # noqa: SLF001
+    return result._predicted  # noqa: SLF001

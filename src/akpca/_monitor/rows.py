@@ -1,4 +1,4 @@
-"""From the user's rows to the monitor's: usable columns, lags, scales and even samples."""
+"""Small tools for tables of rows: lags, scales, folds and even samples."""
 
 from collections.abc import Iterator
 from typing import NamedTuple, Self
@@ -32,7 +32,7 @@ def survey(rows: Numbers) -> Floats:
     return as_floats(rows[even_sample(np.arange(len(rows)), _SURVEY_ROWS)])
 
 
-def lagged(rows: Floats, positions: Indices, lags: int) -> Floats:
+def add_lags(rows: Floats, positions: Indices, lags: int) -> Floats:
     """The rows at these positions, each followed by the `lags` rows before it, newest first."""
     sources = np.maximum(positions[:, None] - np.arange(lags + 1), 0)
     return rows[sources].reshape(-1, (lags + 1) * rows.shape[1])
@@ -42,7 +42,7 @@ def is_mostly_present(rows: Floats) -> NDArray[np.bool_]:
     return 2 * np.isnan(rows).sum(axis=1) <= rows.shape[1]
 
 
-def gross_outliers(rows: Floats) -> NDArray[np.bool_]:
+def find_gross_outliers(rows: Floats) -> NDArray[np.bool_]:
     """Values so far from the rest of their column that one of them would set its scale."""
     sample = survey(rows)
     sample[:, np.isnan(sample).all(axis=0)] = 0.0
@@ -61,7 +61,7 @@ def choose_lags(rows: Floats) -> int:
     return DEFAULT_LAGS if correlations.max() > max(0.2, 4 / np.sqrt(len(positions))) else 0
 
 
-def folds(probes: Indices, support: Indices, lags: int) -> Iterator[tuple[Indices, NDArray]]:
+def split_folds(probes: Indices, support: Indices, lags: int) -> Iterator[tuple[Indices, NDArray]]:
     """Stretches of the probes' positions, and for each the support rows that lie apart from it."""
     for stretch in np.array_split(np.unique(probes), tuning.FOLDS):
         first, last = stretch[[0, -1]]
@@ -70,10 +70,10 @@ def folds(probes: Indices, support: Indices, lags: int) -> Iterator[tuple[Indice
         yield fold, (support < first - overlap) | (support > last + overlap)
 
 
-def originals(deviations: Floats) -> Indices:
-    """Each row's own number or, in a stretch that replays earlier steps, that of its original.
+def find_originals(deviations: Floats) -> Indices:
+    """Each row's own number or, in a stretch that repeats an earlier one, that of its original.
 
-    Exports that overlap repeat their rows, and a row is not out of sample beside its copy.
+    Exports that overlap repeat their rows, and a copy must be held out with its original.
     """
     weights = np.random.default_rng(0).normal(size=deviations.shape[1])
     steps = np.diff(np.nan_to_num(deviations) @ weights, prepend=np.inf).round(_STEP_DIGITS)
@@ -104,9 +104,9 @@ class Scales(NamedTuple):
         has_levels = has_usual & (deviations > tuning.LEVELS_APART * within)
         capped = np.where(has_levels, within, deviations)
         # Rounding a constant to single precision is no move.
-        hair = np.where(np.abs(median) > 1e-90, 1e-7 * np.abs(median), 1e-12)
+        rounding = np.where(np.abs(median) > 1e-90, 1e-7 * np.abs(median), 1e-12)
         centre = median + np.nanmean(offsets, axis=0)
-        return cls(centre, np.where(is_constant, hair, capped), is_constant)
+        return cls(centre, np.where(is_constant, rounding, capped), is_constant)
 
 
 def _spread(rows: Floats) -> Floats:

@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from akpca._base.batch import Batch
 from akpca._base.constraints import Count
 from akpca._base.time import Times
 
@@ -21,10 +22,10 @@ class Stretch(NamedTuple):
     end_time: datetime | timedelta | None
 
     @classmethod
-    def of(cls, n_rows: int, times: Times | None) -> Self:
-        if times is None:
-            return cls(n_rows, None, None)
-        return cls(n_rows, times.moment(0), times.moment(-1))
+    def of(cls, batch: Batch) -> Self:
+        if batch.times is None:
+            return cls(batch.n_rows, None, None)
+        return cls(batch.n_rows, batch.times.moment(0), batch.times.moment(-1))
 
 
 @dataclass(frozen=True, eq=False)

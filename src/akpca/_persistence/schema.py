@@ -23,31 +23,21 @@ from akpca._estimators.drop_in import _Learned as LearnedBatch
 from akpca._estimators.model import Columns
 from akpca._estimators.outliers import _Learned as LearnedOutliers
 from akpca._estimators.warm_up import Stream
-from akpca._monitor import (
-    anchors,
-    angles,
-    blame,
-    columns,
+from akpca._monitor import alerts, delay, episodes, event_log, events, explain, recipe, timeline
+from akpca._monitor.detectors import (
+    adaptive_chart,
     drift,
-    events,
-    feed,
     forecast,
-    guard,
-    health,
-    intake,
-    learner,
+    kernel_chart,
     limits,
-    normal,
-    place,
-    policy,
-    recall,
-    recipe,
-    strays,
-    timeline,
-    twin,
-    upgrade,
-    watch,
+    modes,
+    novelty,
+    reference,
+    residuals,
 )
+from akpca._monitor.intake import angles, columns, health, stream
+from akpca._monitor.state import Averages, MonitorState
+from akpca._monitor.training.fit import Learned as LearnedMonitor
 from akpca._persistence.codec import FileSchema, keys
 from akpca.baselines._base import Learned as LearnedBaseline
 from akpca.baselines._gram_tracker import _Eigenpairs
@@ -96,52 +86,71 @@ _BATCH: FileSchema = {
 }
 
 _MONITOR: FileSchema = {
-    feed.Learned: keys("columns set_aside place_width watch training"),
-    columns.Columns: keys("schema kept"),
-    watch.Watch: keys(
-        "n_variables width intake normal twin drift log levels profile strays index "
-        "surprise policy guard recall recent recent_numbers n_rows accepted_at alarmed_until "
-        "is_known_fault is_frozen"
+    LearnedMonitor: keys("columns set_aside training", place_width="kernel_width", watch="state"),
+    MonitorState: keys(
+        "n_variables width intake log profile index policy recent recent_numbers n_rows "
+        "accepted_at alarmed_until is_known_fault is_frozen",
+        normal="reference",
+        twin="novelty",
+        strays="residual_chart",
+        drift="drift_chart",
+        levels="averages",
+        surprise="novelty_average",
+        guard="delay",
+        recall="memory",
     ),
-    intake.Intake: keys("last_rows health angles"),
-    health.Health: keys("patience gap_patience last_values n_repeats n_missing allowances"),
-    health.Allowance: keys("event sensor is_gap n_rows"),
-    angles.Angles: keys("longest_step middle since n_rows"),
-    normal.Normal: keys("recipe anchors learner window n_offered original accepted"),
+    Averages: keys(
+        "forecast",
+        place="kernel",
+        anchored_place="fixed_kernel",
+        anchored_forecast="fixed_forecast",
+    ),
     recipe.Recipe: keys(
         "false_alarm_rate smoothing lags kernel gamma n_components standardize limit window"
     ),
-    anchors.Anchors: keys("units training n_training usual_distance tail states"),
+    columns.Columns: keys("schema kept"),
+    stream.Intake: keys("last_rows health angles"),
+    health.SensorHealth: keys("patience gap_patience last_values n_repeats n_missing allowances"),
+    health.Allowance: keys("event sensor is_gap n_rows"),
+    angles.Angles: keys("longest_step middle since n_rows"),
+    delay.LearningDelay: keys("queue released level"),
+}
+
+_DETECTORS: FileSchema = {
+    reference.ReferenceModel: keys(
+        "recipe window n_offered", anchors="modes", learner="adaptive_chart", accepted="mode_chart"
+    ),
+    modes.ReferenceModes: keys("units training n_training usual_distance tail", states="accepted"),
+    modes.Mode: keys("events origin shift widening rows profile"),
     forecast.Units: keys("centre scale knee groups"),
     forecast.Moments: keys("mean covariance"),
     limits.Tail: keys("mean deviation n_independent"),
-    anchors.State: keys("events origin shift widening rows profile"),
-    learner.Learner: keys("spread baseline size rows mean tracker"),
-    place.Baseline: keys("centre scale subspace t2_mean spe_mean limit"),
-    twin.Twin: keys("rows limit n_members cache"),
-    drift.Drift: keys("average announced"),
-    events.EventLog: keys("names next_id closed sensors escalation alarm timeline emitter"),
+    adaptive_chart.AdaptiveChart: keys("size rows mean tracker", baseline="trained"),
+    kernel_chart.KernelChart: keys("centre scale subspace t2_mean spe_mean limit"),
+    novelty.NoveltyDetector: keys("units rows limit cache"),
+    residuals.SensorResidualChart: keys(
+        "record standing out", errors="residuals", newest="this_tile", newer="last_tile"
+    ),
+    drift.DriftChart: keys("average", announced="alerted"),
+}
+
+_EVENTS: FileSchema = {
     events.Event: keys(
         "kind start end peak peak_row ongoing variables contributions by_deviation id "
         "announced_at actual expected peak_variables start_time end_time"
     ),
-    events.Run: keys("event onset n_onset strongest reading peak_shares"),
-    blame.Blame: keys("drops deviations total"),
-    events.Reading: keys("actual expected"),
     events.EventEmitter: keys("min_rows min_seconds open_ids alerted_ids transitions"),
     events.EventTransition: keys("step row event was_alerted verdict"),
-    watch.Levels: keys("place forecast anchored_place anchored_forecast"),
-    strays.Strays: keys("errors record newest newer standing out"),
-    policy.Policy: keys("n_alarms n_quiet n_calm is_announced is_escalated"),
-    guard.Guard: keys("queue released level"),
-    recall.Recall: keys("episodes faults"),
-    recall.Episode: keys("event is_announced rows profile"),
-    recall.Fault: keys("event profile"),
+    event_log.EventLog: keys("names next_id closed sensors escalation alarm timeline emitter"),
+    event_log.Run: keys("event onset n_onset strongest reading peak_shares"),
+    event_log.Reading: keys("actual expected"),
+    explain.Contributions: keys("drops deviations total"),
+    alerts.AlertPolicy: keys("n_alarms n_quiet n_calm is_escalated", is_announced="is_alerted"),
+    episodes.EventMemory: keys("episodes faults"),
+    episodes.Episode: keys("event rows profile", is_announced="is_alerted"),
+    episodes.Fault: keys("event profile"),
     timeline.Timeline: keys("first_row times"),
     timeline.Stretch: keys("n_rows start_time end_time"),
-    upgrade.PlaceOnly: keys(
-        "recipe learner original log policy guard last_rows recent n_rows is_frozen memory"
-    ),
 }
 
-SCHEMA: FileSchema = _SHARED | _WINDOW | _LANDMARKS | _BATCH | _MONITOR
+SCHEMA: FileSchema = _SHARED | _WINDOW | _LANDMARKS | _BATCH | _MONITOR | _DETECTORS | _EVENTS

@@ -24,8 +24,8 @@ _LARGEST = 1e300  # JSON has no infinity
 
 def chart_data(run: Run, snapshot: Snapshot, story: Story) -> Data:
     resolutions = 10 ** np.floor(np.log10(run.sensors.bands / _STEPS_IN_BAND))
-    watch, backtest = learned_by(run.monitor).watch, story.context.backtest
-    remembered = {episode.event for episode in watch.recall.episodes}
+    state, backtest = learned_by(run.monitor).state, story.context.backtest
+    remembered = {episode.event for episode in state.memory.episodes}
     return {
         "first": run.first,
         "stop": run.stop,

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from akpca import KernelPCAMonitor
 from akpca._base.arrays import Flags, Numbers, spans, tile_rows
 from akpca._monitor import tuning
-from akpca._monitor.result import MonitorResult, foretold_in
+from akpca._monitor.result import MonitorResult, predicted_in
 from akpca.report._axis import Axis
 from akpca.report._budget import Budget
 from akpca.report._events import Chronicle, Entry
@@ -101,7 +101,7 @@ class Run:
     ) -> None:
         index, drift = result.index[span], points(stamps, result.drift[span])
         alarm, scored = result.alarm[span], result.scored[span]
-        readings = self.sensors.readings(stamps["row"], values, foretold_in(result)[span])
+        readings = self.sensors.readings(stamps["row"], values, predicted_in(result)[span])
         self._cadence.add(stamps)
         self.index.add(points(stamps, index))
         self.drift.add(drift)

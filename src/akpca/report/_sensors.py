@@ -19,7 +19,7 @@ class Sensors:
         self._monitor, self._columns = monitor, learned_by(monitor).columns
         self.names: list[str] = self._columns.monitored
         self.places = {name: i for i, name in enumerate(self.names)}
-        trained = replace(learned_by(monitor).watch.normal.anchors, states=())
+        trained = replace(learned_by(monitor).state.reference.modes, accepted=())
         self._units = trained.units
         # The training rows fit better than new ones do.
         optimism = max(trained.usual_distance / (trained.own_distance or np.inf), 1.0)
@@ -31,8 +31,8 @@ class Sensors:
 
         An expected angle is moved by whole turns, to lie near the actual one.
         """
-        actual, expected = self._columns.of(values), self._units.restored(predicted.astype(float))
-        is_angle = learned_by(self._monitor).watch.intake.angles.since <= rows[:, None]
+        actual, expected = self._columns.of(values), self._units.restore(predicted.astype(float))
+        is_angle = learned_by(self._monitor).state.intake.angles.since <= rows[:, None]
         if is_angle.any():
             near = np.where(np.isnan(actual), _TURN / 2, actual)
             expected -= is_angle * _TURN * np.round((expected - near) / _TURN)

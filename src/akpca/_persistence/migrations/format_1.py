@@ -5,7 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from akpca._persistence.migrations.format_1_forecast import calibrate_forecast
 from akpca._persistence.migrations.trees import Tree, pick
+
+_NEVER = 2.0**62
+_TYPICAL_INDEX = 0.5
 
 
 def from_format_1(kind: str, state: Tree) -> Tree:
@@ -87,33 +91,69 @@ def _baseline(learned: Tree, settings: Tree) -> Tree:
 def _monitor(learned: Tree, settings: Tree) -> Tree:
     old, first, columns = learned["watch"], learned["first"], learned["columns"]
     baseline, model = old["baseline"] or first, old["learner"]["model"]
+    names = [columns["names"][int(column)] for column in columns["kept"]]
+    width, zeros = len(first["centre"]), np.zeros(len(names))
     given = "false_alarm_rate", "smoothing", "kernel", "gamma", "n_components", "standardize"
+    recipe = pick(settings, *given, "limit") | pick(learned, "lags", "window")
+
+    trained = _restore(first, first["subspace"]["support"])
+    accepted = old["baseline"] and _restore(baseline, baseline["subspace"]["support"])
+    latest = _restore(baseline, old["learner"]["rows"]) if model or old["baseline"] else trained[:0]
+    anchors, window, twin = calibrate_forecast(trained, accepted, latest, recipe)
     learner = pick(old["learner"], "rows", "spread", "mean") | {
         "baseline": baseline,
         "size": min(learned["window"], 1000),
         "tracker": model and _adaptive(model["learned"], model["settings"])["tracker"],
     }
-    guard = {
-        name: baseline["centre"] + baseline["scale"] * rows for name, rows in old["guard"].items()
-    }
-    names = [columns["names"][int(column)] for column in columns["kept"]]
+    normal = {"recipe": recipe, "anchors": anchors, "learner": learner, "window": window}
+    normal |= {"n_offered": 0, "original": old["baseline"] and first, "accepted": None}
+
+    guard = {name: _restore(baseline, rows) for name, rows in old["guard"].items()}
     policy = {"n_calm": 0, "is_announced": old["log"]["n_alarms"] > 0, "is_escalated": False}
-    watch = pick(old, "n_rows", "is_frozen", "memory", "recent", last_rows="lags") | {
-        "recipe": pick(settings, *given, "limit") | pick(learned, "lags", "window"),
-        "learner": learner,
-        "original": old["baseline"] and first,
+    strays = {"errors": np.zeros((7, len(names))), "record": 0.0, "out": []}
+    levels = dict.fromkeys(("forecast", "anchored_place", "anchored_forecast"), _TYPICAL_INDEX)
+    watch = pick(old, "n_rows", "is_frozen", "recent") | {
+        "n_variables": len(names),
+        "width": width,
+        "intake": _intake(old["lags"], trained[:, : len(names)], learned["window"]),
+        "normal": normal,
+        "twin": twin,
+        "strays": strays | dict.fromkeys(("newest", "newer", "standing"), zeros),
+        "drift": {"average": anchors["training"]["mean"], "announced": zeros},
+        "levels": levels | {"place": old["memory"]},
+        "profile": zeros,
         "guard": guard | {"level": old["learner"]["strain"]},
         "log": _log(old["log"], names),
         "policy": pick(old["log"], "n_alarms", "n_quiet") | policy,
+        "recall": {"episodes": [], "faults": []},
+        "recent_numbers": list(range(old["n_rows"] - len(old["recent"]), old["n_rows"])),
+        "is_known_fault": False,
     }
-    width = len(first["centre"])
+    watch |= dict.fromkeys(("index", "surprise", "accepted_at", "alarmed_until"), 0)
     ledger: Tree = dict.fromkeys(("asset", "running", "position")) | {"unwritten": [], "unsent": []}
     added = {"set_aside": np.zeros(0), "place_width": width, "training": None, "ledger": ledger}
     return {"columns": columns, "watch": watch} | added
 
 
+def _restore(baseline: Tree, rows: np.ndarray) -> np.ndarray:
+    return baseline["centre"] + baseline["scale"] * rows
+
+
+def _intake(last_rows: np.ndarray, sample: np.ndarray, n_trained: int) -> Tree:
+    """No column is an angle. A sensor has frozen after 10 times its longest rest in training."""
+    zeros, patience = np.zeros(sample.shape[1]), []
+    for column in sample.T:
+        rests = np.diff(np.flatnonzero(np.diff(column, prepend=np.nan, append=np.nan)))
+        longest = rests.max() * max(n_trained / len(sample), 1)
+        patience.append(max(10 * longest, 50.0) if len(rests) > 1 else _NEVER)
+    health = {"patience": np.array(patience), "gap_patience": zeros + 50, "allowances": []}
+    health |= {"last_values": zeros + np.nan, "n_repeats": zeros, "n_missing": zeros}
+    angles = {"longest_step": zeros, "middle": zeros, "since": zeros + _NEVER, "n_rows": 0}
+    return {"last_rows": last_rows, "health": health, "angles": angles}
+
+
 def _log(old: Tree, names: list[str]) -> Tree:
-    """Every alarm was a call then. What the sensors read was not kept."""
+    """Every alarm was an alert then. What the sensors read was not kept."""
     events, timeless = [], {"start_time": None, "end_time": None}
     for number, event in enumerate(old["closed"]):
         unknown = [None] * len(event["variables"])

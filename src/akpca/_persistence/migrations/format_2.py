@@ -16,7 +16,9 @@ def from_format_2(kind: str, state: Tree) -> Tree:
     old = learned["watch"]
     log = old["log"] | {"timeline": _timeline(old), "emitter": _emitter(old)}
     columns = {"schema": _schema(state), "kept": learned["columns"]["kept"]}
-    monitor = learned | {"columns": columns, "watch": old | {"log": log}}
+    twin = old["twin"] | {"units": old["normal"]["anchors"]["units"]}
+    watch = old | {"log": log, "normal": _normal(old["normal"]), "twin": twin}
+    monitor = learned | {"columns": columns, "watch": watch}
     return state | {"learned": monitor, "checkpoint": checkpoint_from_format_2(learned)}
 
 
@@ -25,13 +27,12 @@ def _schema(state: Tree) -> Tree:
     learned = state["learned"]
     names = learned["columns"]["names"]
     roles = ["sensor"] * len(names)
-    if intake := learned["watch"].get("intake"):
-        angles = intake["angles"]
-        for i, column in enumerate(learned["columns"]["kept"].astype(int)):
-            if angles["since"][i] < 0:
-                roles[column] = "angle"
-            elif angles["longest_step"][i] > 0:
-                roles[column] = "possible angle"
+    angles = learned["watch"]["intake"]["angles"]
+    for i, column in enumerate(learned["columns"]["kept"].astype(int)):
+        if angles["since"][i] < 0:
+            roles[column] = "angle"
+        elif angles["longest_step"][i] > 0:
+            roles[column] = "possible angle"
     cell_units = state["columns"]["units"] or [""] * len(names)
     columns = [
         {"name": name, "role": role, "unit": "", "cell_unit": cell_unit}
@@ -39,6 +40,28 @@ def _schema(state: Tree) -> Tree:
     ]
     has_names = state["columns"]["labels"] is not None
     return {"columns": columns, "labels": [], "extras": [], "has_names": has_names}
+
+
+def _normal(old: Tree) -> Tree:
+    """A monitor that began in format 1 may have widened scales, and two trained charts."""
+    learner, anchors, first = old["learner"], old["anchors"], old["original"]
+    spread, tracker = learner["spread"], learner["tracker"]
+    if tracker and (spread != 1).any():  # its rows were divided by these, which its kernel now does
+        window = tracker["window"]
+        kernel = window["kernel"] | {"offset": 0 * spread, "scale": spread}
+        window = window | {"kernel": kernel, "rows": window["rows"] * spread}
+        old = old | {"learner": learner | {"tracker": tracker | {"window": window}}}
+    if first:  # its chart was replaced at a re-baseline, so the first one's rows become a mode
+        mode = {
+            "events": [],
+            "origin": "person",
+            "shift": 0 * anchors["training"]["mean"],
+            "widening": 0 * anchors["training"]["covariance"],
+            "rows": first["centre"] + first["scale"] * first["subspace"]["support"],
+            "profile": 0 * anchors["units"]["centre"],
+        }
+        old = old | {"anchors": anchors | {"states": [mode, *anchors["states"]]}, "accepted": None}
+    return old
 
 
 def _timeline(watch: Tree) -> Tree:

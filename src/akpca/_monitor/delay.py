@@ -1,11 +1,14 @@
-"""The learning guard: a row is learned only once the rows after it have stayed quiet too."""
+"""A fault begins before it is seen, so a row is learned only if the rows after it stay quiet."""
 
 from dataclasses import dataclass, field
 from typing import Annotated
 
+import numpy as np
+
 from akpca._base.arrays import Floats
 from akpca._base.constraints import NOT_NEGATIVE, Mark
 from akpca._monitor import tuning
+from akpca._monitor.detectors.reference import ReferenceModel
 
 GappyRows = list[Annotated[Floats, "width", Mark.GAPS]]
 
@@ -14,20 +17,20 @@ _POOR_FIT = 0.125  # of the way from a typical index to the limit: about one sta
 
 
 @dataclass(eq=False)
-class Guard:
+class LearningDelay:
     queue: GappyRows = field(default_factory=list)
-    released: GappyRows = field(default_factory=list)  # for the caller to learn and clear
+    released: GappyRows = field(default_factory=list)  # they have waited long enough
     level: Annotated[float, NOT_NEGATIVE] = 0.0  # the mean index of the latest queued rows
 
-    def copy(self) -> "Guard":
-        return Guard(list(self.queue), list(self.released), self.level)
+    def copy(self) -> "LearningDelay":
+        return LearningDelay(list(self.queue), list(self.released), self.level)
 
     @property
     def is_releasing(self) -> bool:
         return len(self.queue) >= tuning.DELAY
 
-    def admits(self, row: Floats, index: float, is_learnable: bool) -> bool:
-        """Queue a quiet row. A loud one empties the queue, where its fault may have begun."""
+    def offer(self, row: Floats, index: float, is_learnable: bool) -> bool:
+        """Returns whether the row was queued. One with a high index empties the queue."""
         if index > tuning.GATE:
             self.withdraw()
             return False
@@ -41,9 +44,14 @@ class Guard:
     def withdraw(self) -> None:
         self.queue.clear()
 
-    def is_due(self, typical: float, window: int, n_components: int) -> bool:
+    def is_due(self, reference: ReferenceModel) -> bool:
         """Learn promptly while normal rows fit badly. While they fit, larger batches cost less."""
+        typical, window = min(1 / reference.limit, 1.0), reference.recipe.window
         batch = min(max(window // 20, 25), 1000)
         if self.level <= typical + _POOR_FIT * (1 - typical):
-            batch = max(batch, min(5 * n_components, window))
+            batch = max(batch, min(5 * reference.adaptive_chart.rank, window))
         return len(self.released) >= batch
+
+    def take(self) -> Floats:
+        rows, self.released = self.released, []
+        return np.array(rows)

@@ -4,16 +4,16 @@ import numpy as np
 
 from akpca._base.arrays import Flags, Floats
 from akpca._monitor import tuning
-from akpca._monitor.limits import moving_average
-from akpca._monitor.rows import gross_outliers, survey
+from akpca._monitor.detectors.limits import moving_average
+from akpca._monitor.rows import find_gross_outliers, survey
 
 
-def obviously_dirty(rows: Floats) -> tuple[Flags, Flags]:
-    """The rows that need no model to be seen for what they are, and the wild values among them."""
+def find_dirty_rows(rows: Floats) -> tuple[Flags, Flags]:
+    """The rows that are abnormal even without a model, and the wild values in them."""
     is_idle = _unless_most(_idle_rows(rows))
     active = np.where(is_idle[:, None], np.nan, rows) if is_idle.any() else rows
     spans = _spans_out(active)
-    is_wild = gross_outliers(active) | (spans > tuning.ABSURD_SPANS)
+    is_wild = find_gross_outliers(active) | (spans > tuning.ABSURD_SPANS)
     is_far = (spans > tuning.FAR_SPANS).mean(axis=1) >= tuning.FAR_SHARE
     is_dirty = is_idle | is_far | is_wild.any(axis=1)
     return (is_dirty if _unless_most(is_dirty).any() else is_idle), is_wild
@@ -29,12 +29,12 @@ def _idle_rows(rows: Floats) -> Flags:
     is_same = (rows[1:] == rows[:-1]) | (np.isnan(rows[1:]) & np.isnan(rows[:-1]))
     runs = np.cumsum(np.append(False, ~is_same.all(axis=1)))
     lengths = np.bincount(runs)
-    # Where every value is held for a while, holding is how the sensors work.
+    # Relative to the usual run, since slow sensors repeat their values all the time.
     longest = tuning.IDLE_ROWS * np.median(lengths)
     return (lengths[runs] >= longest) & ~np.isnan(rows).all(axis=1)
 
 
-def dirty_stretches(index: Floats, smoothing: float) -> Flags:
+def find_dirty_stretches(index: Floats, smoothing: float) -> Flags:
     """Where an out-of-sample index is far above its usual level, smoothed from either side."""
     usual = float(np.median(index))
     forwards = moving_average(index, smoothing, usual)

@@ -1,4 +1,8 @@
-"""Standing in for missing values in the place chart's standardised rows."""
+"""Filling gaps for the T²/SPE chart from the most similar training row, the donor.
+
+The forecast chart fills them by regression alone. That will not do here: if normal rows lie on a
+ring, the regression gives its empty centre, and the gap raises an alarm.
+"""
 
 import numpy as np
 
@@ -9,8 +13,8 @@ _STACK_CELLS = 2**20
 _BLOCK_ROWS = 128
 
 
-class Filler:
-    """Predicts the gaps of a row from its other values, after complete rows, the donors."""
+class Donors:
+    """Standardised rows without gaps."""
 
     def __init__(self, donors: Floats) -> None:
         self._mean = donors.mean(axis=0)
@@ -18,25 +22,32 @@ class Filler:
         self._squares = self._donors**2
         self._loadings = _loadings(self._donors)
 
-    def lifelike(self, rows: Floats, *, among_donors: bool = False) -> Floats:
-        """Fill from the nearest donor, corrected by ridge regression on the values present.
+    def fill_gaps(self, rows: Floats, *, among_donors: bool = False) -> Floats:
+        """From the nearest donor, corrected by a ridge regression on the values that are present.
 
-        This follows a curved process, and keeps the scatter that a regression alone would lose:
-        a model that learned expected values would alarm when the sensor came back.
+        With `among_donors`, a row may be a donor itself, and must not be its own.
         """
         present = ~np.isnan(rows)
         known = np.where(present, rows - self._mean, 0.0)
         distances = present.astype(float) @ self._squares.T - 2 * (known @ self._donors.T)
         if among_donors:
             distances[distances + (known * known).sum(axis=1, keepdims=True) < 1e-9] = np.inf
-        return self._regressed(rows, self._mean + self._donors[distances.argmin(axis=1)])
+        return self._regress(rows, self._mean + self._donors[distances.argmin(axis=1)])
 
-    def surprises(self, row: Floats, columns: Indices) -> Floats:
+    def fill_many(self, rows: Floats, *, among_donors: bool = False) -> Floats:
+        """The same for any number of rows, in bounded memory."""
+        rows = rows.copy()
+        gappy = np.flatnonzero(np.isnan(rows).any(axis=1))
+        for span in spans(len(gappy), _BLOCK_ROWS):
+            rows[gappy[span]] = self.fill_gaps(rows[gappy[span]], among_donors=among_donors)
+        return rows
+
+    def residuals(self, row: Floats, columns: Indices) -> Floats:
         """For each set of `columns`, how far a complete row is from what the rest of it expects."""
         pull = self._times_precision(row - self._mean)
-        return self._solved(columns, pull[columns])
+        return self._solve(columns, pull[columns])
 
-    def _regressed(self, rows: Floats, origins: Floats) -> Floats:
+    def _regress(self, rows: Floats, origins: Floats) -> Floats:
         gaps = np.isnan(rows)
         pulls = self._times_precision(np.where(gaps, 0.0, rows - origins))
         filled = np.where(gaps, origins, rows)
@@ -45,13 +56,13 @@ class Filler:
             members = np.flatnonzero(counts == count)
             columns = np.nonzero(gaps[members])[1].reshape(-1, count)
             cells = members[:, None], columns
-            filled[cells] -= self._solved(columns, pulls[cells])
+            filled[cells] -= self._solve(columns, pulls[cells])
         return filled
 
     def _times_precision(self, rows: Floats) -> Floats:
         return rows - (rows @ self._loadings) @ self._loadings.T
 
-    def _solved(self, columns: Indices, pulls: Floats) -> Floats:
+    def _solve(self, columns: Indices, pulls: Floats) -> Floats:
         """Solve with the precision matrix's block for each row of `columns`."""
         count, rank = columns.shape[1], self._loadings.shape[1]
         solutions = np.empty_like(pulls)
@@ -77,16 +88,7 @@ def _loadings(centred: Floats) -> Floats:
     return np.ascontiguousarray(loadings)
 
 
-def completed(rows: Floats, filler: Filler, *, among_donors: bool = False) -> Floats:
-    """Any number of rows, filled in a lifelike way."""
-    rows = rows.copy()
-    gappy = np.flatnonzero(np.isnan(rows).any(axis=1))
-    for span in spans(len(gappy), _BLOCK_ROWS):
-        rows[gappy[span]] = filler.lifelike(rows[gappy[span]], among_donors=among_donors)
-    return rows
-
-
-def self_completed(rows: Floats) -> Floats:
+def fill_from_each_other(rows: Floats) -> Floats:
     """Fill training rows from each other, starting from random values of the same column."""
     gaps = np.isnan(rows)
     if not gaps.any():
@@ -96,5 +98,5 @@ def self_completed(rows: Floats) -> Floats:
     for column, missing in zip(filled.T, gaps.T, strict=True):
         column[missing] = 0.0 if missing.all() else random.choice(column[~missing], missing.sum())
     for _ in range(_TRAINING_ROUNDS):
-        filled = completed(rows, Filler(filled), among_donors=True)
+        filled = Donors(filled).fill_many(rows, among_donors=True)
     return filled

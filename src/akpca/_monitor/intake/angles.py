@@ -18,13 +18,13 @@ _NOT_YET = 2.0**62
 class Angles:
     """A possible angle becomes one once it is seen to cross north smoothly."""
 
-    longest_step: Annotated[Floats, "variables", NOT_NEGATIVE]  # 0 where it cannot be one
-    middle: Annotated[Floats, "variables"]
-    since: Annotated[Floats, "variables"]
+    longest_step: Annotated[Floats, "variables", NOT_NEGATIVE]  # over north; 0 for others
+    middle: Annotated[Floats, "variables"]  # the mean direction in training
+    since: Annotated[Floats, "variables"]  # the row from which it is an angle
     n_rows: Count = 0
 
     @classmethod
-    def for_training(cls, rows: Floats, roles: list[Role]) -> Self:
+    def train(cls, rows: Floats, roles: list[Role]) -> Self:
         """A possible angle may have crossed north, or left the circle, in these rows already."""
         given = np.array(roles)
         is_open = given == Role.POSSIBLE_ANGLE
@@ -35,12 +35,8 @@ class Angles:
         middle = np.degrees(np.angle(np.nansum(np.exp(1j * radians), axis=0))) % TURN
         return cls(longest_crossing(rows) * is_possible, middle, np.where(is_angle, -1.0, _NOT_YET))
 
-    @classmethod
-    def none(cls, n_variables: int) -> Self:
-        return cls(np.zeros(n_variables), np.zeros(n_variables), np.full(n_variables, _NOT_YET))
-
-    def after(self, stream: Floats) -> tuple[Self, NDArray[np.bool_]]:
-        """And for each value whether it is an angle. The first row of `stream` is not new."""
+    def advance(self, stream: Floats) -> tuple[Self, NDArray[np.bool_]]:
+        """Also returns which values are angles. The first row of `stream` is not new."""
         crossings, rows = crosses_north(stream, self.longest_step), stream[1:]
         first = np.where(crossings.any(axis=0), self.n_rows + crossings.argmax(axis=0), _NOT_YET)
         since = np.minimum(self.since, first)
@@ -51,8 +47,8 @@ class Angles:
     def known(self) -> NDArray[np.bool_]:
         return self.since < _NOT_YET
 
-    def unwound(self, rows: Floats, is_angle: NDArray[np.bool_]) -> Floats:
-        """Rows with their lags: each angle near its middle, and its lags near itself."""
+    def unwrap(self, rows: Floats, is_angle: NDArray[np.bool_]) -> Floats:
+        """Add whole turns, so that each angle is near its middle, and its lags are near it."""
         if not is_angle.any():
             return rows
         values = rows.reshape(len(rows), -1, len(self.middle))
@@ -61,7 +57,7 @@ class Angles:
         is_wound = np.atleast_2d(is_angle)[:, None] & (values >= -TURN / 2) & (values <= TURN)
         return np.where(is_wound, unwound, values).reshape(rows.shape)
 
-    def wound(self, rows: Floats, at_row: float = np.inf) -> Floats:
+    def wrap(self, rows: Floats, at_row: float = np.inf) -> Floats:
         return np.where(self.known & (self.since <= at_row), rows % TURN, rows)
 
 

@@ -1,4 +1,4 @@
-"""The place chart: kernel PCA, which says whether a row is somewhere that normal rows go."""
+"""The T²/SPE chart: kernel PCA, which says whether a row lies where normal rows do."""
 
 from dataclasses import dataclass, replace
 from typing import Annotated, NamedTuple
@@ -11,10 +11,10 @@ from akpca._core.exact import exact_subspace
 from akpca._core.kernels import Kernel, KernelRecipe
 from akpca._core.subspace import Projection, Subspace
 from akpca._monitor import tuning
-from akpca._monitor.gaps import Filler, completed, self_completed
-from akpca._monitor.limits import Tail, without_glitches
+from akpca._monitor.detectors.donors import Donors, fill_from_each_other
+from akpca._monitor.detectors.limits import Tail, cap_glitches
 from akpca._monitor.recipe import Recipe
-from akpca._monitor.rows import even_sample, folds
+from akpca._monitor.rows import even_sample, split_folds
 
 _LARGEST_DEVIATION = 1e9  # further out is no more alarming, and a polynomial would overflow
 _T2_WEIGHT = 0.25  # the lesser part: under a narrow kernel, T² falls for a large fault
@@ -23,8 +23,8 @@ _WIDTH_ROWS, _MIDPOINTS = 500, 500
 
 
 @dataclass(frozen=True, eq=False)
-class Baseline:
-    """A fixed model. It reads as many of a row's values and lags as it has a centre for."""
+class KernelChart:
+    """It does not learn. It reads the first `len(centre)` values of a row with its lags."""
 
     centre: Annotated[Floats, "features"]
     scale: Annotated[Floats, "features", POSITIVE]
@@ -33,10 +33,10 @@ class Baseline:
     spe_mean: Annotated[float, POSITIVE]
     limit: Annotated[float, POSITIVE]
 
-    def standardised(self, rows: Floats) -> Floats:
-        return _standardised(rows[:, : len(self.centre)], self.centre, self.scale)
+    def standardise(self, rows: Floats) -> Floats:
+        return _standardise(rows[:, : len(self.centre)], self.centre, self.scale)
 
-    def restored(self, points: Floats) -> Floats:
+    def restore(self, points: Floats) -> Floats:
         return self.centre + self.scale * points
 
     def index(self, projection: Projection) -> Floats:
@@ -46,22 +46,22 @@ class Baseline:
 
     @property
     def is_blind(self) -> bool:
-        """Whether the index, which a kernel with a width bounds, stays under the limit far away."""
+        """Under a radial kernel the index has a ceiling, which may lie below the limit."""
         if not self.subspace.kernel.is_radial:
             return False
         far = self.subspace.project(np.full((1, len(self.centre)), _LARGEST_DEVIATION))
         return bool(self.index(far)[0] <= 1)
 
-    def also_of(self, rows: Floats) -> "Baseline":
-        """Of its own rows and these, with the components that leave as little unexplained."""
+    def extend(self, rows: Floats) -> "KernelChart":
+        """A chart of its own rows and these, which leaves no more variance unexplained."""
         own, half = self.subspace, tuning.MAX_SUPPORT // 2
         kept = own.support[even_sample(np.arange(len(own.support)), half)]
-        added = self.standardised(rows[even_sample(np.arange(len(rows)), half)])
+        added = self.standardise(rows[even_sample(np.arange(len(rows)), half)])
         least, unexplained = len(own.variances), own.total_variance - own.variances.sum()
         most = max(least, _MAX_SHARE_COMPONENTS)
         full = exact_subspace(own.kernel, np.vstack([kept, added]), most)
         count = max(least, _count_for(full, full.total_variance - unexplained))
-        return replace(self, subspace=_leading(full, count), t2_mean=self.t2_mean * count / least)
+        return replace(self, subspace=_truncate(full, count), t2_mean=self.t2_mean * count / least)
 
 
 class Sample(NamedTuple):
@@ -71,41 +71,41 @@ class Sample(NamedTuple):
     positions: Indices
 
 
-def calibrate_place(
+def calibrate_kernel_chart(
     centre: Floats, scale: Floats, support: Sample, probes: Sample, recipe: Recipe
-) -> Baseline:
-    support = support._replace(rows=self_completed(_standardised(support.rows, centre, scale)))
-    probes = probes._replace(rows=_standardised(probes.rows, centre, scale))
+) -> KernelChart:
+    support = support._replace(rows=fill_from_each_other(_standardise(support.rows, centre, scale)))
+    probes = probes._replace(rows=_standardise(probes.rows, centre, scale))
     if np.isnan(probes.rows).any():
-        probes.rows[:] = completed(probes.rows, Filler(support.rows), among_donors=True)
+        probes.rows[:] = Donors(support.rows).fill_many(probes.rows, among_donors=True)
     kernel, is_wide = _choose_kernel(support.rows, recipe)
-    subspace = _model(kernel, support.rows, recipe.n_components)
+    subspace = _fit_subspace(kernel, support.rows, recipe.n_components)
 
     parts = []
-    for fold, is_apart in folds(probes.positions, support.positions, recipe.lags):
+    for fold, is_apart in split_folds(probes.positions, support.positions, recipe.lags):
         model = exact_subspace(kernel, support.rows[is_apart], len(subspace.variances))
         parts.append(model.project(probes.rows[fold]))
     scores, t2, spe = map(np.concatenate, zip(*parts, strict=True))
-    held_out = Projection(scores, without_glitches(t2), without_glitches(spe))
-    baseline = Baseline(centre, scale, subspace, *_means(held_out, subspace), limit=1.0)
-    tail = Tail.of(baseline.index(held_out), recipe.smoothing)
+    held_out = Projection(scores, cap_glitches(t2), cap_glitches(spe))
+    chart = KernelChart(centre, scale, subspace, *_means(held_out, subspace), limit=1.0)
+    tail = Tail.of(chart.index(held_out), recipe.smoothing)
     limit = recipe.limit or tail.limit(recipe.false_alarm_rate, recipe.smoothing)
-    if not recipe.shapes_place:
+    if not recipe.has_custom_kernel:
         limit *= tuning.WIDE_MARGIN if is_wide else tuning.NARROW_MARGIN
-    return replace(baseline, limit=float(limit))
+    return replace(chart, limit=float(limit))
 
 
-def _standardised(rows: Floats, centre: Floats, scale: Floats) -> Floats:
+def _standardise(rows: Floats, centre: Floats, scale: Floats) -> Floats:
     deviations = (rows - centre) / scale
     return np.minimum(np.maximum(deviations, -_LARGEST_DEVIATION), _LARGEST_DEVIATION)
 
 
-def _model(kernel: Kernel, rows: Floats, wanted: int | float) -> Subspace:
+def _fit_subspace(kernel: Kernel, rows: Floats, wanted: int | float) -> Subspace:
     """Exact kernel PCA. A share of the variance gets no more components than the rows support."""
     if isinstance(wanted, int):
         return exact_subspace(kernel, rows, wanted)
     full = exact_subspace(kernel, rows, min(len(rows) // 4, _MAX_SHARE_COMPONENTS))
-    return _leading(full, _count_for(full, wanted * full.total_variance))
+    return _truncate(full, _count_for(full, wanted * full.total_variance))
 
 
 def _count_for(full: Subspace, variance: float) -> int:
@@ -113,7 +113,7 @@ def _count_for(full: Subspace, variance: float) -> int:
     return max(1, min(int(needed), full.rank))
 
 
-def _leading(full: Subspace, count: int) -> Subspace:
+def _truncate(full: Subspace, count: int) -> Subspace:
     return replace(
         full,
         coefficients=full.coefficients[:, :count].copy(),
@@ -123,16 +123,16 @@ def _leading(full: Subspace, count: int) -> Subspace:
 
 
 def _means(normal: Projection, subspace: Subspace) -> tuple[float, float]:
-    """Of T² and SPE. Where the components explain all, SPE is rounding and must not count."""
+    """Of T² and SPE. If the components explain everything, SPE is rounding and must not count."""
     least_spe = 1e-9 * subspace.total_variance or 1e-3
     return max(float(normal.t2.mean()), 1e-3), max(float(normal.spe.mean()), least_spe)
 
 
 def _choose_kernel(rows: Floats, recipe: Recipe) -> tuple[Kernel, bool]:
-    """The kernel, and whether it is wide because the normal region has no hollow.
+    """Returns the kernel, and whether it is the widest because no narrower one sees more.
 
-    Half way between two normal rows lies another, unless the region is curved or in pieces. Only
-    then does a narrow kernel see more, and wide ones extrapolate best as a process drifts.
+    The midpoint of two normal rows is normal too, unless normal rows lie on a curve or in
+    clusters. Only then is a narrow kernel of use. Otherwise a wide one copes best with drift.
     """
     kind = Kernel.class_of(recipe.kernel)
     if recipe.gamma is not None or not kind.is_radial:
@@ -146,9 +146,9 @@ def _choose_kernel(rows: Floats, recipe: Recipe) -> tuple[Kernel, bool]:
     midpoints = np.random.default_rng(0).choice(rows, (2, _MIDPOINTS)).mean(axis=0)
     refused = np.zeros(len(kernels))
     for i, kernel in enumerate(kernels):
-        subspace = _model(kernel, known, recipe.n_components)
+        subspace = _fit_subspace(kernel, known, recipe.n_components)
         normal = subspace.project(real)
-        trial = Baseline(rows[0], rows[0], subspace, *_means(normal, subspace), limit=1.0)
+        trial = KernelChart(rows[0], rows[0], subspace, *_means(normal, subspace), limit=1.0)
         trial = replace(trial, limit=float(np.quantile(trial.index(normal), 0.99)) or 1.0)
         if not trial.is_blind:
             refused[i] = np.mean(trial.index(subspace.project(midpoints)) > 1)

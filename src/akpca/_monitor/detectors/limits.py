@@ -10,25 +10,26 @@ from akpca._base.arrays import Floats
 from akpca._base.constraints import NOT_NEGATIVE, Within
 from akpca._monitor import tuning
 
-_LARGEST_MEMORY = 4.0  # in limits
+_CAP = 4.0  # times the limit
 _FEWEST_INDEPENDENT = 30
 _HEAVY_TAIL = 1.4  # the index of a curved process is more skewed than that of a Gaussian one
 
 
-def smoothed(memory: float, index: float, weight: float) -> tuple[float, float]:
-    """One step of the moving average, and what it carries to the next row.
+def smooth(average: float, index: float, weight: float) -> tuple[float, float]:
+    """One step of a moving average. Returns its value, and what it carries to the next row.
 
-    A spike counts in full at once but is remembered as a modest one, so that its alarm ends soon.
+    A value counts in full for its own row. It is capped before it is carried on, so one spike
+    raises an alarm for a few rows and not for hundreds.
     """
-    past = (1 - weight) * memory
-    return past + weight * index, past + weight * min(index, _LARGEST_MEMORY)
+    past = (1 - weight) * average
+    return past + weight * index, past + weight * min(index, _CAP)
 
 
 def moving_average(index: Floats, weight: float, start: float) -> Floats:
     return lfilter([weight], [1, weight - 1], index - start) + start
 
 
-def without_glitches(values: Floats) -> Floats:
+def cap_glitches(values: Floats) -> Floats:
     """A few wild rows in training must not lift the limit above real faults."""
     return np.minimum(values, 3 * np.quantile(values, 0.99) or np.inf)
 

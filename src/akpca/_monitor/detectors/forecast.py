@@ -1,8 +1,8 @@
-"""The forecast chart: how far a row is from what the rows before it foretell.
+"""The forecast chart: how far a row is from what the rows before it, its lags, predict.
 
 A row and its lags are one Gaussian vector. The first rows of its precision matrix give the row's
-innovation, so a sensor that wanders slowly is judged by its steps. Sensors are forecast in groups
-of related ones, which keeps the cost linear in their number. Most tables are one group.
+innovation: its whitened prediction error. So a sensor that wanders slowly is judged by its steps.
+Related sensors are forecast in groups, which keeps the cost linear. Most tables are one group.
 
 A `grouped` array has the shape (groups, rows, values), with the values lag by lag, newest first.
 """
@@ -20,10 +20,10 @@ from akpca._base.constraints import POSITIVE, Within, require
 from akpca._monitor import tuning
 
 _STACK_CELLS = 2**20
-# Drawn values add a little less than the full scatter, or a dead sensor's would grow for ever.
+# Of the full scatter, for drawn values. At 1, a dead sensor's variance would grow for ever.
 _SCATTER = 0.95
 _MOST_CULPRITS = 8
-_CHANCE_DROP = 7.0  # in the distance, that freeing one more value gives about once in a hundred
+_CHANCE_DROP = 7.0  # in the distance; freeing one more value gives it by chance once in 100 times
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,12 +37,12 @@ class Units:
     groups: Annotated[Indices, "groups", "members", Within(0)]
 
     @classmethod
-    def for_rows(cls, rows: Floats, centre: Floats, scale: Floats, lags: int) -> Self:
+    def train(cls, rows: Floats, centre: Floats, scale: Floats, lags: int) -> Self:
         n_sensors = len(centre)
         n_groups = -(-n_sensors // max(tuning.GROUP_WIDTH // (lags + 1), 1))
         groups = np.full((n_groups, -(-n_sensors // n_groups)), n_sensors)
         deviations = np.nan_to_num((rows - centre) / scale)
-        points = np.tanh(deviations / 3)  # no spike decides a group
+        points = np.tanh(deviations / 3)  # so that no spike decides a group
         left = np.arange(n_sensors)
         for group in groups:
             likeness = np.abs(points[:, left[:1]].T @ points[:, left]).sum(axis=0)
@@ -50,27 +50,31 @@ class Units:
             group[: len(chosen)], left = chosen, np.setdiff1d(left, chosen)
         return cls(centre, scale, tuning.KNEE + np.abs(deviations).max(axis=0), groups)
 
-    def grouped(self, rows: Floats) -> Floats:
+    @property
+    def n_members(self) -> int:
+        return self.groups.shape[1]
+
+    def group(self, rows: Floats) -> Floats:
         n_sensors = len(self.centre)
         values = np.zeros((len(rows), rows.shape[1] // n_sensors, n_sensors + 1))
         deviations = (rows.reshape(values[..., :-1].shape) - self.centre) / self.scale
-        if (np.abs(deviations) > self.knee).any():  # or one wild value would drown a covariance
+        if (np.abs(deviations) > self.knee).any():  # one wild value must not swamp a covariance
             growth = 1 + np.log(np.maximum(np.abs(deviations) / self.knee, 1.0))
             deviations = np.clip(deviations, -self.knee, self.knee) * growth
         values[..., :-1] = deviations
         by_group = values[:, :, self.groups].transpose(2, 0, 1, 3)
-        width = values.shape[1] * self.groups.shape[1]
+        width = values.shape[1] * self.n_members
         return np.ascontiguousarray(by_group).reshape(len(self.groups), len(rows), width)
 
     def by_sensor(self, values: Floats) -> Floats:
         """From (groups, rows, members) to (rows, sensors)."""
         return values.transpose(1, 0, 2).reshape(values.shape[1], self.groups.size)[:, self._places]
 
-    def ungrouped(self, grouped: Floats) -> Floats:
-        by_lag = np.split(grouped, grouped.shape[2] // self.groups.shape[1], axis=2)
-        return np.hstack([self.restored(self.by_sensor(values)) for values in by_lag])
+    def ungroup(self, grouped: Floats) -> Floats:
+        by_lag = np.split(grouped, grouped.shape[2] // self.n_members, axis=2)
+        return np.hstack([self.restore(self.by_sensor(values)) for values in by_lag])
 
-    def restored(self, deviations: Floats) -> Floats:
+    def restore(self, deviations: Floats) -> Floats:
         """From (rows, sensors) of deviations to the user's units."""
         excess = np.clip(np.abs(deviations) / self.knee - 1, 0.0, 460.0)  # e⁴⁶⁰ is past any value
         bounded = np.clip(deviations, -self.knee, self.knee)
@@ -101,7 +105,7 @@ class Moments(NamedTuple):
         gap = self.mean - origin
         return self.covariance + gap[:, :, None] * gap[:, None, :]
 
-    def pooled(self, other: "Moments", share: float) -> "Moments":
+    def pool(self, other: "Moments", share: float) -> "Moments":
         """With `other` as this share of the rows. A negative share takes its rows out."""
         gap = other.mean - self.mean
         covariance = share * (1 - share) * gap[:, :, None] * gap[:, None, :]
@@ -111,7 +115,7 @@ class Moments(NamedTuple):
 
 
 class Repairs(NamedTuple):
-    """What putting each sensor right, with its lags, would do. Of shape (groups, rows, members)."""
+    """What giving each sensor its expected values would do. Of shape (groups, rows, members)."""
 
     errors: Floats  # the value less what the other sensors expect of it, in deviations
     drops: Floats  # in the distance of the row with its lags
@@ -121,7 +125,7 @@ class Forecast:
     def __init__(self, moments: Moments, n_members: int) -> None:
         width = moments.mean.shape[1]
         self.mean, self.covariance = moments.mean[:, None], moments.covariance
-        self._blunted: dict[float, Forecast] = {}
+        self._regularized: dict[float, Forecast] = {}
         self._precision = np.array([_inverse(covariance) for covariance in self.covariance])
         self._columns = np.arange(width).reshape(-1, n_members).T  # of each sensor
         # Symmetric whitening, so that each entry of an innovation belongs to one sensor.
@@ -130,25 +134,27 @@ class Forecast:
         self._whitening = np.ascontiguousarray(self._precision[:, :, :n_members] @ root)
 
     @classmethod
-    def of(cls, moments: Moments, n_members: int, offset: float, n_rows: int) -> "Forecast":
+    def of(cls, moments: Moments, n_members: int, bias: float, n_rows: int) -> "Forecast":
         width = moments.mean.shape[1]
         # With few rows, most directions have shown no variance only by chance.
         ridge = tuning.RIDGE + 0.1 * max(width / n_rows - 0.5, 0.0)
         covariance = moments.covariance + ridge * np.eye(width)
-        if offset:
-            covariance += offset * np.tile(np.eye(n_members), (width // n_members,) * 2)
+        if bias:
+            covariance += bias * np.tile(np.eye(n_members), (width // n_members,) * 2)
         return cls(Moments(moments.mean, covariance), n_members)
 
-    def blunted_for(self, row: Floats) -> "Forecast":
-        """A large fault bends every tight relation a little, and those would take the blame."""
-        wanted = np.clip(tuning.BLUNTING * np.mean((row - self.mean) ** 2), tuning.RIDGE, 1.0)
-        ridge = float(4.0 ** np.ceil(np.log(wanted) / np.log(4)))  # few, so that they can be kept
-        if ridge not in self._blunted:
+    def regularize_for(self, row: Floats) -> "Forecast":
+        """With a larger ridge, or a large fault would seem to come from tightly related sensors."""
+        wanted = np.clip(
+            tuning.CONTRIBUTION_RIDGE * np.mean((row - self.mean) ** 2), tuning.RIDGE, 1.0
+        )
+        ridge = float(4.0 ** np.ceil(np.log(wanted) / np.log(4)))  # few values, for the cache
+        if ridge not in self._regularized:
             covariance = self.covariance + ridge * np.eye(self.mean.shape[2])
-            self._blunted[ridge] = Forecast(
+            self._regularized[ridge] = Forecast(
                 Moments(self.mean[:, 0], covariance), len(self._columns)
             )
-        return self._blunted[ridge]
+        return self._regularized[ridge]
 
     def innovations(self, grouped: Floats) -> Floats:
         """Of complete rows. Their squares add up to the Mahalanobis distance from the forecast."""
@@ -175,25 +181,25 @@ class Forecast:
         """As in `repairs`, but a bias that is the same in all lags is measured on them all."""
         return self._likely_moves(grouped)[0][:, :, 0].mT
 
-    def without_worst(self, grouped: Floats, least_drop: float) -> tuple[Floats, Floats]:
-        """Rows with the worst sensor of each group put right, if it is that bad; and its error."""
+    def repair_worst(self, grouped: Floats, least_drop: float) -> tuple[Floats, Floats]:
+        """Repair each group's worst sensor, if it is that bad. Returns the rows and the errors."""
         moves, drops = self._likely_moves(grouped)
         is_worst = np.arange(drops.shape[1])[:, None] == drops.argmax(axis=1, keepdims=True)
         moves *= (is_worst & (drops > least_drop))[:, :, None]
         return grouped - moves.transpose(0, 3, 2, 1).reshape(grouped.shape), moves[:, :, 0].mT
 
-    def without_culprits(self, grouped: Floats, least_drop: float) -> Floats:
-        """Rows whose bad sensors are filled from the rest or, if there are too many, the mean.
+    def repair_several(self, grouped: Floats, least_drop: float) -> Floats:
+        """Fill the bad sensors from the others or, if too many are bad, with the mean.
 
-        Two wild sensors can frame a third, so the farthest from their means are tried too.
+        Two wild sensors can make a third look bad, so the furthest out are tried as well.
         """
         best = np.broadcast_to(self.mean, grouped.shape)
         for suspicion in (self._squared_deviations, self._drops):
-            filled = self._without_suspects(grouped, least_drop, suspicion)
+            filled = self._repair_suspects(grouped, least_drop, suspicion)
             best = np.where(self._drops(filled).max(2, keepdims=True) > least_drop, best, filled)
         return best
 
-    def _without_suspects(
+    def _repair_suspects(
         self, grouped: Floats, least_drop: float, suspicion: Callable[[Floats], Floats]
     ) -> Floats:
         n_members = len(self._columns)
@@ -208,7 +214,7 @@ class Forecast:
             is_taken = np.isnan(gappy[:, :, :n_members])
             ranks = np.argsort(np.argsort(np.where(is_taken, np.inf, -suspicion(filled))))
             gappy[is_bad & (ranks < n_more)[:, :, owners]] = np.nan
-            filled, n_suspects = self.filled(gappy), n_suspects + n_more
+            filled, n_suspects = self.fill_gaps(gappy), n_suspects + n_more
         return filled
 
     def _drops(self, grouped: Floats) -> Floats:
@@ -234,10 +240,10 @@ class Forecast:
         pulls = self._by_sensor_precision @ (grouped - self.mean).mT
         return pulls.reshape(len(pulls), *self._columns.shape, grouped.shape[1])
 
-    def filled(
+    def fill_gaps(
         self, grouped: Floats, random: np.random.Generator | None = None, scatter: float = _SCATTER
     ) -> Floats:
-        """With each gap at its most likely value or, for learning, at a drawn one.
+        """With the most likely values or, for learning, with values drawn at random.
 
         A model that learned likely values would alarm when the sensor came back.
         """
@@ -274,7 +280,7 @@ class Forecast:
 
 
 def _inverse(covariance: Floats) -> Floats:
-    """Cholesky's way takes a third of the time, but rounding can leave a matrix indefinite."""
+    """By Cholesky it takes a third of the time, but rounding can leave a matrix indefinite."""
     factor, has_failed = lapack.dpotrf(covariance)
     if has_failed:
         inverse = np.linalg.inv(covariance)

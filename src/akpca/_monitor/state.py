@@ -1,0 +1,147 @@
+"""All that a monitor knows of the monitored columns. `tracking` and `marks` change it."""
+
+import copy
+from bisect import bisect_left
+from dataclasses import dataclass, field, replace
+from typing import Annotated, NamedTuple, Self
+
+import numpy as np
+
+from akpca._base.arrays import Floats
+from akpca._base.constraints import NOT_NEGATIVE, Count, require
+from akpca._monitor import tuning
+from akpca._monitor.alerts import AlertPolicy
+from akpca._monitor.delay import GappyRows, LearningDelay
+from akpca._monitor.detectors.drift import DriftChart
+from akpca._monitor.detectors.modes import Origin
+from akpca._monitor.detectors.novelty import NoveltyDetector
+from akpca._monitor.detectors.reference import ReferenceModel
+from akpca._monitor.detectors.residuals import SensorResidualChart
+from akpca._monitor.episodes import EventMemory
+from akpca._monitor.event_log import EventLog
+from akpca._monitor.events import Event
+from akpca._monitor.intake.stream import Intake
+from akpca._monitor.rows import find_gross_outliers
+
+_RECENT_ROWS = tuning.MAX_SUPPORT // 2
+
+
+class Averages(NamedTuple):
+    """The moving averages of the reference model's indices, with its window and without."""
+
+    kernel: Annotated[float, NOT_NEGATIVE]
+    forecast: Annotated[float, NOT_NEGATIVE]
+    fixed_kernel: Annotated[float, NOT_NEGATIVE]
+    fixed_forecast: Annotated[float, NOT_NEGATIVE]
+
+    @classmethod
+    def typical(cls, reference: ReferenceModel) -> Self:
+        kernel, forecast = min(1 / reference.trained.limit, 1.0), min(1 / reference.limit, 1.0)
+        return cls(kernel, forecast, kernel, forecast)
+
+
+@dataclass(eq=False)
+class MonitorState:
+    n_variables: Annotated[int, "variables"]
+    width: Annotated[int, "width"]  # of a row with its lags
+    intake: Intake
+    reference: ReferenceModel
+    novelty: NoveltyDetector
+    residual_chart: SensorResidualChart
+    drift_chart: DriftChart
+    log: EventLog
+    averages: Averages
+    profile: Annotated[Floats, "variables"]  # of the open alarm's latest rows
+    index: Annotated[float, NOT_NEGATIVE] = 0.0  # of the last scored row
+    novelty_average: Annotated[float, NOT_NEGATIVE] = 0.0
+    policy: AlertPolicy = field(default_factory=AlertPolicy)
+    delay: LearningDelay = field(default_factory=LearningDelay)
+    memory: EventMemory = field(default_factory=EventMemory)
+    recent: GappyRows = field(default_factory=list)  # scored rows only
+    recent_numbers: list[Count] = field(default_factory=list)
+    n_rows: Count = 0
+    accepted_at: Count = 0  # the first row after the last re-baseline
+    alarmed_until: Count = 0  # the first row after the last one in alarm
+    is_known_fault: bool = False
+    is_frozen: bool = False
+
+    @property
+    def last_row(self) -> int:
+        return self.n_rows - 1
+
+    def copy(self) -> Self:
+        """One that can change without changing this one."""
+        return replace(
+            self,
+            log=self.log.copy(),
+            policy=copy.copy(self.policy),
+            residual_chart=copy.copy(self.residual_chart),
+            delay=self.delay.copy(),
+            recent=list(self.recent),
+            recent_numbers=list(self.recent_numbers),
+        )
+
+    def keep_last_row(self, row: Floats) -> None:
+        self.recent.append(row)
+        self.recent_numbers.append(self.last_row)
+        del self.recent[:-_RECENT_ROWS], self.recent_numbers[:-_RECENT_ROWS]
+
+    def rows_between(self, start: int, stop: int) -> Floats:
+        """The scored ones, as far as they are still kept."""
+        span = slice(*(bisect_left(self.recent_numbers, row) for row in (start, stop)))
+        return np.array(self.recent[span]).reshape(-1, self.width)
+
+    def remember(self, event: Event, start: int) -> None:
+        """Keep the rows from `start` to the event's end, so that it can be marked later."""
+        rows = self.rows_between(start, event.end + 1)
+        if len(rows):
+            self.memory = self.memory.with_episode(event, rows, self.reference.modes)
+
+    def end_escalation(self) -> None:
+        if run := self.log.escalation:
+            self.remember(run.event, run.event.start)
+            self.log.end_escalation(self.last_row)
+
+    def end_alarm(self) -> None:
+        self.end_escalation()
+        if run := self.log.alarm:
+            self.remember(run.event, run.event.start)
+            self.log.end_alarm(self.last_row)
+        self.policy, self.profile, self.is_known_fault = AlertPolicy(), 0 * self.profile, False
+
+    def rebaseline(self, origin: Origin) -> None:
+        """Take the rows of the open alarm as normal or, without one, the latest rows."""
+        alarm = self.log.alarm and self.log.alarm.event
+        start = alarm.start if alarm else self.accepted_at
+        rows = self.rows_between(start, self.n_rows)
+        if not len(rows):
+            raise ValueError(
+                "No row has been scored since the last calibration, so there is nothing to take "
+                "as normal. Track rows of the new operating point first, or call fit."
+            )
+        self.end_alarm()
+        event = self.log.new_event("rebaseline", self.last_row, self.index)
+        self.log.record(event, self.last_row)
+        self.remember(event, start)
+        lags = self.reference.recipe.lags  # the first rows' lags are from before the change
+        events = (*self.log.ids_within(alarm), event.id) if alarm else (event.id,)
+        self.accept(rows[lags:] if len(rows) > lags else rows, events, origin)
+        self.delay, self.averages = LearningDelay(), Averages.typical(self.reference)
+        self.residual_chart = self.residual_chart.clear()
+        self.accepted_at, self.is_frozen = self.n_rows, False
+
+    def accept(self, rows: Floats, events: tuple[int, ...], origin: Origin) -> None:
+        rows = np.where(find_gross_outliers(rows), np.nan, rows)
+        self.reference = self.reference.accept(rows, events, origin)
+
+    def check(self) -> None:
+        lags, n_variables = self.reference.recipe.lags, len(self.log.names)
+        is_shaped = len(self.intake.last_rows) == lags and self.n_variables == n_variables
+        require(is_shaped and self.width == (lags + 1) * n_variables, "the lags should agree")
+        require(len(self.recent) == len(self.recent_numbers), "each recent row needs its number")
+        shapes = {
+            self.novelty.rows.shape[::2],
+            self.reference.window.shape[::2],
+            self.drift_chart.average.shape,
+        }
+        require(shapes == {self.reference.modes.training.mean.shape}, "the groups should agree")

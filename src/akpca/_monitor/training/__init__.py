@@ -1,0 +1,1 @@
+"""From rows of normal operation to the first state of a monitor."""
