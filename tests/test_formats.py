@@ -114,3 +114,27 @@ def test_tuning_the_solver_spoils_no_file(monkeypatch):
     monkeypatch.setattr(schedule, "spare_components", lambda *_, **__: 2)
     for path in FILES:
         assert_answers(akpca.load(path), recorded(path), going_on=2e-2)
+
+
+def test_a_monitor_that_has_been_through_both_old_formats_opens_whole():
+    """It was re-baselined in format 1, and saved again by the release that wrote format 2."""
+    first = ROOT / "tests/fixtures/format-1/monitor-eventful.npz"
+    second = ROOT / "tests/fixtures/monitor-format-1-resaved-as-2.npz"
+    assert_answers(akpca.load(second), recorded(first))
+    # That release calibrated a forecast for it with the monitor's own code.
+    assert akpca.load(first).limit_ == pytest.approx(akpca.load(second).limit_)
+    rows = recorded(first)["rows"]
+    migrated, resaved = (akpca.load(path).track(rows).index for path in (first, second))
+    assert_allclose(migrated, resaved, rtol=0.05)
+
+
+def test_a_re_baselined_monitor_of_format_1_still_knows_its_training_rows():
+    path = ROOT / "tests/fixtures/format-1/monitor-eventful.npz"
+    arrays, monitor = unpack(path)[1], akpca.load(path)
+    centre, scale, support = (
+        arrays[f"learned.first.{key}"] for key in ("centre", "scale", "subspace.support")
+    )
+    is_kept = ~np.isin(monitor.variables_, monitor.left_out_)
+    rows = np.full((len(support), len(is_kept)), np.nan)
+    rows[:, is_kept] = (centre + scale * support)[:, : is_kept.sum()]
+    assert monitor.track(rows).drift[-40:].max() < 1
