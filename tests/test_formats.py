@@ -124,13 +124,14 @@ def test_a_monitor_that_has_been_through_both_old_formats_opens_whole():
     # That release calibrated a forecast for it with the monitor's own code.
     assert akpca.load(first).limit_ == pytest.approx(akpca.load(second).limit_)
     rows = recorded(first)["rows"]
-    migrated, resaved = (akpca.load(path).track(rows).index for path in (first, second))
-    assert_allclose(migrated, resaved, rtol=0.05)
+    migrated, resaved = (akpca.load(path).track(rows).alarm for path in (first, second))
+    assert migrated.any()
+    assert migrated.tolist() == resaved.tolist()
 
 
 def test_a_re_baselined_monitor_of_format_1_still_knows_its_training_rows():
     path = ROOT / "tests/fixtures/format-1/monitor-eventful.npz"
-    arrays, monitor = unpack(path)[1], akpca.load(path)
+    arrays, monitor = unpack(path)[1], akpca.load(path).set_params(rebaseline_after=None)
     centre, scale, support = (
         arrays[f"learned.first.{key}"] for key in ("centre", "scale", "subspace.support")
     )
