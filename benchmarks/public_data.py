@@ -9,7 +9,8 @@ import numpy as np
 from PIL import Image
 from scipy.io import loadmat
 
-from akpca._tables import TableError, open_table
+from akpca._base.notes import InputError
+from akpca._tables import ReadOptions, open_table
 
 FOLDER = Path(os.environ.get("AKPCA_DATA", Path(__file__).parents[2] / "shared" / "data"))
 
@@ -94,7 +95,7 @@ def every_stream() -> Iterator[tuple[str, np.ndarray]]:
         np.array([np.ravel(Image.open(path).convert("L").reduce(8)) for path in frames]),
     )
     for path in [*FOLDER.glob("air-quality/*.csv"), *sorted(FOLDER.glob("exports/*"))]:
-        with suppress(TableError), open_table(path) as table:  # not every export can be read
-            rows = np.vstack([block.values for block in table.blocks(gaps=True)])
+        with suppress(InputError), open_table(path, ReadOptions(), lambda _: None) as table:
+            rows = np.vstack([batch.values for batch in table.files[0].batches()])
             rows = rows[:, np.isnan(rows).mean(axis=0) < 0.1]
             yield "logger files", rows[~np.isnan(rows).any(axis=1)]

@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import polars as pl
 
-from akpca._tables import open_table
+from akpca._tables import ReadOptions, open_table
 from benchmarks.measure import in_new_process, print_table, timed
 
 N_COLUMNS, PART_ROWS, REPEATS = 50, 100_000, 3
@@ -33,8 +33,8 @@ def write(path, n_rows, style):
 
 
 def read_ours(path, style):
-    with open_table(path) as table:
-        return sum(block.values[:, -1].sum() for block in table.blocks(gaps=True))
+    with open_table(path, ReadOptions(), print) as table:
+        return sum(batch.values[:, -1].sum() for batch in table.files[0].batches())
 
 
 def read_with_polars(path, style):

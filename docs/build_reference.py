@@ -13,8 +13,8 @@ from akpca._monitor.backtest import Backtest
 from akpca._monitor.events import Event
 from akpca._monitor.result import MonitorResult
 from akpca._tables.base import MAX_LINE_LENGTH
-from akpca._tables.excel import MAX_WORKBOOK_BYTES
-from akpca._tables.splitting import MAX_ASSETS
+from akpca._tables.formats.excel import MAX_WORKBOOK_BYTES
+from akpca._tables.read.assets import MAX_ASSETS
 
 PAGE = Path(__file__).with_name("reference.md")
 MODULES = [

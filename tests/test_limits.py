@@ -9,14 +9,14 @@ SCRIPT = """
 import io, json, resource, zipfile
 import numpy as np, psutil
 from akpca import *
-from akpca._tables import open_table
+from akpca._tables import ReadOptions, open_table
 
 def repeated(*shape):
     return np.broadcast_to(np.arange(shape[0], dtype=float)[:, None], shape)
 
 def read(path):
-    with open_table(path) as table:
-        list(table.blocks(gaps=True))
+    with open_table(path, ReadOptions(), print) as table:
+        list(table.files[0].batches())
 
 with open("line.csv", "w") as file:
     file.writelines("1.5," * 10**6 for _ in range(30))

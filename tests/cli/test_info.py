@@ -41,7 +41,7 @@ def test_a_table_in_words_in_any_chunks(akpca, rough, monkeypatch):
     said = akpca("info", "rough.csv").out
     assert "to 2024-03-01T14:59:00, every 1 min\n1 pause: 1.517 h after" in said
     assert "50 rows" in said
-    monkeypatch.setattr("akpca._tables.stream.CHUNK_BYTES", 700)
+    monkeypatch.setattr("akpca._tables.formats.stream.CHUNK_BYTES", 700)
     assert akpca("info", "rough.csv").out == said
 
 

@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from akpca._tables import TableError
+from akpca._base.notes import InputError
 
 
 def npy(array):
@@ -37,7 +37,7 @@ def test_npy_with_named_fields(read):
 
 def test_parquet_keeps_names_labels_and_gaps(read):
     frame = pd.DataFrame(
-        {"a": pd.array([1, None], "Int64"), "state": ["on", "off"], "b": [0.5, 2]},
+        {"a": pd.array([1, None], "Int64"), "state": ["idle", "warm"], "b": [0.5, 2]},
         index=pd.to_datetime(["2024-01-31 10:00", "2024-01-31 10:01"]),
     )
     result = read(frame.to_parquet())
@@ -45,7 +45,7 @@ def test_parquet_keeps_names_labels_and_gaps(read):
     assert result.labels == [("2024-01-31 10:00:00",), ("2024-01-31 10:01:00",)]
     assert result.summary.endswith("left out as text: 'state'")
     assert_array_equal(result.values, [[1, 0.5], [np.nan, 2]])
-    with pytest.raises(TableError, match=r"row 2, column 1 \('a'\)"):
+    with pytest.raises(InputError, match=r"row 2, column 1 \('a'\)"):
         read(frame.to_parquet(), gaps=False)
 
 
@@ -53,7 +53,7 @@ def test_parquet_keeps_names_labels_and_gaps(read):
 def test_a_stored_index_is_no_variable(read, rng, name):
     frame = pd.DataFrame({"a": rng.normal(size=30)}, pd.Index(rng.permutation(30), name=name))
     result = read(frame.to_parquet())
-    assert (result.columns, result.table.label_columns) == (["a"], [name])
+    assert (result.columns, result.table.schema.labels) == (["a"], (name,))
 
 
 def test_parquet_of_every_type_needs_nothing_but_polars(read, monkeypatch):
@@ -77,7 +77,7 @@ def test_parquet_of_every_type_needs_nothing_but_polars(read, monkeypatch):
 
 def test_infinity_in_an_array_is_a_gap(read):
     assert_array_equal(read(npy([1, np.inf])).values, [[1], [np.nan]])
-    with pytest.raises(TableError, match="row 2, column 1"):
+    with pytest.raises(InputError, match="row 2, column 1"):
         read(npy([1, np.inf]), strict=True)
 
 
@@ -102,9 +102,10 @@ def test_a_workbook_is_read_exactly_from_its_fullest_sheet(read):
     result = read(file.getvalue())
     assert_allclose(result.values, [[1e-12, 1.5], [1.234, np.nan], [1 / 3, 1360]], rtol=1e-15)
     assert result.times[1] == "2024-01-31T01:00:00"
-    assert "sheet 'Data' (see --sheet), header on row 3" in result.summary
+    assert "sheet 'Data'; header on row 3" in result.summary
+    assert result.summary.endswith("(see <sheet>)")
     assert read(file.getvalue(), sheet="notes").columns == ["n"]
-    with pytest.raises(TableError, match="It has 'Notes', 'Data'"):
+    with pytest.raises(InputError, match="It has 'Notes', 'Data'"):
         read(file.getvalue(), sheet="3")
 
 
@@ -142,19 +143,19 @@ REFUSED = {
     "cannot be read as gzip": b"\x1f\x8b\x08",
     "not text": bytes(range(128)),
     "Save the table as CSV": bytes(range(256)),
-    "--encoding=utf-16-le": "a,b\n1,2\n".encode("utf-16-le"),
+    "encoding utf-16-le": "a,b\n1,2\n".encode("utf-16-le"),
 }
 
 
 @pytest.mark.parametrize("message", REFUSED)
 def test_other_files_are_told_what_to_do(read, message):
-    with pytest.raises(TableError, match=message):
+    with pytest.raises(InputError, match=message):
         read(REFUSED[message])
 
 
 def test_unreadable_sources(read, tmp_path):
-    with pytest.raises(TableError, match="cannot be piped"):
+    with pytest.raises(InputError, match="cannot be piped"):
         read(npy([1.0]), step=1)
     for path in (tmp_path, tmp_path / "absent.csv"):
-        with pytest.raises(TableError, match="Cannot read"):
+        with pytest.raises(InputError, match="Cannot read"):
             read(path)

@@ -38,7 +38,7 @@ def with_column(name, values):
 def test_names_and_units_in_any_row_of_the_header(read, top, names, units):
     result = read(table(top, "{t},{a},{b}"))
     assert result.columns == names
-    assert [each.unit for each in result.table.variables] == units
+    assert [each.unit for each in result.table.schema.columns] == units
     assert result.times == ISO
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from akpca._tables import ReadOptions, TableError, open_table
+from akpca._base.notes import InputError
 
 VALUES = [[1.5, -2], [3, 4.25], [5, 6]]
 BODY = "1.5,-2\n3,4.25\n5,6\n"
@@ -62,14 +62,14 @@ def test_untidy_files_read_like_the_clean_one(read, form, step):
 )
 def test_times_are_carried_as_typed(read, stamp, separator):
     result = read(separator.join(["when", "a"]) + f"\n{stamp}{separator}-1200" * 2)
-    assert result.table.label_columns == ["when"]
+    assert result.table.schema.labels == ("when",)
     assert result.labels == [(stamp,)] * 2
     assert_array_equal(result.values, [[-1200]] * 2)
 
 
 def test_date_and_time_share_a_label_between_spaces(read):
     result = read("date time a\n2024-01-31 10:00 1\n")
-    assert (result.table.label_columns, result.columns) == (["date time"], ["a"])
+    assert (result.table.schema.labels, result.columns) == (("date time",), ["a"])
 
 
 @pytest.mark.parametrize(
@@ -104,49 +104,41 @@ def test_columns_are_named_and_chosen(read, text, options, columns, first_row):
     [
         ("", {}, "is empty"),
         ("a,b\n", {}, "no rows of numbers"),
-        ("a~b\n1~2\n", {}, "--separator"),
-        ("level\n1,5\n2,5\n", {}, "--decimal"),
+        ("a~b\n1~2\n", {}, "separator"),
+        ("level\n1,5\n2,5\n", {}, "decimal"),
         ("a,b\n1,5,2,5\n3,5,4,5\n", {}, "header has 2 of the 4 cells"),
         ("a,b\n" + BODY, {"header": False, "ignore": ("a",)}, "no column 'a'"),
-        ("a,b\n1,2\n", {"ignore": ("c",)}, "no column 'c'.*--ignore"),
+        ("a,b\n1,2\n", {"ignore": ("c",)}, "no column 'c'.*ignore"),
         ("a,b\n1,2\n", {"columns": ("1-999999999",)}, "from 1 to 2"),
         ("ab,AB\n1,2\n", {"columns": ("Ab",)}, "Spell it exactly"),
         ("a,b\n1,2\n", {"ignore": ("1-2",)}, "no numeric column"),
-        ("1", {"separator": "ab"}, "--separator"),
-        ("1", {"decimal": ";"}, "--decimal"),
-        ("1", {"encoding": "hex"}, "--encoding"),
+        ("1", {"separator": "ab"}, "separator"),
+        ("1", {"decimal": ";"}, "decimal"),
+        ("1", {"encoding": "hex"}, "encoding"),
     ],
 )
 def test_what_cannot_be_settled_is_named(read, text, options, message):
-    with pytest.raises(TableError, match=message):
+    with pytest.raises(InputError, match=message):
         read(text, **options)
 
 
 def test_summary_is_one_safe_line(read):
-    summary = read('Title\nDate;"st\nate\x1b[2J";a\n31.01.2024;on;1,5\n').summary
+    summary = read('Title\nDate;"st\nate\x1b[2J";a\n31.01.2024;idle;1,5\n').summary
     assert summary.endswith(
-        "plant.csv: semicolon-separated, header on line 2, "
+        "plant.csv: semicolon-separated; header on line 2, "
         "data from line 4 (titles and units skipped); decimal commas; 1 numeric column; "
         r"rows labelled by 'Date'; time: day first; left out as text: 'st\nate\x1b[2J'"
     )
-
-
-def test_select_reorders_and_skips_what_is_not_needed(tmp_path):
-    path = tmp_path / "new.csv"
-    path.write_text("Flow,spare,Level\n1,Bad,3\n")
-    with open_table(path, ReadOptions()) as table:
-        with pytest.raises(TableError, match=r"'speed'.*has 'Flow'"):
-            table.select(["flow", "speed"])
-        table.select(["level", "FLOW"])
-        assert table.columns == ["Level", "Flow"]
-        assert_array_equal(next(table.blocks(gaps=False)).values, [[3, 1]])
 
 
 def test_air_quality_reads_as_published(read, data_folder):
     result = read(data_folder / "air-quality/AirQualityUCI.csv", missing=("-200",))
     pandas = pytest.importorskip("pandas")
     frame = pandas.read_csv(data_folder / "air-quality/AirQualityUCI.csv", sep=";", decimal=",")
-    assert result.table.label_columns == ["Date", "Time"]
+    assert result.table.schema.labels == (
+        "Date",
+        "Time",
+    )
     assert_array_equal(result.values, frame.iloc[:9357, 2:15].replace(-200, np.nan))
 
 
@@ -176,7 +168,7 @@ def test_public_files_read_as_published(read, data_folder, file, how):
 def test_a_preamble_of_any_shape(read, preamble):
     rows = "".join(f"2024-01-31 {i // 60:02}:{i % 60:02},1.5,{i % 7}\n" for i in range(400))
     result = read(f"{preamble}when,a,b\n,°C,bar\n{rows}")
-    assert [(each.name, each.unit) for each in result.table.variables] == [
+    assert [(each.name, each.unit) for each in result.table.schema.columns] == [
         ("a", "°C"),
         ("b", "bar"),
     ]

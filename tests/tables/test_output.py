@@ -9,7 +9,8 @@ from unittest import mock
 import numpy as np
 import pytest
 
-from akpca._tables import TableError, open_output, refuse_overwriting
+from akpca._base.notes import InputError
+from akpca._tables import open_output, refuse_overwriting
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs links, modes and named pipes")
 
@@ -54,7 +55,7 @@ def test_a_failed_run_leaves_the_old_file_alone(old):
 
 def test_an_unwritable_path_is_a_table_error(tmp_path):
     for path in (tmp_path, tmp_path / "absent" / "out.csv"):
-        with pytest.raises(TableError, match="Cannot write"), open_output(path, ["a"]):
+        with pytest.raises(InputError, match="Cannot write"), open_output(path, ["a"]):
             pass
 
 
@@ -89,9 +90,9 @@ def test_an_input_is_recognised_under_any_spelling(old, monkeypatch):
     with old.open() as redirected:
         monkeypatch.setattr(sys, "stdin", redirected)
         for spelling in ("old.csv", "soft", "hard", "-"):
-            with pytest.raises(TableError, match="same file"):
+            with pytest.raises(InputError, match="same file"):
                 refuse_overwriting([None, old], [None, spelling])
-    with pytest.raises(TableError, match="same file as the output"):
+    with pytest.raises(InputError, match="same file as the output"):
         refuse_overwriting(["new.csv", old.with_name("new.csv")], [])
     refuse_overwriting(["new.csv", os.devnull, os.devnull], [old, os.devnull])
 

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
-from akpca._tables import TableError
+from akpca._base.notes import InputError
 from akpca._tables.sentinels import _is_code
 
 NUMBERS = (st.floats(-1e29, 1e29) | st.integers(-999, 999).map(float)).filter(
@@ -69,7 +69,7 @@ def test_any_bytes_give_one_result_however_split_or_a_table_error(read, data, st
     for how in (None, step):
         try:
             results.append(read(data, step=how, header=header))
-        except TableError as error:
+        except InputError as error:
             results.append(str(error))
     whole, piped = results
     if isinstance(piped, str):
@@ -77,7 +77,7 @@ def test_any_bytes_give_one_result_however_split_or_a_table_error(read, data, st
         return
     assert not np.isinf(piped.values).any()
     if isinstance(whole, str):  # only the end of the input shows that no column holds numbers
-        assert "no numeric column" in whole or "--decimal" in whole
+        assert "no numeric column" in whole or "with decimal" in whole
         return
     if piped.columns != whole.columns:
         assert set(piped.columns) > set(whole.columns) or "first rows" in piped.warned

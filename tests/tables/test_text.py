@@ -8,8 +8,10 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from akpca._tables import TableError, open_table, stream
+from akpca._base.notes import InputError
+from akpca._tables import ReadOptions, open_table
 from akpca._tables.base import MAX_COLUMNS, MAX_LINE_LENGTH
+from akpca._tables.formats import stream
 
 
 @pytest.mark.parametrize("step", [None, 1])
@@ -50,7 +52,7 @@ def test_an_empty_or_declared_cell_is_a_gap_and_no_flaw(read, cell):
 
 
 def test_an_empty_cell_is_an_error_where_gaps_are(read):
-    with pytest.raises(TableError, match=r"plant.csv, line 3, column 1 \('a'\).* missing"):
+    with pytest.raises(InputError, match=r"plant.csv, line 3, column 1 \('a'\).* missing"):
         read("a;b\n1,5;2\n;3\n", gaps=False)
 
 
@@ -78,7 +80,7 @@ def test_a_bad_cell_is_a_gap_unless_strict(read, n_good, column, cell):
     result = read(text, gaps=False)
     assert_array_equal(result.values[-2:], [np.roll([np.nan, 7], column), [3, 4]])
     assert f"1 cell with no number, left as a gap (line {n_good + 2}, column" in result.warned
-    with pytest.raises(TableError, match=f"line {n_good + 2}, column {column + 1}.*--strict"):
+    with pytest.raises(InputError, match=f"line {n_good + 2}, column {column + 1}.*strict"):
         read(text, strict=True)
 
 
@@ -112,7 +114,7 @@ def test_a_last_line_that_was_cut_off_gives_no_stump_of_a_number(read):
 
 
 def test_a_second_header_with_other_columns_is_refused(read):
-    with pytest.raises(TableError, match="line 32: a new header"):
+    with pytest.raises(InputError, match="line 32: a new header"):
         read("a,b,c\n" + "1,2,3\n" * 30 + "c,b,a\n" + "3,2,1\n" * 3)
 
 
@@ -151,7 +153,7 @@ def test_a_fraction_may_first_appear_late(read, cell):
 
 def test_thousands_that_nothing_settles_are_not_guessed(read):
     text = "a\tb\n1,234\t5\n"
-    with pytest.raises(TableError, match="decimal comma or thousands"):
+    with pytest.raises(InputError, match="decimal comma or thousands"):
         read(text)
     assert read(text, decimal=".").values[0, 0] == 1234
     assert read(text, decimal=",").values[0, 0] == 1.234
@@ -178,9 +180,9 @@ def test_a_slow_pipe_is_answered_row_by_row(tmp_path, top):
 
     sender = threading.Thread(target=send_each_row_once_the_last_is_answered, daemon=True)
     sender.start()
-    with open_table(path) as table:
+    with open_table(path, ReadOptions(), print) as table:
         assert table.fraction_read is None
-        for i, block in enumerate(table.blocks(gaps=False)):
+        for i, block in enumerate(table.files[0].batches(gaps=False)):
             assert block.values.tolist() == [[i, 2.5]]
             answered.release()
     sender.join()
@@ -195,8 +197,8 @@ def test_memory_does_not_grow_with_the_file(tmp_path, monkeypatch):
         cells = ",1.23456789012" * 20
         path.write_text("".join(f"{1.7e9 + i:.0f}{cells}\n" for i in range(n_rows)))
         tracemalloc.start()
-        with open_table(path) as table:
-            fractions = [table.fraction_read for _ in table.blocks(gaps=False)]
+        with open_table(path, ReadOptions(), print) as table:
+            fractions = [table.fraction_read for _ in table.files[0].batches(gaps=False)]
         size = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         assert fractions == sorted(fractions)
@@ -207,9 +209,9 @@ def test_memory_does_not_grow_with_the_file(tmp_path, monkeypatch):
 
 
 def test_limits_are_refused(read):
-    with pytest.raises(TableError, match=r"line 2.*limit of 4,000,000 characters"):
+    with pytest.raises(InputError, match=r"line 2.*limit of 4,000,000 characters"):
         read("1\n" + "2" * (MAX_LINE_LENGTH + 1))
-    with pytest.raises(TableError, match="limit of 100,000 columns"):
+    with pytest.raises(InputError, match="limit of 100,000 columns"):
         read("1," * MAX_COLUMNS + "1\n")
 
 

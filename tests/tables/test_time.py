@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 
-from akpca._tables import TableError, stream
-from akpca._tables.times import MINUTE
+from akpca._base.notes import InputError
+from akpca._tables.formats import stream
 
 TIMES = pd.date_range("2024-03-04 21:00", periods=40, freq="30min")
 ISO = [time.isoformat() for time in TIMES]
@@ -95,15 +95,15 @@ def test_one_column_may_mix_its_spellings(read):
 
 def test_a_tie_between_day_and_month_is_said_and_can_be_settled(read):
     text = table("when", TIMES[:5].strftime("%d/%m/%Y %H:%M"))
-    assert "day first, though month first fits too (see --time-format)" in read(text).summary
+    assert "day first, though month first fits too (see <time_format>)" in read(text).summary
     assert read(text, time_format="%m/%d/%Y %H:%M").times[0] == "2024-04-03T21:00:00"
-    with pytest.raises(TableError, match="'04/03/2024 21:00' in 'when' is no time"):
+    with pytest.raises(InputError, match="'04/03/2024 21:00' in 'when' is no time"):
         read(text, time_format="%Y-%m-%d")
 
 
 def test_rows_far_below_the_sample_settle_a_tie_and_an_empty_column(read, monkeypatch):
     monkeypatch.setattr(stream, "CHUNK_BYTES", 1 << 16)
-    monkeypatch.setattr("akpca._tables.sample._SAMPLE_CELLS", 400)
+    monkeypatch.setattr("akpca._tables.infer.sample._SAMPLE_CELLS", 400)
     times = pd.date_range("2024-03-04", periods=6000, freq="min")
     late = np.where(np.arange(6000) > 5000, 1.5, np.nan)
     frame = pd.DataFrame({"when": times.strftime("%m/%d/%Y %H:%M"), "a": 1.0, "late": late})
@@ -155,26 +155,14 @@ def test_a_preamble_may_give_the_start_and_the_step(read):
     assert read(text).times[1] == "2024-03-04T21:00:00.500000"
 
 
-def test_every_gives_means_and_holds_across_short_holes_only(read):
-    minutes, values = np.array([0, 1, 2, 3, 6, 7, 100]), [1, 3, 5, 7, 350, 20, 9]
-    text = table("when", TIMES[0] + pd.to_timedelta(minutes, "min"), values)
-    result = read(text, every=2 * MINUTE)
-    assert [time[11:16] for time in result.times] == ["21:00", "21:02", "21:04", "21:06", "22:40"]
-    assert result.values[:, 0].tolist() == [2, 6, 6, 185, 9]
-    assert result.is_held[:, 0].tolist() == [False, False, True, False, False]
-    assert read(text, every=2 * MINUTE, angles=("a",)).values[3, 0] == pytest.approx(5)
-
-
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"timezone": "Mars/Olympus"}, "--timezone"),
+        ({"timezone": "Mars/Olympus"}, "timezone"),
         ({"time": ("clock",)}, "no column 'clock'"),
-        ({"every": 1}, "Give a longer time"),
-        ({"every": MINUTE, "time": ("none",)}, "needs a time column"),
-        ({"time_format": "%Q"}, "--time-format"),
+        ({"time_format": "%Q"}, "time_format"),
     ],
 )
 def test_refusals(read, options, message):
-    with pytest.raises(TableError, match=message):
+    with pytest.raises(InputError, match=message):
         read(table("when", ISO), **options)

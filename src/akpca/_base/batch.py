@@ -29,6 +29,8 @@ class Column(NamedTuple):
     role: Role = Role.SENSOR
     unit: str = ""
     cell_unit: str = ""  # that its cells carry, as in "1.2 GiB"; later ones are converted to it
+    # A slow tag: where it has no reading, its last one stands. None leaves it to each table.
+    is_sparse: bool | None = None
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ import numpy as np
 
 from akpca import KernelPCAMonitor
 from akpca._base.arrays import Flags, Floats, Indices
+from akpca._cli.legacy_rows import Block, Table
 from akpca._cli.models import recording
 from akpca._cli.terminal import say
 from akpca._monitor.events import MAX_EVENTS, Event
@@ -14,7 +15,6 @@ from akpca._monitor.feed import advance
 from akpca._monitor.monitor import FROZEN_WARNING
 from akpca._monitor.result import MonitorResult
 from akpca._monitor.words import describe
-from akpca._tables import Block, Table
 from akpca.report._run import Run
 from akpca.report._stamps import stamps_of
 

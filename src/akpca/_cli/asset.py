@@ -17,6 +17,7 @@ from akpca._cli.request import Request
 from akpca._cli.sinks import Sinks
 from akpca._cli.terminal import plain_warnings
 from akpca._cli.watching import Outcome, watch
+from akpca._tables import AssetPart
 
 _PLAIN_NAME = re.compile(r"(?!(?:con|prn|aux|nul|com\d|lpt\d)$)[a-z0-9][a-z0-9_-]{0,39}")
 _ONE_AT_A_TIME = threading.Lock()  # warnings and standard error belong to the whole process
@@ -29,8 +30,8 @@ class File(NamedTuple):
 
 class Task(NamedTuple):
     request: Request
-    tables: list[File]
-    training: File | None
+    tables: list[AssetPart]
+    training: AssetPart | None
     incidents: File | None
     state: File | None  # empty for a new asset
 
@@ -63,13 +64,15 @@ def run_task(task: Task) -> Result:
             return path
 
         def renamed(text: str) -> str:
-            return re.sub("|".join(map(re.escape, names)), lambda match: names[match[0]], text)
+            return re.sub(
+                "|".join(map(re.escape, names)) or "(?!)", lambda match: names[match[0]], text
+            )
 
         state, output = task.state and placed(task.state), Path(folder, "results")
         request = replace(
             task.request,
-            sources=[str(placed(table)) for table in task.tables],
-            train_file=task.training and placed(task.training),
+            sources=task.tables,
+            train_file=task.training,
             truth=str(placed(task.incidents)) if task.incidents else task.request.truth,
             state=state,
             output=output,

@@ -7,12 +7,11 @@ from itertools import chain
 
 import numpy as np
 
+from akpca._base.time import DAY, NO_TIME, as_python, written
+from akpca._base.words import counted
 from akpca._cli.ledger import Position
+from akpca._cli.legacy_rows import Block, Frontier, Table
 from akpca._cli.terminal import say
-from akpca._tables import Block, Table
-from akpca._tables.base import counted
-from akpca._tables.frontier import Frontier
-from akpca._tables.times import DAY, NO_TIME, as_python, written
 
 
 class Bookmark:

@@ -7,11 +7,13 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
+from akpca._base.batch import Role
+from akpca._base.time import SECOND, spoken, written
+from akpca._base.words import counted
+from akpca._cli.legacy_rows import Table
 from akpca._cli.terminal import progress
-from akpca._tables import Table, open_output
-from akpca._tables.base import counted
+from akpca._tables import open_output
 from akpca._tables.statistics import Moment, Statistics
-from akpca._tables.times import SECOND, all_written, spoken, written
 
 Facts = dict[str, Any]
 _LISTED_PAUSES = 3
@@ -24,12 +26,11 @@ def of_table(table: Table, output: Path | None) -> Facts:
         header = ["time"] * bool(kind) + table.columns
         tidy = output and stack.enter_context(open_output(output, header, is_exact=True))
         advance = stack.enter_context(progress("Reading", writes_to_stdout=str(output) == "-"))
-        for block in table.blocks(gaps=True):
-            statistics.add(block)
+        for batch in table.batches(gaps=True):
+            statistics.add(batch)
             if tidy:
-                times = all_written(block.times, block.offsets, kind) if kind else []
-                tidy.write(zip(times), [block.values])
-            advance(block.n_rows, table.fraction_read)
+                tidy.write(zip(batch.times.written() if batch.times else []), [batch.values])
+            advance(batch.n_rows, table.fraction_read)
 
     def time(moment: Moment | None) -> str | float | None:
         if moment is None or kind is None:
@@ -45,7 +46,7 @@ def of_table(table: Table, output: Path | None) -> Facts:
             "gaps": statistics.n_gaps[i] / n_rows,
             "held": statistics.n_held[i] / n_rows,
             "longest_frozen": int(statistics.longest_run[i]),
-            "is_angle": variable.is_angle,
+            "is_angle": variable.role is Role.ANGLE,
         }
         for i, variable in enumerate(table.variables)
     }

@@ -39,10 +39,11 @@ def fit(
     from akpca import IncrementalKernelPCA
     from akpca._cli.features import Features
     from akpca._cli.history import fit_here, fit_on_cluster, rows_of
+    from akpca._cli.legacy_rows import open_table
     from akpca._cli.models import save_with
     from akpca._estimators.model import check_settings
     from akpca._persistence.files import check_writable
-    from akpca._tables import open_table, refuse_overwriting
+    from akpca._tables import refuse_overwriting
 
     settings = options.given(
         n_components=options.count_or_share(components),
@@ -61,10 +62,15 @@ def fit(
         raise ValueError("A model file is not text. Redirect it, or give -o the name of a file.")
     with open_table(sources, reading, n_awaited=_AWAITED_ROWS) as table:
         say(*table.summaries)
-        features = Features.of(table)
+        features = Features.of(table.new)
         with progress("Fitting") as advance:
             blocks = rows_of(
-                features, features.blocks(skip_gaps, reading, once=False), table, advance
+                features,
+                features.count_gaps(
+                    table.batches(gaps=skip_gaps or bool(reading.missing), once=False)
+                ),
+                table,
+                advance,
             )
             if scheduler:
                 fit_on_cluster(model, blocks, scheduler)

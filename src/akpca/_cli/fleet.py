@@ -10,8 +10,10 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from akpca import load, save
+from akpca._base.words import counted, shown
 from akpca._cli.asset import File, Result, Task, state_of
 from akpca._cli.ledger import keep_ledger, ledger_of
+from akpca._cli.legacy_rows import warn
 from akpca._cli.request import Request
 from akpca._cli.run import Run
 from akpca._cli.sinks import Sinks
@@ -19,9 +21,8 @@ from akpca._cli.terminal import progress, say
 from akpca._cli.workers import Workers, open_workers
 from akpca._persistence.files import replacing
 from akpca._persistence.lock import locked
-from akpca._tables.base import counted, shown
-from akpca._tables.output import JoinedTables, open_joined
-from akpca._tables.splitting import Split, has_column, split
+from akpca._tables import TableWriter, format_header, open_output, split_by_asset
+from akpca._tables.read.assets import AssetPart, Split, has_column
 from akpca.report._fleet import Standing, ranked, write_fleet
 
 _AHEAD = 3  # tasks in flight for each worker, so that a slow asset idles none
@@ -46,7 +47,7 @@ def watch_fleet(request: Request, sinks: Sinks, jobs: int | None, scheduler: str
         with (
             run.ending_on_closed_pipe(),
             open_workers(len(fleet.assets), jobs, scheduler) as workers,
-            open_joined(request.output, request.by) as output,
+            open_output(request.output) as output,
             progress("Monitoring", writes_to_stdout=request.output is None) as advance,
             run.stoppable(),
         ):
@@ -72,18 +73,22 @@ class _Fleet:
         assert request.by
         self._request, self._sinks, by, reading = request, sinks, request.by, request.reading
         self._tables = [
-            split(path, by, reading, scratch / str(i)) for i, path in enumerate(request.sources)
+            split_by_asset(path, by, reading, warn, scratch / str(i))
+            for i, path in enumerate(request.sources)
         ]
-        self.assets = list(dict.fromkeys(asset for table in self._tables for asset in table.files))
+        self.assets = list(dict.fromkeys(asset for table in self._tables for asset in table.parts))
         if not self.assets:
             raise ValueError(f"{self._tables[0].name} has no row with an asset in {shown(by)}.")
         self._training: Split | None = None
         if request.train_file:
             if not has_column(request.train_file, by, reading):
                 raise ValueError(f"{request.train_file} needs the column {shown(by)} too.")
-            self._training = split(request.train_file, by, reading, scratch / "training")
+            self._training = split_by_asset(
+                request.train_file, by, reading, warn, scratch / "training"
+            )
         # What each asset says anew. In a fleet's first run, a new asset is no news.
         self._repeated = ("Warning", "Passed over", *["There is no"] * _has_states(request.state))
+        self._is_first = True
         self.standings: list[Standing] = []
         self._unsettled: list[str] = []  # assets whose states hold news that has since gone out
 
@@ -107,7 +112,7 @@ class _Fleet:
             for _, _, lock in flying:
                 lock.close()
 
-    def take(self, asset: str, result: Result, output: JoinedTables) -> None:
+    def take(self, asset: str, result: Result, output: TableWriter) -> None:
         """Its state is saved before its news goes out, so that a crash cannot lose any."""
         is_first, outcome, state = not self.standings, result.outcome, self._state(asset)
         for message in result.messages[: -len(outcome.summary) if outcome else None]:
@@ -117,7 +122,10 @@ class _Fleet:
             say(f"{asset}: Error: {result.error}")
             self.standings.append(Standing(asset, error=result.error))
             return
-        output.add(asset, result.table)
+        header, *lines = result.table.splitlines(keepends=True)
+        key, start = (format_header([each])[:-1] + b"," for each in (self._request.by or "", asset))
+        output.send((key + header) * self._is_first + b"".join(start + line for line in lines))
+        self._is_first = False
         if state:
             with replacing(state) as file:
                 file.write(result.state)
@@ -161,8 +169,8 @@ class _Fleet:
         return workers.start(task)
 
     def _task(self, asset: str) -> Task:
-        def part(table: Split) -> File:
-            return File(f"its part of {table.name}", table.files[asset].read_bytes())
+        def part(table: Split) -> AssetPart:
+            return table.parts[asset]
 
         def whole(path: Path | None) -> File | None:
             if path is None:
@@ -170,17 +178,16 @@ class _Fleet:
             return File(str(path), path.read_bytes() if path.exists() else b"")
 
         tables, state = (
-            [table for table in self._tables if asset in table.files],
+            [table for table in self._tables if asset in table.parts],
             whole(self._state(asset)),
         )
         training = (
-            part(self._training) if self._training and asset in self._training.files else None
+            part(self._training) if self._training and asset in self._training.parts else None
         )
         if self._training and not training and not (state and state.content):
             raise ValueError(f"{self._training.name} has no rows of this asset to train on.")
         request = replace(
             self._request,
-            reading=tables[0].options,
             asset=asset,
             fleet_folder=self._request.state,
             n_assets=len(self.assets),

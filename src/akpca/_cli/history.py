@@ -5,15 +5,16 @@ from itertools import chain
 
 from akpca import IncrementalKernelPCA
 from akpca._base.arrays import Floats
+from akpca._base.batch import Batch
 from akpca._cli.cluster import connected, fit_blocks
 from akpca._cli.features import Features
+from akpca._cli.legacy_rows import Table
 from akpca._cli.terminal import Advance
 from akpca._estimators.parts import NO_ROWS, Job
-from akpca._tables import Block, Table
 
 
 def rows_of(
-    features: Features, blocks: Iterator[Block], table: Table, advance: Advance
+    features: Features, blocks: Iterator[Batch], table: Table, advance: Advance
 ) -> Iterator[Floats]:
     for block in blocks:
         if len(rows := features.complete_rows(block)):

@@ -23,8 +23,10 @@ def info(
     reading: Any = None,
 ) -> None:
     """Say how a table is understood, or what a model file holds."""
+    from akpca._base.words import printable
     from akpca._cli import facts
-    from akpca._tables import open_table, printable, refuse_overwriting
+    from akpca._cli.legacy_rows import open_table
+    from akpca._tables import refuse_overwriting
 
     sources = sources or ["-"]
     is_tidy_on_stdout = str(output) == "-"

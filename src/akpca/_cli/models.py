@@ -6,14 +6,13 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from akpca._base.arrays import as_floats
-from akpca._base.batch import Batch, Column, Role, Schema
-from akpca._base.roles import infer_roles
+from akpca._base.batch import Batch, Schema
 from akpca._base.time import Times
 from akpca._cli.features import Features
+from akpca._cli.legacy_rows import Block, Table
 from akpca._cli.naming import Naming
 from akpca._estimators.model import Model, columns_of, is_adjustable, renamed
 from akpca._persistence.model_file import load, save, to_bytes
-from akpca._tables import Block, Table
 
 M = TypeVar("M", bound=Model)
 
@@ -23,15 +22,15 @@ def naming_of(model: Model) -> Naming:
 
 
 def features_for(table: Table, model: Model, path: Path) -> Features:
-    return Features.named(table, naming_of(model), model.n_features_in_, path)
+    return Features.named(table.new, naming_of(model), model.n_features_in_)
 
 
 def recording(block: Block, table: Table, names: list[str] | None = None) -> Batch:
     """With `names`, it is for training."""
     times = Times(block.times, block.offsets, table.time_kind) if table.time_kind else None
     values = as_floats(block.values)
-    roles = zip(infer_roles(values), table.is_angle, strict=True) if names else ()
-    columns = map(Column, names or (), [Role.ANGLE if given else role for role, given in roles])
+    pairs = zip(names or (), table.variables, strict=False)
+    columns = [column._replace(name=name) for name, column in pairs]
     schema = Schema(tuple(columns), has_names=False)
     return replace(Batch.of(schema, values, times), is_held=block.is_held)
 

@@ -8,14 +8,13 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
+from akpca._base.time import SECOND, spoken
+from akpca._base.words import counted, printable
 from akpca._cli.events_file import moment
 from akpca._cli.ledger import Message, Notice
 from akpca._cli.terminal import say
 from akpca._monitor.events import seconds_of
 from akpca._monitor.words import describe
-from akpca._tables import printable
-from akpca._tables.base import counted
-from akpca._tables.times import SECOND, spoken
 
 MAX_UNSENT = 1000  # of one monitor; past that, the oldest are dropped
 _FIRST_RETRY, _LAST_RETRY = 1.0, 60.0  # seconds

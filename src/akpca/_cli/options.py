@@ -132,8 +132,8 @@ def _reading(
         ),
     ] = False,
 ) -> Any:
+    from akpca._base.time import parse_duration
     from akpca._tables import ReadOptions
-    from akpca._tables.times import parse_duration
 
     return ReadOptions(
         _items(columns),
@@ -147,7 +147,7 @@ def _reading(
         time_format,
         timezone,
         _items(long),
-        None if every is None else parse_duration(every, "--every"),
+        None if every is None else parse_duration(every, "every"),
         sheet,
         _items(angles),
         strict,

@@ -30,10 +30,11 @@ def outliers(
     """Rank a table's rows, strangest first, and name the columns behind each."""
     from akpca import KernelPCAOutlierDetector
     from akpca._cli.features import Features
+    from akpca._cli.legacy_rows import open_table
     from akpca._cli.ranking import read_whole, write_ranking
     from akpca._cli.run import Run
     from akpca._estimators.model import check_settings
-    from akpca._tables import open_table, refuse_overwriting
+    from akpca._tables import refuse_overwriting
 
     settings = options.given(kernel=kernel, gamma=gamma, standardize=standardize)
     detector = KernelPCAOutlierDetector(contamination, random_state=seed, **settings)
@@ -42,8 +43,12 @@ def outliers(
     refuse_overwriting([output or "-"], sources)
     with open_table(sources, reading, n_awaited=_AWAITED_ROWS) as table:
         say(*table.summaries)
-        features = Features.of(table)
-        whole = read_whole(table, features, features.blocks(skip_gaps, reading, once=False))
+        features = Features.of(table.new)
+        whole = read_whole(
+            table,
+            features,
+            features.count_gaps(table.batches(gaps=skip_gaps or bool(reading.missing), once=False)),
+        )
     features.report()
     with Run().ending_on_closed_pipe():
         say(write_ranking(detector.fit(whole.rows), whole, top, output))

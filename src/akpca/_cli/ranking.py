@@ -8,12 +8,14 @@ import numpy as np
 
 from akpca import KernelPCAOutlierDetector
 from akpca._base.arrays import Floats, Indices, spans
+from akpca._base.batch import Batch
 from akpca._base.limits import MAX_TRAINING_CELLS
 from akpca._cli.features import Features
+from akpca._cli.legacy_rows import Table
 from akpca._core.neighbours import expected_values
 from akpca._estimators.model import learned_by
 from akpca._monitor.words import describe_reading
-from akpca._tables import Block, Table, open_output
+from akpca._tables import open_output
 
 _FEWEST_ROWS = 20
 _NORMAL_ROWS = 1000  # among which a row's neighbours are found
@@ -32,7 +34,7 @@ class Whole(NamedTuple):
     names: list[str]
 
 
-def read_whole(table: Table, features: Features, blocks: Iterator[Block]) -> Whole:
+def read_whole(table: Table, features: Features, blocks: Iterator[Batch]) -> Whole:
     parts, n_read = [], 0
     for block in blocks:
         complete = np.flatnonzero(~np.isnan(block.values).any(axis=1))

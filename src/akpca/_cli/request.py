@@ -5,19 +5,19 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from akpca._base.time import SECOND, parse_duration
 from akpca._tables import ReadOptions
-from akpca._tables.times import SECOND, parse_duration
 
 
 @dataclass(frozen=True)
 class Request:
     """Each field has the name of its flag."""
 
-    sources: list[str]
+    sources: list[Any]
     reading: ReadOptions
     settings: dict[str, Any]  # of the monitor, as far as given
     train: int | None = None
-    train_file: Path | None = None
+    train_file: Any = None
     train_periods: tuple[str, ...] = ()
     running: str | None = None
     state: Path | None = None
@@ -43,7 +43,7 @@ class Request:
         text = (self.min_duration or "0").strip().removesuffix("rows").strip()
         if text.isdecimal():
             return int(text), 0.0
-        return 0, parse_duration(text, "--min-duration") / SECOND
+        return 0, parse_duration(text, "min_duration") / SECOND
 
     @property
     def truth_file(self) -> Path | None:

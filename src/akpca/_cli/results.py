@@ -2,13 +2,15 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from akpca._base.arrays import spans
+from akpca._cli.legacy_rows import Table
 from akpca._cli.run import Run
 from akpca._cli.terminal import progress
-from akpca._tables import Block, Table, open_output
+from akpca._tables import open_output
 
 _STEP_ROWS = 2000  # a signal waits for the end of a step
 
@@ -20,8 +22,8 @@ def projection_columns(n_components: int) -> list[str]:
 def write_results(
     run: Run,
     table: Table,
-    blocks: Iterable[Block],
-    answer: Callable[[Block], Sequence[np.ndarray]],
+    blocks: Iterable[Any],
+    answer: Callable[[Any], Sequence[np.ndarray]],
     columns: Sequence[str],
     output: Path | None,
     after_step: Callable[[], None] = lambda: None,

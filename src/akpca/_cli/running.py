@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 
 from akpca._base.arrays import Flags, Floats
-from akpca._tables import Block, Table
-from akpca._tables.base import shown
+from akpca._base.words import shown
+from akpca._cli.legacy_rows import Block, Table
 from akpca._tables.cells import Kind, declared_markers, kind_of, quantity_in
 from akpca._tables.names import NameFinder
 

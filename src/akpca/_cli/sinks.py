@@ -5,11 +5,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+from akpca._base.words import counted
 from akpca._cli.events_file import EventsFile
 from akpca._cli.gauges import Gauges
 from akpca._cli.notify import Notifier
 from akpca._cli.terminal import say
-from akpca._tables.base import counted
 
 
 class Sinks(NamedTuple):

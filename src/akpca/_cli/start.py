@@ -9,13 +9,13 @@ from akpca import KernelPCAMonitor
 from akpca._cli import training
 from akpca._cli.bookmark import Bookmark
 from akpca._cli.ledger import Ledger, ledger_of
+from akpca._cli.legacy_rows import Block, Table, open_table
 from akpca._cli.models import for_arrays, load_to_resume, naming_of, recording
 from akpca._cli.naming import Naming
 from akpca._cli.request import Request
 from akpca._cli.running import Running
 from akpca._cli.terminal import say
 from akpca._monitor.feed import train
-from akpca._tables import Block, Table, open_table
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ def resumed(request: Request, table: Table, state: Path) -> Start:
     if any(_is_truth(name, request) for name in saved.variables_):
         raise ValueError(f"{state} monitors the column of --truth. Train anew without it.")
     naming, ledger = naming_of(saved), ledger_of(saved)
-    naming.align(table, saved.n_features_in_, state)
+    naming.align(table.new, saved.n_features_in_)
     say(f"Resuming from {state}, after {saved.n_samples_seen_:,} rows; no training needed.")
     if request.running is not None:
         ledger = replace(ledger, running=request.running or None)
@@ -49,7 +49,7 @@ def trained(request: Request, table: Table) -> Start:
     ledger = Ledger(request.asset, request.running or None)
     if request.train_file:
         return _from_file(request, table, ledger, request.train_file)
-    naming, running = Naming.of(table), _running(request, table, ledger)
+    naming, running = Naming.of(table.new), _running(request, table, ledger)
     taken, bookmark = _training(request, table, running), Bookmark(table, None)
     bookmark.advance(taken.read)
     monitor = _fitted(request, taken.rows, table, table.columns)
@@ -61,13 +61,13 @@ def _from_file(request: Request, table: Table, ledger: Ledger, path: Path) -> St
     with open_table(path, request.reading, n_awaited=training.DEFAULT_ROWS) as normal:
         normal.select([name for name in normal.columns if not _is_truth(name, request)])
         say(*normal.summaries)
-        naming = Naming.of(normal)
-        naming.align(table, len(normal.columns), normal.name)
+        naming = Naming.of(normal.new)
+        naming.align(table.new, len(normal.columns))
         running = Running(
             ledger.running, normal, len(normal.label_columns), request.reading.missing
         )
         rows = _training(request, normal, running).rows
-    naming = naming if naming.names else Naming.of(table)
+    naming = naming if naming.names else Naming.of(table.new)
     monitor = _fitted(request, rows, normal, naming.names or table.columns)
     running, bookmark = _running(request, table, ledger), Bookmark(table, None)
     return Start(monitor, naming, ledger, running, bookmark, table.blocks(gaps=True))

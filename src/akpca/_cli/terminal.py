@@ -8,14 +8,13 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from akpca._base.notes import InputError
+from akpca._base.words import printable
 
 Advance = Callable[[int, float | None], None]  # more rows done, and the share of all so far
 
 
 def say(*messages: object) -> None:
     """Print a line for each, in which nothing is markup or a control character."""
-    from akpca._tables import printable
-
     for message in messages:
         print(printable(str(message)), file=sys.stderr, flush=True)
 
@@ -33,10 +32,9 @@ def plain_warnings() -> Iterator[None]:
     def warn_once(
         message: Warning | str, category: type[Warning], *_: object, **__: object
     ) -> None:
-        from akpca._tables import TableWarning
 
         text = str(message)  # a model would repeat itself with other numbers in a long run
-        kind = text if category is TableWarning else text[:30]
+        kind = text[:30]
         if kind not in seen:
             seen.add(kind)
             say(f"Warning: {message}")

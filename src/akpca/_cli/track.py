@@ -11,8 +11,8 @@ from akpca._cli.terminal import say
 
 if TYPE_CHECKING:
     from akpca._cli.features import Features
+    from akpca._cli.legacy_rows import Table
     from akpca._cli.run import Run
-    from akpca._tables import Table
 
 
 @options.reads_tables
@@ -34,12 +34,13 @@ def track(
     """Score each row, then learn it, in a sliding window."""
     from akpca import AdaptiveKernelPCA
     from akpca._cli.features import Features
+    from akpca._cli.legacy_rows import open_table
     from akpca._cli.results import projection_columns, write_results
     from akpca._cli.run import Run
     from akpca._estimators.model import check_settings
     from akpca._persistence.files import check_writable
     from akpca._persistence.lock import locked
-    from akpca._tables import open_table, refuse_overwriting
+    from akpca._tables import refuse_overwriting
 
     settings = options.given(
         n_components=components,
@@ -59,9 +60,9 @@ def track(
         if state:
             model, features, run = _kept_in(state, settings, table)
         else:
-            features, run = Features.of(table), Run()
+            features, run = Features.of(table.new), Run()
         width = getattr(model, "n_components_", model.n_components)
-        blocks = features.blocks(skip_gaps, reading)
+        blocks = features.count_gaps(table.batches(gaps=skip_gaps or bool(reading.missing)))
         answer = partial(features.scored, score=model.track)
         write_results(run, table, blocks, answer, projection_columns(width), output)
     if not run.is_pipe_closed:
@@ -84,5 +85,5 @@ def _kept_in(
     else:
         say(f"There is no {state} yet: starting a new model.")
         model = AdaptiveKernelPCA(standardize=True).set_params(**settings)
-        features = Features.of(table)
+        features = Features.of(table.new)
     return model, features, Run(state, partial(save_with, model, features.naming))

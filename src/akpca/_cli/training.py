@@ -9,10 +9,10 @@ import numpy as np
 
 from akpca._base.arrays import Flags
 from akpca._base.limits import MAX_TRAINING_CELLS
+from akpca._base.time import LONGEST, SECOND, usual_step, written
+from akpca._base.words import counted, shown
+from akpca._cli.legacy_rows import Block, Table
 from akpca._cli.terminal import say
-from akpca._tables import Block, Table
-from akpca._tables.base import counted, shown
-from akpca._tables.times import LONGEST, SECOND, usual_step, written
 
 DEFAULT_ROWS = 500
 IsRunning = Callable[[Block], Flags]

@@ -19,11 +19,12 @@ def transform(
     reading: Any = None,
 ) -> None:
     """Score each row with a saved model, which learns nothing."""
+    from akpca._cli.legacy_rows import open_table
     from akpca._cli.models import features_for, for_arrays, load_as
     from akpca._cli.results import projection_columns, write_results
     from akpca._cli.run import Run
     from akpca._estimators.reading import SubspaceMixin, project
-    from akpca._tables import open_table, refuse_overwriting
+    from akpca._tables import refuse_overwriting
 
     sources = sources or ["-"]
     refuse_overwriting([output or "-"], [*sources, model_file])
@@ -32,7 +33,9 @@ def transform(
         say(*table.summaries)
         model, features = for_arrays(saved), features_for(table, saved, model_file)
         run = Run()
-        blocks = features.blocks(skip_gaps, reading, once=False)
+        blocks = features.count_gaps(
+            table.batches(gaps=skip_gaps or bool(reading.missing), once=False)
+        )
         answer = partial(features.scored, score=partial(project, model))
         write_results(run, table, blocks, answer, projection_columns(model.n_components_), output)
     if not run.is_pipe_closed:

@@ -6,14 +6,14 @@ import numpy as np
 import polars as pl
 
 from akpca._base.arrays import Flags, Indices
-from akpca._cli.incidents import read_incidents
+from akpca._base.time import SECOND, spoken, written
+from akpca._base.words import counted, shown
 from akpca._cli.ledger import Notice
+from akpca._cli.legacy_rows import Block, Table, warn
 from akpca._cli.request import Request
 from akpca._monitor.backtest import Backtest, runs_of, score_alerts
-from akpca._tables import Block, Table
-from akpca._tables.base import counted, shown
+from akpca._tables import read_incidents
 from akpca._tables.clock import floats
-from akpca._tables.times import SECOND, spoken, written
 
 _WORDS = dict.fromkeys(("true", "yes", "attack", "anomaly", "fault", "broken", "abnormal"), "1")
 _WORDS |= dict.fromkeys(("false", "no", "normal", "ok", "", "na", "nan"), "0")
@@ -26,7 +26,15 @@ class Truth:
     def __init__(self, request: Request, table: Table) -> None:
         self._table, self._name, self._incidents = table, request.truth or "", None
         if request.truth_file:
-            self._incidents = read_incidents(request.truth_file, table, request.by, request.asset)
+            self._incidents = read_incidents(
+                request.truth_file,
+                request.reading,
+                warn,
+                time_kind=table.time_kind,
+                date_order=table.date_order[0],
+                by=request.by,
+                asset=request.asset,
+            )
         else:
             table.carry([self._name], "--truth")
         self._rows = [np.zeros((5, 0), np.int64)]

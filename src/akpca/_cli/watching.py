@@ -10,10 +10,12 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from akpca._base.arrays import Floats
+from akpca._base.time import NO_TIME, as_python
 from akpca._cli import start, training
 from akpca._cli.alarms import Alarms
 from akpca._cli.gauges import Progress
 from akpca._cli.ledger import Ledger, Notice, keep_ledger
+from akpca._cli.legacy_rows import Block, Table, open_table
 from akpca._cli.models import save_with
 from akpca._cli.outbox import Outbox
 from akpca._cli.request import Request
@@ -24,8 +26,6 @@ from akpca._cli.terminal import say
 from akpca._cli.truth import Truth
 from akpca._monitor import feed
 from akpca._monitor.backtest import Backtest
-from akpca._tables import Block, Table, open_table
-from akpca._tables.times import NO_TIME, as_python
 from akpca.report import _run as reporting
 from akpca.report._budget import Budget
 from akpca.report._context import Context

@@ -46,7 +46,7 @@ from akpca.baselines._truncated import _Window
 _SHARED: FileSchema = {
     Columns: keys("n_features labels are_names units"),
     batch.Schema: keys("columns labels extras has_names"),
-    batch.Column: keys("name role unit cell_unit"),
+    batch.Column: keys("name role unit cell_unit is_sparse"),
     Times: keys("nanoseconds offsets kind"),
     Kernel: keys("form gamma degree coef0 anchor offset scale"),
     Subspace: keys(

@@ -6,6 +6,8 @@ from functools import lru_cache
 from typing import NamedTuple
 from unicodedata import normalize
 
+import polars as pl
+
 from akpca._tables.stamps import STAMP
 
 # What programs, historians and spreadsheets write in place of a number. Any other word is a gap
@@ -30,6 +32,11 @@ _DRESSED = re.compile(
     r"(?:(?<![.,]) ?(?P<unit>(?:[^\W\d_]|[%‰°$€£/])(?:[^\W\d_]|[%°/·^ .]|[23](?!\d)){0,11}))?"
     r"(?(open)\))"
 )
+# The words for 1 and 0. Those of the second kind mean something else alone: a thermocouple is OPEN.
+_SURE_STATES = [("yes", "no"), ("true", "false"), ("on", "off"), ("ja", "nein"), ("ein", "aus")]
+_PAIRED_STATES = [("y", "n"), ("open", "closed"), ("running", "stopped"), ("active", "inactive")]
+STATES = {word: 1.0 - i for pair in _SURE_STATES + _PAIRED_STATES for i, word in enumerate(pair)}
+_MOST_SPELLINGS = 20  # of a flag's states and its markers
 _TO_PYTHON = str.maketrans(",dD", ".ee")
 
 
@@ -40,6 +47,9 @@ class Kind(Enum):
     QUANTITY = auto()  # a number with a unit
     TIME = auto()
     WORD = auto()
+
+
+_NO_READING = Kind.EMPTY, Kind.MISSING
 
 
 class Quantity(NamedTuple):
@@ -83,6 +93,14 @@ def quantity_in(cell: str) -> Quantity | None:
 
 def declared_markers(missing: tuple[str, ...]) -> frozenset[str]:
     return frozenset(tidy(marker).lower() for marker in missing)
+
+
+def is_flag(cells: pl.Series) -> bool:
+    """Whether a column holds two states in words, such as Yes and No."""
+    spellings = cells.unique().head(_MOST_SPELLINGS)
+    words = {cell.lower() for cell in spellings if kind_of(cell, frozenset()) not in _NO_READING}
+    is_sure = any(words <= {*pair} for pair in _SURE_STATES)
+    return bool(words) and (is_sure or any(words == {*pair} for pair in _PAIRED_STATES))
 
 
 def kind_of(cell: str, markers: frozenset[str]) -> Kind:

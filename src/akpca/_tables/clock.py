@@ -3,24 +3,18 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from datetime import datetime
 from typing import Protocol
 
 import numpy as np
 import polars as pl
 
 from akpca._base.arrays import Floats, Indices
-from akpca._tables.base import TableError, shown
+from akpca._base.notes import InputError
+from akpca._base.time import HOUR, LONGEST, MINUTE, NO_TIME, SECOND, Nanoseconds, TimeKind
+from akpca._base.words import shown
 from akpca._tables.stamps import DATED, UNDATED, Order, Stamps, midnights, read_stamps
-from akpca._tables.times import (
-    HOUR,
-    LONGEST,
-    MINUTE,
-    NO_TIME,
-    SECOND,
-    Nanoseconds,
-    TimeKind,
-    nanoseconds,
-)
+from akpca._tables.zones import nanoseconds
 
 Texts = Mapping[int, pl.Series]  # by the column's position
 _USUAL = re.compile(
@@ -87,17 +81,31 @@ class Formatted:
         cells = texts[self.columns[0]]
         for column in self.columns[1:]:
             cells = cells + " " + texts[column]
-        spelling = self.format.replace(".%f", "%.f")  # as Python writes it
+        spelling = self.format
+        if "%f" in spelling:
+            cells, spelling = _with_nine_digit_fractions(cells, spelling)
         if "%M" not in spelling and ("%H" in spelling or "%I" in spelling):
             cells, spelling = cells + " 00", spelling + " %M"  # Polars wants both or neither
         try:
             times = _parsed(cells, spelling)
         except pl.exceptions.PolarsError:
-            raise TableError(
-                f"--time-format {shown(self.format)} is no format of a date. "
-                "Give one such as '%d/%m/%Y %H:%M', or a unit such as s or ms."
+            raise InputError(
+                f"{shown(self.format)} is no format of a date.",
+                "Give {time_format} one such as '%d/%m/%Y %H:%M', or a unit such as s or ms.",
             ) from None
         return Stamps.local(times)._replace(is_zoned="z" in spelling or "%s" in spelling)
+
+
+def _with_nine_digit_fractions(cells: pl.Series, spelling: str) -> tuple[pl.Series, str]:
+    """To Python, %f is the digits after a decimal mark. To Polars, it counts nanoseconds."""
+    before, _, after = spelling.partition("%f")
+    ending = ".*?".join(map(pl.escape_regex, re.split(r"%:?\w", after)))
+    ending = ending.replace(".*?", r"[-+]?\w+(?::\d\d)?")
+    start = ".*?"
+    if before.endswith("%S"):  # with no mark, the fields before it have their full widths
+        start = f".{{{len(datetime(2000, 1, 1).strftime(before))}}}"
+    parts = cells.str.extract_groups(rf"^({start})(\d{{1,9}})({ending})$").struct.unnest()
+    return parts[:, 0] + parts[:, 1].str.pad_end(9, "0") + parts[:, 2], f"{before}%9f{after}"
 
 
 @dataclass(frozen=True)
@@ -170,6 +178,7 @@ class Clock:
     kind: TimeKind
     note: str = ""  # on how it is read
     is_time_of_day: bool = False  # with no date
+    lacks_year: bool = False  # it reads every date as one of `ANY_YEAR`
     rival: "Clock | None" = None  # with the day and month swapped, if that fits as well
 
     @property

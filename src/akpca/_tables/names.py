@@ -5,7 +5,9 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from unicodedata import normalize
 
-from akpca._tables.base import MAX_COLUMNS, TableError, listed, shown
+from akpca._base.notes import InputError
+from akpca._base.words import listed, shown
+from akpca._tables.base import MAX_COLUMNS
 
 # Not "t" or "no": those are as often a temperature and nitric oxide.
 _LABEL_NAME = re.compile(
@@ -82,16 +84,17 @@ class NameFinder:
             return self._exact[name.strip()]
         found = self._alike.get(_folded(name), [])
         if len(found) > 1:
-            raise TableError(
+            raise InputError(
                 f"{self._source}: {shown(name)} could be any of the columns "
-                f"{listed([self._names[i] for i in found])}. Spell it exactly."
+                f"{listed([self._names[i] for i in found])}.",
+                "Spell it exactly.",
             )
         return found[0] if found else None
 
     def knows(self, choice: str | int) -> bool:
         return self.find(str(choice)) is not None or bool(_RANGE.fullmatch(str(choice).strip()))
 
-    def positions(self, choices: Iterable[str | int], flag: str) -> list[int]:
+    def positions(self, choices: Iterable[str | int], setting: str) -> list[int]:
         """Resolve names, numbers and ranges. A name wins over a number that it looks like."""
         positions = []
         for choice in choices:
@@ -102,9 +105,10 @@ class NameFinder:
             span = _RANGE.fullmatch(str(choice).strip())
             first, last = (int(span[1]), int(span[2] or span[1])) if span else (0, 0)
             if not 1 <= first <= last <= len(self._names):
-                raise TableError(
-                    f"{self._source}: there is no column {shown(str(choice))}. Give {flag} numbers "
-                    f"from 1 to {len(self._names)}, or names among {listed(self._names, 20)}."
+                raise InputError(
+                    f"{self._source}: there is no column {shown(str(choice))} among "
+                    f"{listed(self._names, 20)}.",
+                    f"Give {{{setting}}} names, or numbers from 1 to {len(self._names)}.",
                 )
             positions.extend(range(first - 1, last))
         return positions

@@ -1,16 +1,20 @@
 """What the user says about a table; whatever is left unsaid is worked out from the file."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
-from akpca._tables.base import SEPARATOR_NAMES, TableError, shown
-from akpca._tables.times import check_zone
+from akpca._base.batch import Schema
+from akpca._base.notes import InputError
+from akpca._base.words import shown
+from akpca._tables.base import SEPARATOR_NAMES
+from akpca._tables.zones import check_zone
 
 Choices = tuple[str | int, ...]  # names, positions in the file from 1, or ranges such as "3-7"
 
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """Each has the name of its flag, and docs/tables.md explains those."""
+    """The settings that docs/tables.md explains. `every` is left to whoever takes the rows."""
 
     columns: Choices = ()
     ignore: Choices = ()
@@ -33,26 +37,51 @@ class ReadOptions:
             spellings = {name: mark for mark, name in SEPARATOR_NAMES.items()} | {r"\t": "\t"}
             mark = spellings.get(self.separator.lower().removesuffix("s"), self.separator)
             if not is_separator(mark):
-                raise TableError(
-                    f"--separator cannot be {shown(mark)}. Give comma, semicolon, tab, space, "
-                    "or one character such as |."
+                raise InputError(
+                    f"{shown(mark)} cannot separate cells.",
+                    "Give {separator} comma, semicolon, tab, space, or one character such as |.",
                 )
             object.__setattr__(self, "separator", mark)
-        if self.decimal not in (None, ".", ","):
-            raise TableError(f"--decimal must be '.' or ',', not {self.decimal!r}.")
+        if self.decimal is not None and self.decimal not in (".", ","):
+            raise InputError(
+                f"{shown(self.decimal)} is no decimal mark.", "Give {decimal} '.' or ','."
+            )
         if self.encoding is not None:
             try:
                 "".encode(self.encoding)
             except (LookupError, ValueError):
-                raise TableError(
-                    f"--encoding {shown(self.encoding)} is unknown. Try utf-8, utf-16 or cp1252."
+                raise InputError(
+                    f"The encoding {shown(self.encoding)} is unknown.",
+                    "Give {encoding} one such as utf-8, utf-16 or cp1252.",
                 ) from None
         if len(self.long) == 1:
-            raise TableError(
-                "--long takes the column of the tags and that of the values: TAG,VALUE."
+            raise InputError(
+                "A table in long form has tags and values.", "Give {long} both columns: TAG,VALUE."
             )
         if self.timezone is not None:
             check_zone(self.timezone)
+
+
+@dataclass(frozen=True)
+class Precedent:
+    """What an earlier run settled, which holds for this table too."""
+
+    schema: Schema | None = None  # the model's: the table gives its columns, in its units
+    date_order: str = ""  # "day first" or "month first", for dates that could be either
+    is_order_sure: bool = False
+    latest_time: int | None = None  # nanoseconds, of the latest row that was handled
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """What the caller needs of a table."""
+
+    precedent: Precedent = Precedent()
+    # Other columns, each with the setting that named it. One that is no variable, or that holds
+    # words, is among the `extras` of each batch, under the name given here.
+    carry: Mapping[str, str] = field(default_factory=dict)
+    n_awaited: int = 1  # rows of a live pipe, on which its columns are judged
+    may_grow: bool = False  # a logger may be in the middle of the last line
 
 
 def is_none(choices: Choices) -> bool:

@@ -7,9 +7,8 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from akpca._base.arrays import Flags
+from akpca._base.arrays import Flags, Floats
 from akpca._tables.clock import floats
-from akpca._tables.sample import Sample
 
 _NAME = re.compile(r"(?:.* )?(?:quality|qualität|qual|validity|valid|status|qc|qf|flag)(?: code)?")
 _BAD_WORD = r"(?i)^(?:bad|invalid|not ?(?:valid|good|ok|conn)|nok|err|fail|comm|ungültig|schlecht)"
@@ -28,10 +27,9 @@ class Quality:
     is_opc: bool
 
     @classmethod
-    def of(cls, sample: Sample, column: int) -> Self:
-        codes = sample.numbers[:, column]
+    def of(cls, column: int, name: str, codes: Floats) -> Self:
         is_opc = bool(np.any(codes == _OPC_GOOD))
-        return cls(column, "valid" in sample.names[column].lower() and not is_opc, is_opc)
+        return cls(column, "valid" in name.lower() and not is_opc, is_opc)
 
     def refuses(self, cells: pl.Series) -> Flags:
         codes = floats(cells)

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from akpca._base.arrays import Floats
-from akpca._tables.times import DAY, HOUR, MINUTE, NO_TIME, SECOND, Nanoseconds
+from akpca._base.time import DAY, HOUR, MINUTE, NO_TIME, SECOND, Nanoseconds
 
 Order = Literal["dmy", "mdy", "ymd"]  # where a date does not show it
 

@@ -4,9 +4,9 @@ import heapq
 
 import numpy as np
 
+from akpca._base.batch import Batch
+from akpca._base.time import NO_TIME, Times
 from akpca._tables.base import true_at
-from akpca._tables.block import Block
-from akpca._tables.times import NO_TIME
 
 _JUDGED_STEPS = 10_000  # the first, which give the usual one
 _KEPT_STEPS = 10_000  # the longest, among which the pauses are
@@ -35,37 +35,37 @@ class Statistics:
         """Their lengths, longest first, and the last moment before each."""
         return [pause for pause in self._longest if pause[0] > _PAUSE * (self.step or 0)]
 
-    def add(self, block: Block) -> None:
-        values = block.values
-        self.n_rows += block.n_rows
+    def add(self, batch: Batch) -> None:
+        values = batch.values
+        self.n_rows += batch.n_rows
         self.low = np.fmin(self.low, np.fmin.reduce(values))
         self.high = np.fmax(self.high, np.fmax.reduce(values))
         is_gap = np.isnan(values)
         if is_gap.any():
             self.n_gaps += is_gap.sum(axis=0)
-        if block.is_held.any():
-            self.n_held += (block.is_held & ~is_gap).sum(axis=0)
-        self._add_runs(block)
-        if block.times[-1] != NO_TIME:
-            self._add_times(block)
+        if batch.is_held.any():
+            self.n_held += (batch.is_held & ~is_gap).sum(axis=0)
+        self._add_runs(batch)
+        if batch.times and batch.times.nanoseconds[-1] != NO_TIME:
+            self._add_times(batch.times)
 
-    def _add_runs(self, block: Block) -> None:
-        values = block.values
+    def _add_runs(self, batch: Batch) -> None:
+        values = batch.values
         is_same = np.empty_like(values, bool)
         is_same[0], is_same[1:] = values[0] == self._last_values, values[1:] == values[:-1]
         runs = np.ones_like(self._run)
         for i in true_at(is_same.any(axis=0)):
-            repeats = is_same[~block.is_held[:, i], i]
+            repeats = is_same[~batch.is_held[:, i], i]
             edges = np.flatnonzero(np.diff(repeats, prepend=False, append=False))
             lengths = edges[1::2] - edges[::2] + np.where(edges[::2] == 0, self._run[i], 1)
             self.longest_run[i] = lengths.max(initial=self.longest_run[i])
             runs[i] = lengths[-1] if repeats[-1:].any() else 1 if len(repeats) else self._run[i]
         self._run, self._last_values = runs, values[-1].copy()
 
-    def _add_times(self, block: Block) -> None:
-        self.first = self.first or (int(block.times[0]), int(block.offsets[0]))
+    def _add_times(self, new: Times) -> None:
+        self.first = self.first or (int(new.nanoseconds[0]), int(new.offsets[0]))
         time, offset = self.last or self.first
-        times, offsets = np.append(time, block.times), np.append(offset, block.offsets)
+        times, offsets = np.append(time, new.nanoseconds), np.append(offset, new.offsets)
         steps = np.diff(times)
         self._steps = np.append(self._steps, steps[steps > 0])[:_JUDGED_STEPS]
         longer = np.flatnonzero(steps > (self.step or 0) * _PAUSE / 2)

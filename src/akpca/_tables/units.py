@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from akpca._tables.times import LENGTHS, SECOND
+from akpca._base.time import LENGTHS, SECOND
 
 _PREFIXES = {"p": 1e-12, "n": 1e-9, "u": 1e-6, "μ": 1e-6, "m": 1e-3, "c": 1e-2, "h": 1e2, "k": 1e3}
 _PREFIXES |= {"K": 1e3, "M": 1e6, "G": 1e9, "T": 1e12, "P": 1e15}

@@ -35,7 +35,7 @@ def _schema(state: Tree) -> Tree:
             roles[column] = "possible angle"
     cell_units = state["columns"]["units"] or [""] * len(names)
     columns = [
-        {"name": name, "role": role, "unit": "", "cell_unit": cell_unit}
+        {"name": name, "role": role, "unit": "", "cell_unit": cell_unit, "is_sparse": None}
         for name, role, cell_unit in zip(names, roles, cell_units, strict=True)
     ]
     has_names = state["columns"]["labels"] is not None

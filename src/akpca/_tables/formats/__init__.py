@@ -1,0 +1,1 @@
+"""Files and pipes as sheets of cells, with a module for each format."""

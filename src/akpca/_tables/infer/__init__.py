@@ -1,0 +1,1 @@
+"""From a sample of a sheet to a `ReadPlan`, with a module for each rule."""
