@@ -116,7 +116,7 @@ def signature(member: Any) -> str:
 
 
 def markdown(docstring: str) -> str:
-    """Of a docstring in numpydoc's style."""
+    """Convert a docstring in numpydoc's style."""
     summary, *sections = re.split(r"^(\w+)\n-{3,}\n", inspect.cleandoc(docstring), flags=re.M)
     parts = [prose(summary)]
     for title, body in zip(sections[::2], sections[1::2], strict=True):
@@ -127,7 +127,7 @@ def markdown(docstring: str) -> str:
 def prose(text: str) -> str:
     paragraphs = text.strip().split("\n\n")
     return "\n\n".join(
-        f"```pycon\n{each}\n```" if each.startswith(">>>") else escaped(each) for each in paragraphs
+        f"```pycon\n{each}\n```" if each.startswith(">>>") else escape(each) for each in paragraphs
     )
 
 
@@ -137,13 +137,13 @@ def items(body: str) -> str:
     for head, description in re.findall(r"^(\S.*)\n?((?: .*\n?)*)", body, re.M):
         names, _, kind = head.partition(" : ")
         line = "- " + re.sub(r"[^,\s][^,]*", r"`\g<0>`", names) if kind else f"- `{head}`"
-        line += f" ({escaped(kind)})" if kind else ""
+        line += f" ({escape(kind)})" if kind else ""
         words = " ".join(description.split())
-        lines.append(f"{line}: {escaped(words)}" if words else line)
+        lines.append(f"{line}: {escape(words)}" if words else line)
     return "\n".join(lines)
 
 
-def escaped(text: str) -> str:
+def escape(text: str) -> str:
     return text.replace("*", r"\*")
 
 

@@ -32,7 +32,7 @@ def refit_costs(rows, gamma):
 
 
 def tracking_cost(model, rows, stop):
-    """Of one turn of the window, from row `stop` on; and the deficit at its end."""
+    """Measure one turn of the window from row `stop` on, and the deficit at its end."""
     turn = rows[stop : stop + model.window]
     model.track(rows[model.n_samples_seen_ : stop])
     saved = pickle.dumps(model)

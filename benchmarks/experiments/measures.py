@@ -66,7 +66,7 @@ def median_gamma(rows):
 
 
 def deficit_of_scores(scores, exact):
-    """Of the best directions among the scores' own, as many as the `exact` model has."""
+    """Judge the scores by their best directions, as many as the `exact` model has."""
     variances = np.linalg.eigvalsh(np.cov(scores.T, bias=True))[-exact.n_components :]
     return 1 - variances.sum() / exact.explained_variance_.sum()
 

@@ -10,7 +10,7 @@ _REPAIRS = 3  # how many faulty columns of a row are corrected
 
 
 def nearest(rows: Rows, known: Rows, count: int = NEIGHBOURS) -> Indices:
-    """For each of `rows`, the numbers of its nearest among the `known`, in no order."""
+    """For each of `rows`, the indices of its nearest `known` rows, in no order."""
     n_known, centre = known.shape[0], column_medians(known[:: max(known.shape[0] // 64, 1)])
     known, found = subtract(known, centre), np.empty((rows.shape[0], min(count, n_known)), np.intp)
     halves = squared_lengths(known) / 2

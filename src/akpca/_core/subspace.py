@@ -87,7 +87,7 @@ class Subspace:
         variances: Floats,
         total_variance: float,
     ) -> Self:
-        """For a method that does not already know the mean's products."""
+        """Build a subspace, computing the mean's products with the components and itself."""
         products = gram_product(kernel, mean_weights[None], kernel.lift(support))[0]
         return cls(
             kernel,

@@ -73,7 +73,7 @@ class _Eigenpairs:
 
     @cached_property
     def subspace(self) -> Subspace:
-        """About the origin: no mean weights, and the kernel's shift put back in their place."""
+        """An uncentred subspace. It has no mean weights, so the kernel's shift is added back."""
         kernel, shift, n_rows = self.kernel, self.kernel.shift, len(self.rows)
         coefficients = self.vectors / np.sqrt(self.values)[:, None]
         # Approximate eigenvectors give skewed components, which would understate the error.

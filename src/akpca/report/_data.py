@@ -118,7 +118,7 @@ def _event(described: Described, story: Story, remembered: set[int]) -> Data:
 
 
 def _cloud(sample: Sample) -> list[Floats]:
-    """With one component, that over the rows."""
+    """A model with one component has it drawn against the row number."""
     spread = np.abs(sample.scores).max(initial=0.0) or math.inf
     scores = coarse(sample.scores, min(spread / 1000, 1.0))
     return [sample.stamps["row"], *scores.T][-2:]

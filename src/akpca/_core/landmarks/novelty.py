@@ -87,7 +87,7 @@ class Novelty:
 
 
 def _quantile(values: Floats, weights: Floats, level: float) -> float:
-    """With equal weights it is NumPy's default, which interpolates. Its weighted one does not."""
+    """A weighted quantile that interpolates, which NumPy's weighted quantile does not."""
     order = np.argsort(values, kind="stable")
     middles = np.cumsum(weights[order]) - weights[order] / 2
     return float(np.interp(middles[0] + level * np.ptp(middles), middles, values[order]))

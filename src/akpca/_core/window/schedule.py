@@ -30,7 +30,7 @@ class Schedule:
 
     @classmethod
     def first(cls, n_wanted: int, n_seen: int, n_rows: int, rate: float = 0.0) -> Self:
-        """After an exact solve, little is known of how hard the stream is."""
+        """The schedule after an exact solve. It is cautious, as the stream may be hard to follow."""
         n_tracked = n_wanted + spare_components(n_wanted)
         return cls._start(n_tracked, max(rate, FIRST_POLISHES), n_seen, n_rows)
 

@@ -45,7 +45,7 @@ export class Axis {
     return this.clock(position + shift, this.step < SECOND ? 1 : SECOND);
   }
 
-  /** Of a time on the wall. One that the axis leaves out goes to the next that it has. */
+  /** The position of a local time. A time that the axis skips goes to the next one shown. */
   positionOfTime(time) {
     const stretch = this.stretches.find(([, to, shift]) => time - shift <= to);
     return stretch ? Math.max(time - stretch[2], stretch[0]) : this.whole[1];

@@ -51,7 +51,7 @@ export class Timeline {
     this.draw();
   }
 
-  /** By shares of the stretch in view. */
+  /** Move each end of the view by a share of its length. */
   move(fromShare, toShare) {
     const [from, to] = this.view;
     this.zoom([from + fromShare * (to - from), to + toShare * (to - from)]);
@@ -157,7 +157,7 @@ export class Timeline {
     );
   }
 
-  /** They are drawn over the lines, which know nothing of them. A narrow one must hide no peak. */
+  /** Breaks are drawn on top of the lines, so a narrow one must not hide a peak. */
   breaks(height, leastPixels) {
     const { frame, axis } = this;
     const [spans, labels] = [{ pause: [], stop: [], rewind: [] }, []];
