@@ -28,9 +28,9 @@ class LinearMonitor(KernelPCAMonitor):
 
     def fit(self, X):
         def linear(rows, recipe):
-            return KernelRecipe("linear", None).resolved(rows), True
+            return KernelRecipe("linear", None).resolve(rows), True
 
-        with patch("akpca._monitor.place._choose_kernel", linear):
+        with patch("akpca._monitor.detectors.kernel_chart._choose_kernel", linear):
             return super().fit(X)
 
 

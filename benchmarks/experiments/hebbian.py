@@ -21,7 +21,7 @@ def run(page):
     pixels, digits = public_data.usps()
     each, marks = (25, (2, 4)) if page.quick else (100, (10, 200))
     rows = np.vstack([pixels[digits == digit][:each] for digit in range(10)])
-    gram = CentredGram(KernelRecipe(gamma=1 / (2 * SIGMA**2)).resolved(rows), rows)
+    gram = CentredGram(KernelRecipe(gamma=1 / (2 * SIGMA**2)).resolve(rows), rows)
     centred = gram.product(np.eye(len(rows)))
     # Only accuracy is measured here, so the matrix is kept rather than computed in each pass.
     stored = SimpleNamespace(rows=rows, columns=centred.__getitem__, product=centred.__rmatmul__)

@@ -65,12 +65,12 @@ def fit(estimator: IncrementalKernelPCA, X: Any) -> IncrementalKernelPCA:
     parts = list(np.ravel(X.to_delayed()) if isinstance(X, da.Array) else X.to_delayed())
     sent, kernel = _wrap(job), _wrap(_resolve(job, parts))
     summaries = [
-        dask.delayed(Job.summarised)(sent, part, _place(number), kernel, number)
+        dask.delayed(Job.summarise)(sent, part, _place(number), kernel, number)
         for number, part in enumerate(parts)
     ]
     while len(summaries) > 1:
         pairs = enumerate(zip(summaries[::2], summaries[1::2], strict=False), len(summaries))
-        merged = [dask.delayed(Job.merged)(sent, *pair, number) for number, pair in pairs]
+        merged = [dask.delayed(Job.merge)(sent, *pair, number) for number, pair in pairs]
         summaries = merged + summaries[2 * len(merged) :]
     with one_blas_thread():  # held here, so that the limit lasts until all of Dask's threads end
         job.finish(estimator, summaries[0].compute())
@@ -110,7 +110,7 @@ def transform(model: SubspaceMixin, X: Any) -> Any:
 
 def _resolve(job: Job, parts: list[Any]) -> Kernel:
     """The kernel, from a few partitions. Those are replaced in `parts` by persisted ones."""
-    resolution, samples = job.resolved(), []
+    resolution, samples = job.resolve(), []
     n_rounds = -(-len(parts) // _PROBES)
     # Further rounds are for partitions that prove empty, tiny or constant.
     for turn in range(n_rounds):
@@ -122,8 +122,8 @@ def _resolve(job: Job, parts: list[Any]) -> Kernel:
             dask.delayed(Job.typical)(_wrap(job), part, _place(number))
             for number, part in zip(numbers, held, strict=True)
         ]
-        samples = list(dask.persist(dask.delayed(Job.pooled)(*samples)))
-        resolution = dask.delayed(Job.resolved)(_wrap(job), samples[0]).compute()
+        samples = list(dask.persist(dask.delayed(Job.pool)(*samples)))
+        resolution = dask.delayed(Job.resolve)(_wrap(job), samples[0]).compute()
         if resolution.is_settled or turn == n_rounds - 1:
             for number, part in zip(numbers, held, strict=True):
                 parts[number] = part

@@ -123,7 +123,7 @@ def test_meta_descent_takes_the_published_steps(rows):
         D = np.diag(np.exp(rho) * 0.2 * np.linalg.norm(values) / values * n / (t + n))
         cross = 0.99 * np.tril(B @ k @ y.T + y @ k.T @ B.T) @ A
         A, B = A + D @ step, 0.99 * B + D @ (moved @ k @ e - np.tril(y @ y.T) @ moved - cross)
-    ours = passes(CentredGram(KernelRecipe(gamma=0.1).resolved(rows), rows), 3, "smd", 0.2, seed=0)
+    ours = passes(CentredGram(KernelRecipe(gamma=0.1).resolve(rows), rows), 3, "smd", 0.2, seed=0)
     np.testing.assert_allclose(next(ours), A, atol=1e-10)
 
 

@@ -13,7 +13,7 @@ from tests.reference import gram
 
 
 def span_of(rows, form="rbf", gamma=0.2):
-    return Span.through(KernelRecipe(form, gamma).resolved(rows), rows)
+    return Span.through(KernelRecipe(form, gamma).resolve(rows), rows)
 
 
 def unweighted(rows):
@@ -61,7 +61,7 @@ def test_pooled_moments_are_those_of_all_rows(seed, cut):
     random = np.random.default_rng(seed)
     sample = Sample(random.normal(size=(40, 3)), random.exponential(size=40))
     span = span_of(sample.rows[:8])
-    pooled = Moments.of(sample[:cut], span).pooled(Moments.of(sample[cut:], span))
+    pooled = Moments.of(sample[:cut], span).pool(Moments.of(sample[cut:], span))
     coordinates, residuals = span.locate(sample.rows)
     expected = np.cov(coordinates.T, aweights=sample.weights, bias=True)
     assert_allclose(pooled.covariance, expected, atol=1e-12)

@@ -17,8 +17,8 @@ STAGES = "replace", "centre", "downdate", "extend", "solve"
 
 
 def started(rows, form="rbf", half_life=None):
-    window = Window.empty(KernelRecipe(form, 0.05).resolved(rows), 40, half_life)
-    return WindowTracker.fitted(window.pushed(rows), 3).state
+    window = Window.empty(KernelRecipe(form, 0.05).resolve(rows), 40, half_life)
+    return WindowTracker.fit(window.push(rows), 3).state
 
 
 def test_both_loops_call_the_same_stages_in_the_same_order():

@@ -55,12 +55,12 @@ def fit_blocks(
     try:
         for number, batch in enumerate(batches, 1):
             arguments = (job, batch, f"the rows from {n_rows:,} on", head.span.kernel, number)
-            flying.append(client.submit(Job.summarised, *arguments, pure=False))
+            flying.append(client.submit(Job.summarise, *arguments, pure=False))
             n_rows += len(batch)
             if len(flying) >= limit:
-                summary = job.merged(summary, flying.popleft().result(), 0)
+                summary = job.merge(summary, flying.popleft().result(), 0)
         while flying:
-            summary = job.merged(summary, flying.popleft().result(), 0)
+            summary = job.merge(summary, flying.popleft().result(), 0)
     finally:
         client.cancel(list(flying))
     job.finish(estimator, summary)

@@ -62,7 +62,7 @@ def write_ranking(
         learned_by(detector).novelty.subspace.kernel,
         -detector.score_samples(whole.rows),
     )
-    points, threshold = kernel.standardised(whole.rows), -detector.offset_
+    points, threshold = kernel.standardize_rows(whole.rows), -detector.offset_
     is_outlier = errors > threshold
     # Far from all others, rows have one and the same error.
     order = np.lexsort((-np.abs(points).max(axis=1), -errors.round(12)))[:top]

@@ -113,9 +113,9 @@ class Kernel:
 
     def rescale(self, rows: Rows) -> Rows:
         """Convert rows in the user's units to the points on which the kernel is evaluated."""
-        return self.standardised(rows)
+        return self.standardize_rows(rows)
 
-    def standardised(self, rows: Rows) -> Rows:
+    def standardize_rows(self, rows: Rows) -> Rows:
         if self.offset is None or self.scale is None:
             return rows
         return divide(subtract(rows, self.offset), self.scale)
@@ -245,13 +245,13 @@ class Cosine(Linear):
     longest_square = np.inf
 
     def rescale(self, rows: Rows) -> Rows:
-        return _of_unit_length(self.standardised(rows))
+        return _of_unit_length(self.standardize_rows(rows))
 
     def restore_units(self, points: Floats, originals: Floats | None, support: Floats) -> Floats:
         if originals is None:
-            lengths = np.median(_lengths(self.standardised(support)), keepdims=True)
+            lengths = np.median(_lengths(self.standardize_rows(support)), keepdims=True)
         else:
-            lengths = _lengths(self.standardised(originals))
+            lengths = _lengths(self.standardize_rows(originals))
         return super().restore_units(_of_unit_length(points) * lengths, originals, support)
 
 
@@ -351,7 +351,7 @@ class KernelRecipe(NamedTuple):
     def _has_median_gamma(self) -> bool:
         return self.gamma == "median" and "gamma" in Kernel.class_of(self.form).parameters
 
-    def resolved(self, rows: Rows) -> Kernel:
+    def resolve(self, rows: Rows) -> Kernel:
         """Make the kernel. Its anchor, and any scales or median gamma, come from these rows.
 
         Sparse rows are scaled but not centred, which would fill them.

@@ -138,9 +138,9 @@ class AdaptiveKernelPCA(StreamMixin, SubspaceMixin, Model):
         recipe = Recipe.of(self)
         check_window_cells(self.window, rows.shape[1], int(recipe.wanted))
         kept = as_floats(rows[-self.window :])
-        window = Window.empty(recipe.kernel.resolved(kept), self.window, self.half_life)
-        window = window.pushed(kept, n_skipped=len(rows) - len(kept))
-        return Stream.begin(WindowTracker.fitted(window, recipe.wanted), kept, recipe)
+        window = Window.empty(recipe.kernel.resolve(kept), self.window, self.half_life)
+        window = window.push(kept, n_skipped=len(rows) - len(kept))
+        return Stream.begin(WindowTracker.fit(window, recipe.wanted), kept, recipe)
 
     def _learn_rows(self, stream: Stream, rows: Numbers) -> Stream:
         def learn(tracker: WindowTracker, span: slice) -> WindowTracker:

@@ -241,7 +241,7 @@ class KernelPCA(OutputNamesMixin, decomposition.KernelPCA, Model):
         if self.kernel == "poly" and not is_plain:
             return None
         degree = self.degree if is_plain else 1
-        return KernelRecipe(self.kernel, self._gamma(rows), degree, self.coef0).resolved(rows)
+        return KernelRecipe(self.kernel, self._gamma(rows), degree, self.coef0).resolve(rows)
 
     def _solve(self, rows: Rows, precision: str) -> tuple[Kernel | None, Spectrum]:
         """Choose a solver, and run it. The kernel is None if scikit-learn computed its values."""

@@ -157,7 +157,7 @@ class IncrementalKernelPCA(StreamMixin, SubspaceMixin, Model):
         recipe, plan = Recipe.of(self), plan_for(self, rows)
         weights = check_weights(sample_weight, rows.shape[0], needs_some=True)
         typical = typical_rows(rows, None if sample_weight is None else weights)
-        kernel = recipe.kernel.resolved(typical)
+        kernel = recipe.kernel.resolve(typical)
         kernel.check_range(rows)
         if sample_weight is None:
             tracker = LandmarkTracker.of_all(kernel, plan, rows)
@@ -220,7 +220,7 @@ class IncrementalKernelPCA(StreamMixin, SubspaceMixin, Model):
                     "The models cannot be merged: one began with sparse rows, and the other with "
                     "dense ones. Fit both on the same kind."
                 )
-            self._keep(Stream(mine.merged(theirs.tracker)))
+            self._keep(Stream(mine.merge(theirs.tracker)))
             return self
         self._check_settings()
         recipe, plan = Recipe.of(self), plan_for(self, theirs.tracker.summary.sample.rows)
@@ -252,7 +252,7 @@ class IncrementalKernelPCA(StreamMixin, SubspaceMixin, Model):
 
     def _own_form_of(self, kernel: Kernel) -> Kernel:
         """This model's kernel, with whatever its settings leave open taken from `kernel`."""
-        own = Recipe.of(self).kernel.resolved(np.zeros((1, len(kernel.anchor))))
+        own = Recipe.of(self).kernel.resolve(np.zeros((1, len(kernel.anchor))))
         if self.standardize and kernel.scale is not None:
             own = replace(own, offset=kernel.offset, scale=kernel.scale)
         return replace(own, gamma=kernel.gamma) if self.gamma == "median" else own
@@ -261,7 +261,7 @@ class IncrementalKernelPCA(StreamMixin, SubspaceMixin, Model):
         recipe, plan = Recipe.of(self), plan_for(self, rows)
         weights = np.full(rows.shape[0], weight)
         first = doubles(take_rows(rows, np.arange(len(weights))))
-        tracker = LandmarkTracker.start(recipe.kernel.resolved(first), plan, first, weights)
+        tracker = LandmarkTracker.start(recipe.kernel.resolve(first), plan, first, weights)
         return Stream.begin(tracker.renew_guide(recipe.wanted), first, recipe)
 
     def _learn_rows(self, stream: Stream, rows: Rows, weights: Floats | None = None) -> Stream:

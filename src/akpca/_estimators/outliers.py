@@ -252,7 +252,7 @@ def _all_rows(tracker: LandmarkTracker) -> Rows:
 
 @one_blas_thread()
 def _summarise(recipe: KernelRecipe, plan: Plan, rows: Rows) -> Summary:
-    kernel = recipe.resolved(typical_rows(rows))
+    kernel = recipe.resolve(typical_rows(rows))
     kernel.check_range(rows)
     return Summary.draw(kernel, Sample(rows, check_weights(None, rows.shape[0])), plan)
 

@@ -63,7 +63,7 @@ class Job:
         return Sample(typical, np.full(len(typical), len(rows) / len(typical)))
 
     @staticmethod
-    def pooled(*samples: Sample | None) -> Sample | None:
+    def pool(*samples: Sample | None) -> Sample | None:
         found = [sample for sample in samples if sample is not None]
         if not found:
             return None
@@ -71,14 +71,14 @@ class Job:
         rows = typical_rows(joined.rows, joined.weights)
         return Sample(rows, np.full(len(rows), joined.weights.sum() / len(rows)))
 
-    def resolved(self, sample: Sample | None = None) -> Resolution:
+    def resolve(self, sample: Sample | None = None) -> Resolution:
         """The kernel for rows like these."""
         recipe = Recipe.of(self.estimator).kernel
         if sample is None:
-            kernel = recipe.resolved(np.zeros((1, self.template.shape[1])))
+            kernel = recipe.resolve(np.zeros((1, self.template.shape[1])))
             return Resolution(kernel, not recipe.follows_rows)
         is_settled = len(sample) >= WARM_UP_ROWS and bool((sample.rows != sample.rows[0]).any())
-        return Resolution(recipe.resolved(sample.rows), is_settled)
+        return Resolution(recipe.resolve(sample.rows), is_settled)
 
     def batches(self, blocks: Iterable[Any]) -> Iterator[Floats]:
         """Checked rows in batches of one size, however they were cut."""
@@ -111,16 +111,16 @@ class Job:
             model.partial_fit(batch)
         return learned_by(model).tracker.close_block()
 
-    def summarised(self, part: Any, place: str, kernel: Kernel, number: int) -> Summary | None:
+    def summarise(self, part: Any, place: str, kernel: Kernel, number: int) -> Summary | None:
         rows = self._rows(part, place, kernel)
         if not len(rows):
             return None
         return LandmarkTracker.of_all(kernel, self._plan(number), rows).close_block()
 
-    def merged(self, earlier: Summary | None, later: Summary | None, number: int) -> Summary | None:
+    def merge(self, earlier: Summary | None, later: Summary | None, number: int) -> Summary | None:
         if earlier is None or later is None:
             return earlier or later
-        return earlier.merged(later, self._plan(number))
+        return earlier.merge(later, self._plan(number))
 
     def finish(self, estimator: IncrementalKernelPCA, summary: Summary | None) -> None:
         """Make `estimator` the model of this summary."""

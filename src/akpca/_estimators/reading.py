@@ -179,7 +179,7 @@ class SubspaceMixin(OutputNamesMixin, TransformerMixin):
         known = (self._sample() or [subspace.support])[0]
         sides = store_like(doubles(rows), known), known
         scores, known_scores = (subspace.project(side).scores for side in sides)
-        points, known_points = map(subspace.kernel.standardised, sides)
+        points, known_points = map(subspace.kernel.standardize_rows, sides)
         return recovered_share(points, scores, known_points, known_scores)
 
     def reconstruction_error(self, X: ArrayLike) -> Floats:

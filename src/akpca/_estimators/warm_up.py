@@ -87,7 +87,7 @@ class Stream(Generic[T]):
             first = longer
             if first.shape[0] in _CHECKPOINTS:
                 recipe = Recipe.of(model)
-                tracker = tracker.with_kernel(recipe.kernel.resolved(first), recipe.wanted)
+                tracker = tracker.with_kernel(recipe.kernel.resolve(first), recipe.wanted)
             if first.shape[0] >= WARM_UP_ROWS:
                 first = None
         is_same = tracker is self.tracker and first is self.first_rows

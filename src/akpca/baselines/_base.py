@@ -61,7 +61,7 @@ class Baseline(SubspaceMixin, Model):
         kept = np.array(
             self._select_rows(rows), dtype=np.float64, order="C"
         )  # the model may keep it
-        adopt(self, columns, Learned(len(rows), self._solve(self._recipe.resolved(kept), kept)))
+        adopt(self, columns, Learned(len(rows), self._solve(self._recipe.resolve(kept), kept)))
         return self
 
     @property

@@ -25,7 +25,7 @@ class Moments:
     @classmethod
     def of(cls, sample: Sample, span: Span, *, single: bool = False) -> "Moments":
         tiles = (sample[tile] for tile in spans(len(sample), _TILE_ROWS))
-        return reduce(cls.pooled, (cls._of_tile(tile, span, single) for tile in tiles))
+        return reduce(cls.pool, (cls._of_tile(tile, span, single) for tile in tiles))
 
     @classmethod
     def _of_tile(cls, tile: Sample, span: Span, single: bool) -> "Moments":
@@ -50,7 +50,7 @@ class Moments:
     def fade(self, factor: float) -> Self:
         return replace(self, weight=self.weight * factor)
 
-    def pooled(self, other: "Moments") -> "Moments":
+    def pool(self, other: "Moments") -> "Moments":
         """The moments of both sets of rows together."""
         weight = self.weight + other.weight
         mine, theirs = self.weight / weight, other.weight / weight

@@ -68,7 +68,7 @@ class Novelty:
         for first in range(min(_FOLDS, len(others))):
             places = others[first::_FOLDS]
             fold = replace(summary.sample[places], weights=np.ones(len(places)))
-            moments = summary.moments.pooled(Moments.of(fold, summary.span).fade(-1))
+            moments = summary.moments.pool(Moments.of(fold, summary.span).fade(-1))
             without = Novelty(replace(summary, moments=moments, sample=fold), self.count)
             errors[first::_FOLDS] = without.subspace.project(fold.rows).spe
         return errors, summary.sample.weights[others]

@@ -81,21 +81,21 @@ class Summary:
         random = plan.random(n_rows)
         sample = past.sample.thin(plan.sample_size, random, block)
         single = self.span.allows_single(past.moments.missed)
-        moments = past.moments.pooled(Moments.of(block, self.span, single=single))
+        moments = past.moments.pool(Moments.of(block, self.span, single=single))
         summary = replace(past, moments=moments, sample=sample, n_rows=n_rows)
         if not summary.needs_landmarks(plan, for_reading):
             return summary
         if plan.is_random:
             span = _draw_span(self.span.kernel, sample, plan, random)
             both = Span.through(span.kernel, stack_rows(span.landmarks, self.span.landmarks))
-            moments = past.moments_in(both).pooled(Moments.of(block, both))
+            moments = past.moments_in(both).pool(Moments.of(block, both))
             return Summary(span, moments.narrow(both, span), sample, n_rows)
 
         span = _with_candidates(self.span, block.on_host(), sample, plan, random)
-        moments = past.moments_in(span).pooled(Moments.of(block, span))
+        moments = past.moments_in(span).pool(Moments.of(block, span))
         return _prune(span, moments, sample, n_rows, plan)
 
-    def merged(self, later: "Summary", plan: Plan) -> "Summary":
+    def merge(self, later: "Summary", plan: Plan) -> "Summary":
         """Add the summary of the rows that came next."""
         past = self.fade(float(plan.decay(later.n_rows)))
         n_rows = self.n_rows + later.n_rows
@@ -103,7 +103,7 @@ class Summary:
         rows = stack_rows(self.span.landmarks, later.span.landmarks)
         kernel = self.span.kernel
         span = Span.through(kernel, stack_rows(central_row(kernel, rows, sample), rows))
-        moments = past.moments_in(span).pooled(later.moments_in(span))
+        moments = past.moments_in(span).pool(later.moments_in(span))
         return _prune(span, moments, sample, n_rows, plan)
 
     def with_kernel(self, kernel: Kernel, plan: Plan) -> "Summary":

@@ -96,8 +96,8 @@ class LandmarkTracker:
         return self._with_waiting(for_reading=False)
 
     @one_blas_thread()
-    def merged(self, later: "LandmarkTracker") -> Self:
-        summary = self.close_block().merged(later.close_block(), self.plan)
+    def merge(self, later: "LandmarkTracker") -> Self:
+        summary = self.close_block().merge(later.close_block(), self.plan)
         return self._with_summary(summary).renew_guide(self.n_wanted)
 
     @one_blas_thread()

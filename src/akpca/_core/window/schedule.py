@@ -30,7 +30,7 @@ class Schedule:
 
     @classmethod
     def first(cls, n_wanted: int, n_seen: int, n_rows: int, rate: float = 0.0) -> Self:
-        """The schedule after an exact solve. It is cautious, as the stream may be hard to follow."""
+        """The schedule after an exact solve. It is cautious, as little is known yet."""
         n_tracked = n_wanted + spare_components(n_wanted)
         return cls._start(n_tracked, max(rate, FIRST_POLISHES), n_seen, n_rows)
 

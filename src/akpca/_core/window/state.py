@@ -46,7 +46,7 @@ class Window:
     def next_slots(self, n_rows: int) -> Indices:
         return (self.next_slot + np.arange(n_rows)) % self.capacity
 
-    def pushed(self, rows: Floats, n_skipped: int = 0) -> Self:
+    def push(self, rows: Floats, n_skipped: int = 0) -> Self:
         """A window with the latest of these rows added. `n_skipped` rows came before them."""
         n_seen, rows = self.n_seen + n_skipped + len(rows), rows[-self.capacity :]
         held = np.empty((min(len(self) + len(rows), self.capacity), rows.shape[1]))

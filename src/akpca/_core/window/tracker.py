@@ -55,7 +55,7 @@ class WindowTracker:
         self._run = _Run(buffers, buffers.view(saved.window).window, cache.schedule, cache.polish)
 
     @classmethod
-    def fitted(cls, window: Window, wanted: int | float, previous: Subspace | None = None) -> Self:
+    def fit(cls, window: Window, wanted: int | float, previous: Subspace | None = None) -> Self:
         """The exact model of a window, with signs that follow the `previous` model's."""
         state, n_wanted = _solve_exactly(window, wanted, _scores_under(previous, window))
         check_window_cells(window.capacity, window.rows.shape[1], n_wanted)
@@ -115,7 +115,7 @@ class WindowTracker:
         n_gone = window.n_seen - len(window)
         empty = replace(window, kernel=kernel, n_seen=n_gone, next_slot=0, rows=window.rows[:0])
         oldest_first = np.roll(window.rows, -window.next_slot, axis=0)
-        return self.fitted(empty.pushed(oldest_first), wanted, self.subspace)
+        return self.fit(empty.push(oldest_first), wanted, self.subspace)
 
     def learn(self, rows: Numbers, tol: float) -> None:
         """Learn any number of rows, by whichever step is quickest."""
@@ -123,7 +123,7 @@ class WindowTracker:
         n_held = int(buffers.progress["n_rows"][0])
         if len(rows) >= max(n_held, 2):
             latest = as_floats(rows[-len(buffers.rows) :])
-            window = self.state.window.pushed(latest, len(rows) - len(latest))
+            window = self.state.window.push(latest, len(rows) - len(latest))
             self._rebuild(window, _scores_under(self.subspace, window))
         elif size := block_size(len(rows), n_held, rows.shape[1], len(buffers.variances)):
             for span in spans(len(rows), size):

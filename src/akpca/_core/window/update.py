@@ -39,7 +39,7 @@ def step(state: WindowState, rows: Floats, n_tracked: int) -> WindowState:
 
 def replace(state: WindowState, rows: Floats) -> tuple[WindowState, Exchange]:
     """Let the rows take the oldest slots, and move the mean with them."""
-    old, new = state.window, state.window.pushed(rows)
+    old, new = state.window, state.window.push(rows)
     slots = old.next_slots(len(rows))
     vacated = slots[slots < len(old)]
     lifted = new.kernel.lift(new.rows)

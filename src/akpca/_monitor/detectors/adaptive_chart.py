@@ -71,7 +71,7 @@ class AdaptiveChart:
         chart.rows = np.vstack([self.rows, rows])[-self.size :]
         if self.tracker is None or 4 * len(rows) >= self.size:  # an exact solve is then quicker
             window = Window.empty(self._subspace.kernel.reanchor(chart.rows), self.size, None)
-            chart.tracker = WindowTracker.fitted(window.pushed(chart.rows), self.rank)
+            chart.tracker = WindowTracker.fit(window.push(chart.rows), self.rank)
         else:
             chart.tracker = self.tracker.copy()
             chart.tracker.learn(rows, _TOLERANCE)

@@ -136,10 +136,10 @@ def _choose_kernel(rows: Floats, recipe: Recipe) -> tuple[Kernel, bool]:
     """
     kind = Kernel.class_of(recipe.kernel)
     if recipe.gamma is not None or not kind.is_radial:
-        return KernelRecipe(recipe.kernel, recipe.gamma).resolved(rows), False
+        return KernelRecipe(recipe.kernel, recipe.gamma).resolve(rows), False
     reach = float((np.abs(rows) ** (2 if kind.is_gaussian else 1)).mean(axis=0).sum()) or 1.0
     recipes = (KernelRecipe(recipe.kernel, 1 / (2 * c * reach)) for c in tuning.WIDTHS)
-    kernels = [each.resolved(rows) for each in recipes]
+    kernels = [each.resolve(rows) for each in recipes]
 
     rows = rows[even_sample(np.arange(len(rows)), _WIDTH_ROWS)]
     known, real = np.split(rows, [len(rows) * 4 // 5])
