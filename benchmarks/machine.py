@@ -39,7 +39,6 @@ def start():
         )
         commands = {
             "`akpca --help`": ["-m", "akpca", "--help"],
-            "`akpca track`": ["-m", "akpca", "track", "small.csv"],
             "`akpca track --state`": ["-m", "akpca", "track", "small.csv", "--state", "state.npz"],
             "importing scikit-learn's `KernelPCA`": ["-c", "import sklearn.decomposition"],
         }
