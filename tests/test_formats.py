@@ -1,5 +1,6 @@
 """Files of every format open whole, and a cache may be dropped. Never regenerate a fixture."""
 
+from datetime import datetime
 from pathlib import Path
 
 import numpy as np
@@ -16,14 +17,17 @@ from akpca import (
     baselines,
 )
 from akpca._core.window import schedule
+from akpca._monitor import feed
 from akpca._persistence import archive
+from akpca._persistence.model_file import FORMAT
+from akpca._persistence.schema import SCHEMA
 from tests.test_persistence import pack, unpack
 
 ROOT = Path(__file__).parents[1]
 FILES = sorted(
     set(ROOT.glob("tests/fixtures/format-*/*.npz")) - set(ROOT.glob("tests/*/*/recorded.npz"))
 )
-LATEST = [path for path in FILES if path.parent.name == "format-2"]
+LATEST = [path for path in FILES if path.parent.name == f"format-{FORMAT}"]
 ADDED_IN = {"KernelPCA": 2, "KernelPCAOutlierDetector": 2}
 pytestmark = pytest.mark.filterwarnings("ignore:A lasting alarm")
 
@@ -82,11 +86,35 @@ def test_a_file_opens_whole_and_so_does_its_resaved_copy(path, tmp_path):
         assert_answers(model, recorded(path))
 
 
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("version", range(1, FORMAT + 1))
 def test_every_kind_of_model_has_a_fixture(version):
     kinds = {unpack(path)[0]["kind"] for path in FILES if path.parent.name == f"format-{version}"}
     later = {kind for kind, since in ADDED_IN.items() if since > version}
     assert kinds == {*akpca.__all__, *baselines.__all__} - {"save", "load", *later}
+
+
+def test_the_stored_keys_are_those_of_the_format():
+    """To change them, raise `FORMAT` and write a migration. Never edit a released list."""
+    listed = (ROOT / f"tests/fixtures/format-{FORMAT}/keys.txt").read_text().splitlines()
+    assert sorted(" ".join(sorted(keys)) for keys in SCHEMA.values()) == listed
+
+
+@pytest.mark.parametrize("version", [2, 3])
+def test_a_monitor_keeps_its_times_its_marks_and_its_open_alert(version):
+    """`akpca monitor` wrote it, with an event that was marked as a fault, and one that goes on."""
+    monitor = akpca.load(ROOT / f"tests/fixtures/monitor-alerting-format-{version}.npz")
+    marked, ongoing = (event for event in monitor.events_ if event.announced_at is not None)
+    assert feed.open_alerts(monitor) == (ongoing.id,)
+    assert feed.latest_time(monitor).isoformat() == "2024-03-01T02:29:00+05:30"
+    assert marked.start_time == datetime.fromisoformat("2024-03-01T01:30:00+05:30")
+
+    rows = np.random.default_rng(1).normal(size=(120, 3))
+    rows[60:, 0] += 15
+    monitor.set_params(rebaseline_after=40).track(pd.DataFrame(rows, columns=list("abc")))
+    ended, *later = feed.take_transitions(monitor)
+    assert (ended.step, ended.event.id, ended.was_alerted) == ("ended", ongoing.id, True)
+    assert [each.event.variables[0] for each in later if each.step == "alerted"] == ["a"]
+    assert monitor.events_[-1].ongoing  # a marked fault is never accepted by the rule
 
 
 def groups(tree):

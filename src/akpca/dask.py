@@ -12,7 +12,7 @@ from akpca._core.subspace import Subspace
 from akpca._estimators.frames import without_time
 from akpca._estimators.incremental import IncrementalKernelPCA
 from akpca._estimators.inputs import as_rows, column_labels
-from akpca._estimators.model import checked_rows
+from akpca._estimators.model import check_rows
 from akpca._estimators.parts import Job
 from akpca._estimators.reading import SubspaceMixin
 from akpca._estimators.values import check_values
@@ -97,7 +97,7 @@ def transform(model: SubspaceMixin, X: Any) -> Any:
         )
     check_is_fitted(model)
     X = _rechunk_to_whole_rows(X)
-    checked_rows(model, _template(X))  # wrong columns are refused now, not in every task
+    check_rows(model, _template(X))  # wrong columns are refused now, not in every task
     sent = _wrap(model.subspace_)
     if isinstance(X, da.Array):
         width = model.n_components_

@@ -51,7 +51,7 @@ def test_an_accepted_level_is_expected_and_its_opposite_is_not(process, monitor)
 
 def test_a_fault_is_never_accepted_and_always_announced(process, monitor):
     monitor.mark(visit(monitor, process(200), STEPS[1]).id, "fault").set_params(rebaseline_after=40)
-    for seed in range(1, 4):  # by the end the twin knows it well
+    for seed in range(1, 4):  # by the end the novelty detector knows it well
         event = visit(monitor, process(200, seed=seed), STEPS[1])
         assert event.announced_at - event.start <= 2
         assert event.end - event.start >= 99

@@ -119,7 +119,7 @@ def outline_of(X: Any) -> Any:
     return frame.drop([name for name in frame.columns if name not in kept]).clone().to_native()
 
 
-def filled_outline(outline: Any, columns: Mapping[str, Numbers]) -> Any:
+def fill_outline(outline: Any, columns: Mapping[str, Numbers]) -> Any:
     frame = nw.from_native(outline, eager_only=True)
     names = [name for name in _time_columns(frame) if name not in columns]
     return frame.with_columns(_series(frame, columns))[:, [*names, *columns]].to_native()

@@ -181,7 +181,7 @@ def columns_of(model: Model) -> Columns:
     return model._columns
 
 
-def checked_rows(model: Model, X: Any) -> Rows:
+def check_rows(model: Model, X: Any) -> Rows:
     return model._rows(X)
 
 
@@ -194,11 +194,11 @@ def is_adjustable(model: Model, setting: str) -> bool:
 
 
 def renamed(model: M, names: list[str] | None, units: list[str] | None = None) -> M:
-    """A twin with other column names, which shares what this model has learned."""
-    twin = copy.copy(model)
-    adopt(twin, Columns(model.n_features_in_, names, bool(names), units), learned_by(model))
-    attach(twin, attachment_of(model))
-    return twin
+    """A copy with other column names, which shares what this model has learned."""
+    other = copy.copy(model)
+    adopt(other, Columns(model.n_features_in_, names, bool(names), units), learned_by(model))
+    attach(other, attachment_of(model))
+    return other
 
 
 def _settings_of(model: Any) -> tuple[Any, ...]:

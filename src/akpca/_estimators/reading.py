@@ -12,7 +12,7 @@ from akpca._core.preimage import WeightedRows, denoise_rows, pre_images
 from akpca._core.rows import Rows, beside, doubles, in_precision, is_sparse, store_like, to_host
 from akpca._core.subspace import Projection, Subspace
 from akpca._estimators.inputs import as_rows, column_labels, is_single
-from akpca._estimators.model import checked_rows
+from akpca._estimators.model import check_rows
 from akpca._estimators.values import check_values
 
 
@@ -215,7 +215,7 @@ def project(model: Any, X: ArrayLike) -> Projection:
 
 
 def _rows_in_range(model: Any, X: ArrayLike) -> Rows:
-    rows = checked_rows(model, X)
+    rows = check_rows(model, X)
     model.subspace_.kernel.check_range(rows)
     return rows
 

@@ -35,6 +35,7 @@ def train(monitor: "KernelPCAMonitor", batch: Batch) -> list[Note]:
     labels = schema.names if schema.has_names else None
     model.check_settings(monitor)
     check_values(batch.values, labels, gaps=True)
+    check_size(monitor, *batch.values.shape)
     learned, notes = learn_normal(monitor, batch)
     cell_units = [column.cell_unit for column in schema.columns]
     units = cell_units if any(cell_units) else None
@@ -101,6 +102,12 @@ def _log_of(monitor: "KernelPCAMonitor") -> EventLog:
     return model.learned_by(monitor).state.log
 
 
+def check_size(monitor: "KernelPCAMonitor", n_rows: int, n_columns: int) -> None:
+    """Of the training rows, before any work is done on them."""
+    check_enough(n_rows)
+    check_lagged_width(n_columns, monitor.lags or 0)
+
+
 def first_used_row(monitor: "KernelPCAMonitor", n_rows: int) -> int:
     """Training uses no more rows than the window holds, with their lags."""
     if monitor.window is None:
@@ -110,8 +117,6 @@ def first_used_row(monitor: "KernelPCAMonitor", n_rows: int) -> int:
 
 def learn_normal(monitor: "KernelPCAMonitor", batch: Batch) -> tuple[Learned, list[Note]]:
     """From checked rows and settings. The monitor is not changed."""
-    check_enough(batch.n_rows)
-    check_lagged_width(batch.values.shape[1], monitor.lags or 0)
     first = first_used_row(monitor, batch.n_rows)
     recipe = Recipe(
         float(monitor.false_alarm_rate),

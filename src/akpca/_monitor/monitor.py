@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from akpca._base.arrays import Floats, Indices, spans, tile_rows
 from akpca._base.batch import Batch
-from akpca._base.limits import MAX_LAGS, check_lagged_width
+from akpca._base.limits import MAX_LAGS
 from akpca._core.kernels import KernelFunction
 from akpca._estimators import settings
 from akpca._estimators.frames import like, outline_of, times_of, training_batch
@@ -20,7 +20,6 @@ from akpca._monitor.explain import expected_values, find_contributions
 from akpca._monitor.marks import mark_fault, mark_normal
 from akpca._monitor.result import FrameResult, MonitorResult
 from akpca._monitor.state import MonitorState
-from akpca._monitor.training.calibration import check_enough
 from akpca._monitor.training.fit import Learned
 
 FROZEN_WARNING = "A lasting alarm froze the model"
@@ -146,8 +145,7 @@ class KernelPCAMonitor(Model):
             is_valid = not isinstance(variables, str) and len(variables) == len(names)
             settings.require(is_valid, "variables", variables, f"a list of {len(names)} names")
             names = [str(name) for name in variables]
-        check_enough(len(rows))
-        check_lagged_width(rows.shape[1], self.lags or 0)  # before the rows are copied
+        feed.check_size(self, *rows.shape)
         first = feed.first_used_row(self, len(rows))
         batch = training_batch(X, rows, names, given.labels is not None, first)
         learned, notes = feed.learn_normal(self, batch)

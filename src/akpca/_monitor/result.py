@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from akpca._base.arrays import Floats, Indices
-from akpca._estimators.frames import filled_outline
+from akpca._estimators.frames import fill_outline
 
 N_SCORES = 3
 
@@ -86,7 +86,7 @@ class FrameResult(MonitorResult):
     _outline: Any = field(repr=False)
 
     def to_frame(self) -> Any:
-        return filled_outline(self._outline, self._columns())
+        return fill_outline(self._outline, self._columns())
 
 
 def predicted_in(result: MonitorResult) -> NDArray[np.float32]:

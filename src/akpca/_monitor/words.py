@@ -36,8 +36,8 @@ def describe_reading(kind: str, name: str, actual: float, expected: float) -> st
     ratio = abs(actual) / (abs(actual - expected) or math.inf)
     digits = min(3 + int(math.log10(max(ratio, 1))), 10)
     verb = "is frozen at" if kind == "sensor" else "read"
-    return f"{name} {verb} {_rounded(actual, digits)} (expected {_rounded(expected, digits)})"
+    return f"{name} {verb} {_round(actual, digits)} (expected {_round(expected, digits)})"
 
 
-def _rounded(value: float, digits: int) -> str:
+def _round(value: float, digits: int) -> str:
     return f"{float(f'{value:.{digits}g}'):.10g}"

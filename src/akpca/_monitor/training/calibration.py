@@ -81,13 +81,12 @@ def calibrate(
 
 def _fit_forecast(sample: Sample, scales: Scales, recipe: Recipe) -> _ForecastFit:
     scale = np.where(scales.is_constant, _CONSTANT_SLACK, 1.0) * scales.scale
-    units = Units.train(sample.rows[:, : len(scale)], scales.centre, scale, recipe.lags)
+    values = sample.rows[:, : len(scale)]  # without the lags
+    units = Units.train(values, scales.centre, scale, recipe.lags)
     n_members = units.n_members
     grouped = _fill_from_each_other(units.group(sample.rows), n_members)
 
-    positions = sample.positions[
-        find_originals((sample.rows[:, : len(scale)] - scales.centre) / scale)
-    ]
+    positions = sample.positions[find_originals((values - scales.centre) / scale)]
     with_bias, without_bias = np.empty((2, *grouped.shape[:2], n_members))
     for fold, is_apart in split_folds(positions, positions, recipe.lags):
         moments = Moments.of(grouped[:, is_apart])
@@ -100,9 +99,8 @@ def _fit_forecast(sample: Sample, scales: Scales, recipe: Recipe) -> _ForecastFi
     # Values that were drawn for gaps vary less than real ones.
     tail = tail._replace(deviation=tail.deviation / float(np.mean(~np.isnan(sample.rows))))
     modes = ReferenceModes(units, Moments.of(grouped), grouped.shape[1], usual, tail)
-    return _ForecastFit(
-        modes, NoveltyDetector.train(units, grouped, without_bias), distances / usual
-    )
+    novelty = NoveltyDetector.train(units, grouped, without_bias)
+    return _ForecastFit(modes, novelty, distances / usual)
 
 
 def _choose_probes(positions: Indices, width: int) -> Indices:
