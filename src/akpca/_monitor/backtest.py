@@ -101,7 +101,7 @@ def backtest(
             "monitored row, or say with first_row where they start."
         )
     return score_alerts(
-        alerts, runs_of(flags), None if times is None else _elapsed(times, len(flags))
+        alerts, runs_of(flags), None if times is None else _time_from_start(times, len(flags))
     )
 
 
@@ -111,7 +111,7 @@ def runs_of(flags: np.ndarray) -> Indices:
     return np.column_stack([edges[::2], edges[1::2] - 1])
 
 
-def _elapsed(times: Any, n_rows: int) -> np.ndarray:
+def _time_from_start(times: Any, n_rows: int) -> np.ndarray:
     values = np.asarray(times)
     if values.shape != (n_rows,) or values.dtype.kind not in "MmO":
         raise ValueError(f"times must hold a datetime or a duration for each of {n_rows:,} rows.")

@@ -265,7 +265,6 @@ class KernelPCAMonitor(Model):
 
     def rebaseline(self) -> Self:
         """Take the present state as normal: the ongoing alarm's rows, or else the latest 500."""
-        self._check_ready()
         state = feed.copy_state(self)
         state.rebaseline("person")
         feed.keep_state(self, state)
