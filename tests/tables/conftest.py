@@ -2,6 +2,7 @@ from types import SimpleNamespace
 from unittest import mock
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from akpca._base.batch import Batch
@@ -65,3 +66,9 @@ def read(tmp_path_factory):
             return read_all("-", gaps, wanted, options)
 
     return read
+
+
+@pytest.fixture
+def wide(rng):
+    times = pd.date_range("2024-03-04 21:00", periods=60, freq="10min", name="time")
+    return pd.DataFrame(rng.normal(20, 3, size=(60, 3)).round(2), times, ["flow", "level", "heat"])

@@ -9,12 +9,6 @@ from akpca._base.notes import InputError
 from akpca._tables.formats import stream
 
 
-@pytest.fixture
-def wide(rng):
-    times = pd.date_range("2024-03-04 21:00", periods=60, freq="10min", name="time")
-    return pd.DataFrame(rng.normal(20, 3, size=(60, 3)).round(2), times, ["flow", "level", "heat"])
-
-
 def melted(wide, tag="tag", value="value"):
     return wide.reset_index().melt("time", var_name=tag, value_name=value)
 
