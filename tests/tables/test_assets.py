@@ -12,7 +12,12 @@ from numpy.testing import assert_array_equal
 from akpca._base.batch import Batch
 from akpca._base.notes import InputError
 from akpca._tables import (
-    LiveTable, ReadOptions, Wanted, has_column, rows_by_asset, split_by_asset,
+    LiveTable,
+    ReadOptions,
+    Wanted,
+    has_column,
+    rows_by_asset,
+    split_by_asset,
 )
 from akpca._tables.formats import stream
 from akpca._tables.read import assets
@@ -49,7 +54,9 @@ def values_of(fleet, name):
 
 def split(content, folder, column="pump", **others):
     (folder / "fleet").write_bytes(content)
-    return split_by_asset(folder / "fleet", column, ReadOptions(), print, folder / "parts", **others)
+    return split_by_asset(
+        folder / "fleet", column, ReadOptions(), print, folder / "parts", **others
+    )
 
 
 @pytest.mark.parametrize("form", FILES)
@@ -73,7 +80,9 @@ def test_messages_name_the_file_and_its_lines_and_no_row_vanishes(read, tmp_path
     found = split(text, tmp_path)
     assert found.rejected == {"no asset is named": 1, "too many cells": 1}
     assert read(found.parts["x"]).lines == [2, 9]
-    assert f"(line 7, column 2 ('a'): 'Bad'), in {tmp_path / 'fleet'}" in read(found.parts["y"]).warned
+    assert (
+        f"(line 7, column 2 ('a'): 'Bad'), in {tmp_path / 'fleet'}" in read(found.parts["y"]).warned
+    )
 
 
 def test_a_line_that_is_being_written(read, tmp_path):
@@ -101,7 +110,9 @@ def test_a_fleet_on_a_pipe_is_answered_as_it_comes(fleet, form, n_awaited):
     with mock.patch.object(assets, "open_stream", return_value=pipe):
         for name, rows in rows_by_asset("-", "pump", ReadOptions(), notes.append, Counter()):
             if name not in tables:
-                tables[name] = LiveTable(name, ReadOptions(), notes.append, Wanted(n_awaited=n_awaited))
+                tables[name] = LiveTable(
+                    name, ReadOptions(), notes.append, Wanted(n_awaited=n_awaited)
+                )
             batches.setdefault(name, []).extend(tables[name].push(rows))
     assert (list(tables), notes) == (["p0", "p1", "p2"], [])
     for name, table in tables.items():

@@ -1,12 +1,14 @@
 import gzip
 import io
 import sys
+import zipfile
 from datetime import date
 
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+import xlsxwriter
 from numpy.testing import assert_allclose, assert_array_equal
 
 from akpca._base.notes import InputError
@@ -159,3 +161,44 @@ def test_unreadable_sources(read, tmp_path):
     for path in (tmp_path, tmp_path / "absent.csv"):
         with pytest.raises(InputError, match="Cannot read"):
             read(path)
+
+
+@pytest.mark.parametrize("zone", ["+05:30", "-03:30", "+01:00"])
+def test_parquet_with_a_fixed_offset(read, zone):
+    times = pd.date_range("2024-01-31", periods=3, freq="h", tz=zone)
+    result = read(pd.DataFrame({"a": [1.5, 3, 2]}, times).to_parquet())
+    assert result.times == [time.isoformat() for time in times]
+    with pytest.raises(InputError, match="unknown"):
+        read("1", timezone="Mars/Olympus")
+
+
+@pytest.mark.parametrize(
+    "step", ["Y", "Y-JUN", "Q", "Q-MAR", "M", "W", "W-TUE", "D", "h", "5min", "s"]
+)
+def test_parquet_with_periods(read, step):
+    periods = pd.period_range("2024-01-31", periods=3, freq=step)
+    result = read(pd.DataFrame({"a": [1.5, 3, 2]}, periods).to_parquet())
+    assert (result.columns, result.times) == (
+        ["a"],
+        [each.isoformat() for each in periods.start_time],
+    )
+
+
+def test_a_workbook_with_a_hidden_sheet_long_durations_and_a_new_error(read):
+    book = xlsxwriter.Workbook(first := io.BytesIO())
+    hidden, sheet = book.add_worksheet("Settings"), book.add_worksheet("Data")
+    sheet.activate()
+    hidden.very_hidden()
+    hidden.write_column(0, 0, range(100))
+    sheet.write_row(0, 0, ["time", "a"])
+    hours = [0, 14, 28, 42, 2400]
+    sheet.write_column(1, 0, np.divide(hours, 24), book.add_format({"num_format": "[h]:mm:ss"}))
+    sheet.write_column(1, 1, [1.5, 2.5, 0, 1.5, 3.5])
+    sheet.write_formula(3, 1, "=A1:A9", None, "#REF!")
+    book.close()
+    with zipfile.ZipFile(first) as old, zipfile.ZipFile(file := io.BytesIO(), "w") as new:
+        for name in old.namelist():
+            new.writestr(name, old.read(name).replace(b"#REF!", b"#SPILL!"))
+    result = read(file.getvalue())
+    assert result.times == [str(3600.0 * each) for each in hours]
+    assert_array_equal(result.values[:, 0], [1.5, 2.5, np.nan, 1.5, 3.5])

@@ -1,4 +1,4 @@
-"""An export is one of many: what an earlier run settled, and files that are bad or still growing."""
+"""An export as one of many: what an earlier run settled, and bad or growing files."""
 
 import json
 

@@ -34,6 +34,8 @@ def test_the_encoding_may_show_late_or_be_given(read):
         ("cp1251", ["a", "Температура, °C"]),
         ("cp932", ["温度", "圧力センサー"]),
         ("gb2312", ["风速(m/s)", "环境温度", "有功功率(kW)"]),
+        ("gbk", ["时间", "转速"]),
+        ("gbk", ["a", "温度"]),
         ("cp1252", ["Température", "Débit m³/h"]),
     ],
 )
@@ -223,3 +225,20 @@ def test_optional_libraries_are_not_imported_eagerly():
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert "polars" in loaded
     assert {"charset_normalizer", "fastexcel", "numba", "pandas", "sklearn"}.isdisjoint(loaded)
+
+
+@pytest.mark.parametrize(("low", "high", "size"), [(117, 120, 5), (117, 120, 3), (100, 999, 4)])
+def test_lists_in_a_cell_are_no_measurement(read, rng, low, high, size):
+    cells = [",".join(map(str, row)) for row in rng.integers(low, high, (200, size))]
+    result = read("a,b\n" + "".join(f'1.5,"{cell}"\n' for cell in cells))
+    assert (result.columns, result.table.left_out) == (["a"], {"b": "text"})
+
+
+def test_large_thousands_stay_numbers_and_a_lone_list_is_a_gap(read, rng):
+    for numbers in rng.integers(10**6, 10**15, 200), 118_120_000 + 977 * np.arange(200) ** 2:
+        assert_array_equal(
+            read("a\tb\n" + "".join(f"{n:,}\t1.5\n" for n in numbers)).values[:, 0], numbers
+        )
+    result = read("a,b\n" + "1.5,118\n" * 9 + '1.5,"118,118,117,118,118"\n')
+    assert np.isnan(result.values[-1, 1])
+    assert "1 cell with no number" in result.warned

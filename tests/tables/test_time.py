@@ -1,3 +1,5 @@
+from datetime import datetime
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -166,3 +168,15 @@ def test_a_preamble_may_give_the_start_and_the_step(read):
 def test_refusals(read, options, message):
     with pytest.raises(InputError, match=message):
         read(table("when", ISO), **options)
+
+
+@pytest.mark.parametrize(
+    "spelling",
+    ["%d|%m|%Y %H:%M:%S.%f", "%Y%m%d %H:%M:%S,%f x", "%Y%m%d%H%M%S%f", "%Y-%m-%d %H:%M:%S:%f%z"],
+)
+@pytest.mark.parametrize("n_digits", [1, 3, 6])
+def test_a_format_reads_fractions_as_python_does(read, spelling, n_digits):
+    times = TIMES.tz_localize("UTC") if "%z" in spelling else TIMES
+    stamps = times.strftime(spelling.replace("%f", "507123"[:n_digits]))
+    result = read(table("time", stamps), time_format=spelling, separator=";")
+    assert result.times == [datetime.strptime(stamp, spelling).isoformat() for stamp in stamps]

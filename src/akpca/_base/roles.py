@@ -4,7 +4,7 @@ import numpy as np
 
 from akpca._base.arrays import Floats
 from akpca._base.batch import Role
-from akpca._base.time import Times
+from akpca._base.time import DAY, HOUR, NO_TIME, Nanoseconds, Times
 
 TURN = 360.0
 _NEAR_NORTH = 30.0  # degrees: a crossing starts and ends within this
@@ -12,6 +12,9 @@ _LONG_STEP = 2.0  # times the longest ordinary step: a longer one is a failure, 
 _RISING = 0.99  # of a counter's steps
 _JITTER = 0.05  # of a clock's step
 _EPOCH = 1e9  # seconds from 1970 to 2001
+_FEWEST_RISES = 100  # without one fall, for a total that has not been reset yet
+_FEWEST_DAILY_RISES = 5  # for each reset: a switch that is turned off at midnight is no total
+_ON_TIME = 0.8  # of a total's resets; summer time may move the others
 
 
 def infer_roles(rows: Floats, times: Times | None = None) -> list[Role]:
@@ -21,9 +24,12 @@ def infer_roles(rows: Floats, times: Times | None = None) -> list[Role]:
     n_crossings = crosses_north(rows, longest_crossing(rows)).sum(axis=0)
     # A drop to 0 from near 360 may be chance, but not most of a column's jumps.
     is_angle = is_in_range & (n_crossings > 0) & (3 * n_crossings >= n_jumps)
+    is_dated = times is not None and times.is_dated
+    walls = times.on_the_wall if times else np.zeros(len(rows), np.int64)
     roles = []
     for i, column in enumerate(rows.T):
-        if _is_counter(column[~np.isnan(column)]):
+        is_known = ~np.isnan(column) & (walls != NO_TIME if is_dated else True)
+        if _is_counter(column[is_known]) or _is_total(column[is_known], walls[is_known], is_dated):
             roles.append(Role.COUNTER)
         elif is_angle[i]:
             roles.append(Role.ANGLE)
@@ -53,3 +59,22 @@ def _is_counter(values: Floats) -> bool:
     low, high = np.quantile(steps, [0.25, 0.75])
     is_regular = high - low <= _JITTER * high
     return bool(is_regular or (values % 1 == 0).all() or values.min() >= _EPOCH)
+
+
+def _is_total(values: Floats, walls: Nanoseconds, is_dated: bool) -> bool:
+    """It never falls, except to start anew at the same hour of each day."""
+    steps = np.diff(values)
+    falls, n_rises = np.flatnonzero(steps < 0), np.count_nonzero(steps > 0)
+    if not len(falls):
+        if n_rises < _FEWEST_RISES:
+            return False
+        early, late = (half.sum() for half in np.array_split(steps, 2))
+        return bool(early / 2 <= late <= 2 * early)  # a sensor that warms up levels off
+    if not is_dated or n_rises < _FEWEST_DAILY_RISES * len(falls):
+        return False
+    if (values[falls + 1] > values[falls] / 2).any() or values.min() < 0:
+        return False
+    # One fall shows no habit, so it must be at midnight.
+    hours = HOUR * np.arange(24 if len(falls) > 1 else 1)[:, None]
+    is_on_time = (walls[falls + 1] - hours) // DAY > (walls[falls] - 1 - hours) // DAY
+    return bool(is_on_time.mean(axis=1).max() >= _ON_TIME)

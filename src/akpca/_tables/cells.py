@@ -37,6 +37,7 @@ _SURE_STATES = [("yes", "no"), ("true", "false"), ("on", "off"), ("ja", "nein"),
 _PAIRED_STATES = [("y", "n"), ("open", "closed"), ("running", "stopped"), ("active", "inactive")]
 STATES = {word: 1.0 - i for pair in _SURE_STATES + _PAIRED_STATES for i, word in enumerate(pair)}
 _MOST_SPELLINGS = 20  # of a flag's states and its markers
+_ALIKE, _SURELY_LISTED = 0.8, 4  # with so many commas, one such cell is no number by chance
 _TO_PYTHON = str.maketrans(",dD", ".ee")
 
 
@@ -86,9 +87,21 @@ def quantity_in(cell: str) -> Quantity | None:
         return Quantity(sign * float(whole.replace(group, ".")), unit, doubtful_mark=group)
     if re.search(r"[^\d]\d\d,", whole) and group != ",":
         return None
+    if whole.count(",") >= _SURELY_LISTED and are_alike(whole):
+        return None
     number = float(f"{whole.replace(group, '')}.{match['fraction'] or 0}")
     mark = match[0][match.start("fraction") - 1] if match["fraction"] else ""
     return Quantity(sign * number, unit, mark or {",": ".", ".": ","}.get(group, ""))
+
+
+def are_alike(cell: str) -> bool:
+    """Whether its parts between commas are, as those of a list of readings and not of thousands.
+
+    >>> are_alike("118,118,117"), are_alike("118,450,117")
+    (True, False)
+    """
+    parts = [int(part) for part in cell.split(",")]
+    return min(parts) >= _ALIKE * max(parts)
 
 
 def declared_markers(missing: tuple[str, ...]) -> frozenset[str]:

@@ -11,7 +11,7 @@ import polars as pl
 
 from akpca._base.arrays import Floats, Indices
 from akpca._base.notes import InputError
-from akpca._base.time import HOUR, LONGEST, MINUTE, NO_TIME, SECOND, Nanoseconds, TimeKind
+from akpca._base.time import DAY, HOUR, LONGEST, MINUTE, NO_TIME, SECOND, Nanoseconds, TimeKind
 from akpca._base.words import shown
 from akpca._tables.stamps import DATED, UNDATED, Order, Stamps, midnights, read_stamps
 from akpca._tables.zones import nanoseconds
@@ -23,6 +23,8 @@ _USUAL = re.compile(
     r"(?P<half> [AP]M)?(?:(?P<utc>Z)|(?P<offset>[-+]\d\d:\d\d))?)?"
 )
 MILITARY_MIDNIGHT = 2400
+EXCEL_ORIGIN = -25569 * DAY
+
 _ENDINGS = {"second": ":%S", "fraction": "%.f", "half": " %p", "utc": "Z", "offset": "%:z"}
 
 

@@ -83,7 +83,7 @@ class Days(Turns):
     def unwrap(self, times: Nanoseconds) -> Nanoseconds:
         times, is_known = times.copy(), times != NO_TIME
         known = times[is_known]
-        # A duration is no time of day, and starts again at any time.
+        # On a pipe, it may turn out to be a duration, which goes on past 24 hours.
         times[is_known] += self.of(known)[0] * (known < DAY) * DAY
         return times
 

@@ -43,7 +43,7 @@ def open_json_lines(stream: Stream, options: ReadOptions) -> Sheet:
                     yield whole.at(np.arange(span.start, span.stop))
 
     found = Decision("format", "JSON Lines", "it starts with an object")
-    return Sheet(stream, Heading([], 0, (found,), "line", is_keyed=True, can_grow=True), pieces)
+    return Sheet(stream, Heading([], 0, (found,), "line", is_keyed=True), pieces)
 
 
 def with_keys(sheet: Sheet, n_rows: int, expected: Sequence[str] = ()) -> Sheet:

@@ -16,8 +16,8 @@ from akpca._base.notes import InputError
 from akpca._tables.base import MAX_LINE_LENGTH, true_at
 
 QUOTED_BREAK = "\r"  # stands for a line break inside quotes, so that a record is one line
-# What each must gain on the mess that charset-normalizer finds: a header is little to judge by.
-_HANDICAPS = {"utf_8": -9, "utf_16": -9, "cp1252": 0, "cp1251": 0.03, "gb2312": 0.04, "cp932": 0.05}
+# A header is little to judge by, so only these are considered, and the earlier wins a tie.
+_ENCODINGS = ["utf_16", "cp1252", "gb2312", "cp932", "cp1251"]
 _MOST_MESS = 2.0
 _JUDGED_BYTES = 2000
 _BEYOND_ASCII = re.compile(rb"(?<![^\r\n])[^\r\n\x80-\xff]*+[\x80-\xff][^\r\n]*+")
@@ -43,6 +43,13 @@ class Records:
     def texts(self) -> pl.Series:
         return pl.Series([self.data[:-1].decode()]).str.split("\n")[0][: len(self.lines)]
 
+    @cached_property
+    def odd_lines(self) -> list[int]:
+        """Those with an odd number of quotes."""
+        if b'"' not in self.data:
+            return []
+        return true_at(self.texts.str.count_matches('"', literal=True).to_numpy() % 2 == 1)
+
     def __reduce__(self) -> tuple[type, tuple]:
         return Records, (self.data, self.lines, self.is_cut)  # without the cached texts
 
@@ -54,7 +61,9 @@ class Records:
 
     def from_line(self, line: int) -> Self:
         n_dropped = int(np.searchsorted(self.lines, line))
-        rest = self.data.split(b"\n", n_dropped)[-1] if n_dropped else self.data
+        if not n_dropped:
+            return self
+        rest = self.data.split(b"\n", n_dropped)[-1]
         return type(self)(rest, self.lines[n_dropped:], self.is_cut)
 
     def without_comments(self) -> Self:
@@ -126,17 +135,20 @@ def _count_lines(data: bytes) -> int:
 
 
 def _encoding_of(data: bytes) -> str:
-    from charset_normalizer import from_bytes
-
+    """UTF-8, or else the one in which charset-normalizer finds the least mess."""
     sample = b""
     for line in _BEYOND_ASCII.finditer(data):
         sample += line[0] + b"\n"
         if len(sample) > _JUDGED_BYTES:
             break
+    if sample.decode(errors="ignore").encode() == sample:
+        return "utf_8"
+    from charset_normalizer import from_bytes
+
     sample += b"\n" * (len(sample) % 2)  # whole UTF-16 units
-    fits = from_bytes(sample, cp_isolation=list(_HANDICAPS), threshold=_MOST_MESS)
+    fits = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=_MOST_MESS)
     mess = {name: fit.chaos for fit in fits for name in fit.could_be_from_charset}
-    return min(mess, key=lambda name: mess[name] + _HANDICAPS[name], default="utf_8")
+    return min(filter(mess.__contains__, _ENCODINGS), key=mess.__getitem__, default="cp1252")
 
 
 def with_quoted_breaks(batches: Iterator[Records], separator: str | None) -> Iterator[Records]:
@@ -156,13 +168,10 @@ def with_quoted_breaks(batches: Iterator[Records], separator: str | None) -> Ite
 def _joined(batch: Records, separator: str | None, is_end: bool) -> tuple[Records, Records]:
     """The whole records, and the lines of one that is still open."""
     nothing = Records(b"", np.arange(0))
-    if b'"' not in batch.data:
-        return batch, nothing
-    odd = true_at(batch.texts.str.count_matches('"', literal=True).to_numpy() % 2 == 1)
-    if not odd:
+    if not batch.odd_lines:
         return batch, nothing
     texts, is_start, stop = batch.texts.to_list(), np.ones(len(batch.lines), bool), len(batch.lines)
-    for first in odd:
+    for first in batch.odd_lines:
         mark = separator or max("\t;,|", key=texts[first].count)
         if not is_start[first] or COMMENT.match(texts[first]) or not _is_open(texts[first], mark):
             continue

@@ -7,6 +7,7 @@ import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext, suppress
+from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 from queue import Empty, Queue
@@ -29,6 +30,15 @@ class Origin(Protocol):
     name: str  # safe to print
     is_live: bool  # more may come at any time, so a row cannot wait for later ones
     fraction_read: float | None  # None for a pipe
+
+
+@dataclass
+class InMemory:
+    """The origin of rows that have been read already."""
+
+    name: str
+    is_live: bool = False
+    fraction_read: float | None = 0.0
 
 
 class Stream(Origin, Protocol):

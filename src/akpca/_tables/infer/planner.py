@@ -102,9 +102,9 @@ def _plan_wide(survey: Survey, timing: Timing | None) -> ReadPlan:
 
 def _oldest_first(sample: Sample, timing: Timing | None) -> tuple[np.ndarray, Times | None]:
     if timing is None:
-        return np.arange(len(sample.grid)), None
+        return np.arange(sample.n_consecutive), None
     times = sampled_times(sample, timing.clock)
-    rows = np.flatnonzero(times != NO_TIME)
+    rows = np.flatnonzero(times[: sample.n_consecutive] != NO_TIME)
     if timing.direction != "oldest first":
         rows = rows[np.argsort(times[rows], kind="stable")]
     offsets = sample.stamps_by(timing.clock).offsets

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 
 from akpca._base.arrays import Flags, Floats
 from akpca._tables.base import any_by, true_at
-from akpca._tables.cells import TWO_FACED, Kind, Quantity, kind_of, quantity_in
+from akpca._tables.cells import TWO_FACED, Kind, Quantity, are_alike, kind_of, quantity_in
 from akpca._tables.formats.grid import Grid
 from akpca._tables.numbers import Marks
 from akpca._tables.units import MULTIPLES, factor
@@ -48,6 +49,8 @@ def profile_of(
         probe = _probe(sample, i, is_odd[:, i], size, markers)
         units[i] = _unit(probe, plain[is_plain[:, i], i])
         kinds[i] = _kind(probe, units[i], int(is_plain[:, i].sum()))
+        if kinds[i] is Kind.NUMBER and _holds_lists(sample.column(i)):
+            kinds[i] = Kind.WORD
         if kinds[i] is Kind.NUMBER:
             quantities[i] = probe.quantities
     if decimal:
@@ -68,6 +71,15 @@ def _probe(sample: Grid, column: int, is_odd: Flags, size: int, markers: frozens
     quantities = {row: quantity for row in numeric if (quantity := quantity_in(texts[row]))}
     counts = Counter(kinds.values())
     return _Probe(counts, counts[Kind.WORD], quantities, len(firsts) / len(picks))
+
+
+def _holds_lists(cells: pl.Series) -> bool:
+    """Such as "118,118,117". Among true thousands the parts differ, and a tenth start with 0."""
+    distinct = cells.unique()
+    grouped = distinct.filter(distinct.str.contains(r"^\d{1,3}(?:,\d{3}){2,}$"))
+    if 2 * len(grouped) <= len(distinct) or grouped.str.contains(",0").any():
+        return False
+    return len(grouped) >= _PROBED_CELLS / 2 or 2 * sum(map(are_alike, grouped)) > len(grouped)
 
 
 def _unit(probe: _Probe, bare: Floats) -> str:

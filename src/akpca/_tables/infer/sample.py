@@ -39,6 +39,7 @@ class Sample:
     options: ReadOptions
     grid: Grid
     is_whole: bool  # no later row will show anything new
+    n_consecutive: int  # the first rows; any others were picked from further down
     _stamps: dict[tuple, Stamps] = field(default_factory=dict)
 
     @property

@@ -53,7 +53,7 @@ def _look_through(sheet: Sheet, options: ReadOptions, wanted: Wanted) -> Survey:
     if sample.is_whole or not (blank or (roles.clock and roles.clock.rival)):
         return survey
     grid = with_later_rows(sheet, sample.grid, blank, roles.clock)
-    return _understand(sheet, grid, True, options, wanted)
+    return _understand(sheet, grid, True, options, wanted, len(sample.grid))
 
 
 def _await_rows(sheet: Sheet, options: ReadOptions, wanted: Wanted) -> Survey:
@@ -71,10 +71,10 @@ def _await_rows(sheet: Sheet, options: ReadOptions, wanted: Wanted) -> Survey:
 
 
 def _understand(
-    sheet: Sheet, grid: Grid, is_whole: bool, options: ReadOptions, wanted: Wanted
+    sheet: Sheet, grid: Grid, is_whole: bool, options: ReadOptions, wanted: Wanted, n_first: int = 0
 ) -> Survey:
     """Choices that name no column of the file may still name tags."""
-    sample = Sample(sheet.origin.name, sheet.heading, options, grid, is_whole)
+    sample = Sample(sheet.origin.name, sheet.heading, options, grid, is_whole, n_first or len(grid))
     finder = NameFinder(sample.names, sample.name)
     unused = finder.positions(
         filter(finder.knows, [*options.ignore, *sheet.heading.unused]), "ignore"

@@ -69,11 +69,16 @@ def take_census(
 def _readings(
     sheet: Sheet, sample: Sample, clock: Clock, suspicion: Suspicion
 ) -> Iterator[pl.DataFrame]:
-    unit = suspicion.unit
-    wanted = sorted({*suspicion.keys, suspicion.value, *clock.columns, unit or suspicion.value, 0})
+    unit, quality = suspicion.unit, suspicion.quality
+    others = [i for i in (unit, quality.column if quality else None) if i is not None]
+    wanted = sorted({*suspicion.keys, suspicion.value, *clock.columns, *others})
     passes = (texts for _, texts in sheet.texts(wanted))
     for texts in [sample.texts] if sheet.origin.is_live else passes:
         cells = texts[suspicion.value]
+        if quality:
+            cells = cells.clone().scatter(
+                np.flatnonzero(quality.refuses(texts[quality.column])), ""
+            )
         times = clock.read(texts, np.arange(len(cells))).times
         rows = pl.DataFrame({str(key): texts[key] for key in suspicion.keys})
         units = pl.lit("") if unit is None else texts[unit]
@@ -122,7 +127,7 @@ def _judged(
     comma_groups, point_groups, _ = sample.profile.marks
     marks = Marks(comma_groups[[form.value]], point_groups[[form.value]], {})
     reader = NumberReader(marks, sample.options.missing, {}, flags)
-    values = reader.read(Grid.of(cells, 1, owners), [0], owners).values
+    values = reader.without_codes(reader.read(Grid.of(cells, 1, owners), [0], owners).values)
 
     columns, has_numbers = [], []
     for i, (name, unit) in enumerate(tags["name", "unit"].iter_rows()):

@@ -13,6 +13,7 @@ from akpca._base.time import DAY, HOUR, LENGTHS, MINUTE, NO_TIME, SECOND, usual_
 from akpca._base.words import listed, shown
 from akpca._tables.cells import Kind, quantity_in
 from akpca._tables.clock import (
+    EXCEL_ORIGIN,
     MILITARY_MIDNIGHT,
     Calendar,
     Clock,
@@ -47,7 +48,6 @@ PARTS = {
 }
 _ANY_PART = re.compile("|".join(PARTS.values()))
 _ORDERS: dict[Order, str] = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
-_EXCEL_ORIGIN = -25569 * DAY
 _EXCEL_DAYS = 25569, 73051  # 1970 to 2100
 _EPOCH_SECONDS = 6e8, 4.1e9  # 1989 to 2100
 _EPOCH_UNITS = {"s": SECOND, "ms": 10**6, "µs": 10**3, "ns": 1}
@@ -174,6 +174,8 @@ def _spelled_clock(sample: Sample, column: int) -> Clock | None:
     clocks.append(Clock((Spelled((column,), None),), "elapsed", is_time_of_day=True))
     fits = {clock: _fit(sample.times_by(clock)) for clock in clocks}
     best = max(clocks, key=fits.__getitem__)
+    if best.is_time_of_day and sample.times_by(best).max() > DAY:  # a duration, which never wraps
+        return _checked(sample, replace(best, is_time_of_day=False))
     if best.is_time_of_day or not re.match(r"\d\d?\W\d", first):
         return _checked(sample, replace(best, note=""))
     rival = next(clock for clock in clocks if clock is not best)
@@ -245,7 +247,7 @@ def _in_unit(sample: Sample, column: int, unit: int) -> Clock:
     counts = np.nan_to_num(sample.numbers[:, column])
     if unit == DAY and np.median(counts) >= _EXCEL_DAYS[0]:
         is_fine = 0 < np.median(np.abs(np.diff(counts, prepend=0))) * DAY < 2 * SECOND
-        term = Counted((column,), DAY, _EXCEL_ORIGIN, SECOND // 1000 if is_fine else SECOND)
+        term = Counted((column,), DAY, EXCEL_ORIGIN, SECOND // 1000 if is_fine else SECOND)
         return Clock((term,), "local", "Excel's days")
     if np.median(counts) * unit / SECOND < _EPOCH_SECONDS[0]:
         return _elapsed(column, unit)

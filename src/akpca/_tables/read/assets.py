@@ -16,22 +16,13 @@ from akpca._base.words import counted, shown
 from akpca._tables.cells import NUMBER
 from akpca._tables.formats.json_lines import with_keys
 from akpca._tables.formats.sheet import Heading, Piece, Sheet
-from akpca._tables.formats.stream import open_stream
+from akpca._tables.formats.stream import InMemory, open_stream
 from akpca._tables.infer.opening import open_sheet
 from akpca._tables.names import NameFinder
 from akpca._tables.options import ReadOptions
 
 MAX_ASSETS = 100_000
 _SORTED_CELLS = 10_000_000  # that are sorted by asset at once, so that a part has few pieces
-
-
-@dataclass
-class InMemory:
-    """The origin of rows that have been read already."""
-
-    name: str
-    is_live: bool = False
-    fraction_read: float | None = 0.0
 
 
 @dataclass(frozen=True)

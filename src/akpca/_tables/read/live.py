@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from akpca._base.batch import Batch
 from akpca._base.notes import Warn
 from akpca._tables.formats.sheet import Piece, Sheet
+from akpca._tables.formats.stream import InMemory
 from akpca._tables.infer.planner import make_plan
 from akpca._tables.options import ReadOptions, Wanted
-from akpca._tables.read.assets import InMemory, RawRows
+from akpca._tables.read.assets import RawRows
 from akpca._tables.read.file import Reading, TableFile
 from akpca._tables.read.table import Table
 

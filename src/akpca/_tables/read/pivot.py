@@ -50,6 +50,8 @@ def in_time_order(readings: Readings) -> Readings:
             for start in starts[own[starts] // HOUR == own[starts - 1] // HOUR]:
                 is_repeat[rows[start:]] |= own[start:] // HOUR == own[start] // HOUR
     is_far = times != readings.block.times
+    is_on_top = np.logical_and.accumulate(is_far)
+    is_far = is_far.astype(int) - 2 * is_on_top
     return readings.at(np.lexsort((ranks, is_far, times, is_repeat, times // HOUR)))
 
 

@@ -56,7 +56,7 @@ class Cells(NamedTuple):
 def _target_unit(column: Column, found: Candidate | None) -> str:
     """A model's bare numbers stay bare, though each cell of this file may be in thousands."""
     own = found.column.cell_unit if found else ""
-    return column.cell_unit or ("" if own in MULTIPLES and own != column.unit else own)
+    return column.cell_unit or ("" if own in MULTIPLES else own)
 
 
 def _is_flag(column: Column, found: Candidate | None) -> bool:
