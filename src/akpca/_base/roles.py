@@ -13,6 +13,7 @@ _RISING = 0.99  # of a counter's steps
 _JITTER = 0.05  # of a clock's step
 _EPOCH = 1e9  # seconds from 1970 to 2001
 _FEWEST_RISES = 100  # without one fall, for a total that has not been reset yet
+_ROUGH = 0.01  # of its usual step, by which the steps of such a total differ
 _FEWEST_DAILY_RISES = 5  # for each reset: a switch that is turned off at midnight is no total
 _ON_TIME = 0.8  # of a total's resets; summer time may move the others
 
@@ -69,7 +70,8 @@ def _is_total(values: Floats, walls: Nanoseconds, is_dated: bool) -> bool:
         if n_rises < _FEWEST_RISES:
             return False
         early, late = (half.sum() for half in np.array_split(steps, 2))
-        return bool(early / 2 <= late <= 2 * early)  # a sensor that warms up levels off
+        is_rough = np.abs(np.diff(steps)).mean() > _ROUGH * steps.mean()
+        return bool(is_rough and early / 2 <= late)  # a sensor warms up smoothly, and levels off
     if not is_dated or n_rises < _FEWEST_DAILY_RISES * len(falls):
         return False
     if (values[falls + 1] > values[falls] / 2).any() or values.min() < 0:
