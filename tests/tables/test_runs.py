@@ -204,3 +204,11 @@ def test_an_export_that_starts_with_the_second_two_o_clock(read, n_rows):
     for rows in slice(18, 18 + n_rows), slice(13, 30), slice(None):
         result = read(frame[rows].to_csv(), timezone="Europe/Berlin", wanted=wanted)
         assert result.times == [time.isoformat() for time in times[rows]]
+
+
+def test_an_export_of_one_row_with_no_end_or_of_one_dead_sensor(read, wide):
+    wanted = after(read(wide[["flow"]].to_csv()))
+    assert np.isnan(read(wide[["flow"]].assign(flow="OPEN").to_csv(), wanted=wanted).values).all()
+    path = read(wide[:1].to_csv().rstrip()).table.files[0].input
+    with open_table(path, ReadOptions(), print, Wanted(may_grow=True)) as table:
+        assert (list(table.files[0].batches()), table.files[0].unfinished.n_rows) == ([], 1)

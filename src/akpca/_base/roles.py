@@ -21,16 +21,15 @@ _ON_TIME = 0.8  # of a total's resets; summer time may move the others
 def infer_roles(rows: Floats, times: Times | None = None) -> list[Role]:
     """A role for each column of consecutive rows, which may have gaps."""
     is_in_range = np.count_nonzero((rows < 0) | (rows > TURN), axis=0) == 0
-    n_jumps = (np.abs(np.diff(rows, axis=0)) > TURN / 2).sum(axis=0)
+    steps = np.diff(rows, axis=0)
+    n_jumps = (np.abs(steps) > TURN / 2).sum(axis=0)
     n_crossings = crosses_north(rows, longest_crossing(rows)).sum(axis=0)
     # A drop to 0 from near 360 may be chance, but not most of a column's jumps.
     is_angle = is_in_range & (n_crossings > 0) & (3 * n_crossings >= n_jumps)
-    is_dated = times is not None and times.is_dated
-    walls = times.on_the_wall if times else np.zeros(len(rows), np.int64)
+    seldom_falls = (steps < 0).sum(axis=0) <= (steps > 0).sum(axis=0) / _FEWEST_DAILY_RISES
     roles = []
     for i, column in enumerate(rows.T):
-        is_known = ~np.isnan(column) & (walls != NO_TIME if is_dated else True)
-        if _is_counter(column[is_known]) or _is_total(column[is_known], walls[is_known], is_dated):
+        if seldom_falls[i] and _counts_up(column, times):
             roles.append(Role.COUNTER)
         elif is_angle[i]:
             roles.append(Role.ANGLE)
@@ -52,6 +51,14 @@ def crosses_north(rows: Floats, longest: Floats) -> np.ndarray:
     return is_at_north & (low + TURN - high < longest)
 
 
+def _counts_up(column: Floats, times: Times | None) -> bool:
+    is_known, walls = ~np.isnan(column), None
+    if times and times.is_dated:
+        is_known &= times.nanoseconds != NO_TIME
+        walls = times.on_the_wall[is_known]
+    return _is_counter(column[is_known]) or _is_total(column[is_known], walls)
+
+
 def _is_counter(values: Floats) -> bool:
     """It rises with nearly every row, and not as a sensor that warms up does."""
     steps = np.diff(values)
@@ -62,7 +69,7 @@ def _is_counter(values: Floats) -> bool:
     return bool(is_regular or (values % 1 == 0).all() or values.min() >= _EPOCH)
 
 
-def _is_total(values: Floats, walls: Nanoseconds, is_dated: bool) -> bool:
+def _is_total(values: Floats, walls: Nanoseconds | None) -> bool:
     """It never falls, except to start anew at the same hour of each day."""
     steps = np.diff(values)
     falls, n_rises = np.flatnonzero(steps < 0), np.count_nonzero(steps > 0)
@@ -72,7 +79,7 @@ def _is_total(values: Floats, walls: Nanoseconds, is_dated: bool) -> bool:
         early, late = (half.sum() for half in np.array_split(steps, 2))
         is_rough = np.abs(np.diff(steps)).mean() > _ROUGH * steps.mean()
         return bool(is_rough and early / 2 <= late)  # a sensor warms up smoothly, and levels off
-    if not is_dated or n_rises < _FEWEST_DAILY_RISES * len(falls):
+    if walls is None or n_rises < _FEWEST_DAILY_RISES * len(falls):
         return False
     if (values[falls + 1] > values[falls] / 2).any() or values.min() < 0:
         return False

@@ -8,7 +8,7 @@ import polars as pl
 
 from akpca._base.batch import Column
 from akpca._base.notes import Note
-from akpca._base.words import counted, listed
+from akpca._base.words import counted, listed, shown
 from akpca._tables.base import Decision
 from akpca._tables.clock import Clock, Texts
 from akpca._tables.formats.sheet import Heading
@@ -109,6 +109,12 @@ class ReadPlan:
     @property
     def label_names(self) -> list[str]:
         return [self.names[i] for i in self.labels]
+
+    def place(self, line: int, column: int | None = None) -> str:
+        row = f"{self.heading.row_word} {line}"
+        return (
+            row if column is None else f"{row}, column {column + 1} ({shown(self.names[column])})"
+        )
 
     def decisions(self, left_out: Mapping[str, str], n_variables: int) -> list[Decision]:
         """All of them, for a table that uses so many variables and not these columns."""

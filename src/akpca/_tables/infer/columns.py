@@ -11,8 +11,9 @@ from akpca._base.time import DAY, HOUR, LENGTHS, NO_TIME
 from akpca._base.words import shown
 from akpca._tables.cells import Kind
 from akpca._tables.clock import Clock
+from akpca._tables.infer.clocks.counted import is_time_name
+from akpca._tables.infer.clocks.search import find_clocks, given_clock
 from akpca._tables.infer.sample import Sample
-from akpca._tables.infer.timing import find_clocks, given_clock, is_time_name
 from akpca._tables.names import NameFinder, is_label_name, words_of
 from akpca._tables.options import is_none
 from akpca._tables.plan import (

@@ -41,7 +41,9 @@ def take_survey(sheet: Sheet, options: ReadOptions, wanted: Wanted) -> Survey:
 
 def _without_cut_line(sheet: Sheet) -> Sheet:
     def pieces(is_last_pass: bool) -> Iterator[Piece]:
-        return filter(None, (apart(piece)[0] for piece in sheet.pieces(is_last_pass)))
+        for i, piece in enumerate(sheet.pieces(is_last_pass)):
+            if (whole := apart(piece)[0]) or not i:  # a lone row is better than none
+                yield whole or piece
 
     return replace(sheet, pieces=pieces)
 

@@ -1,7 +1,6 @@
-"""From single readings, each with its time and its tag, to rows."""
+"""From single readings, as blocks of one column with `tags`, to rows."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import numpy as np
 
@@ -15,26 +14,13 @@ _SCAN_SHARE = 0.1  # of the quickest tag's step: stamps so close may be one scan
 _NEARLY_ONE = 1.2  # rows, for each reading of that tag
 
 
-class Readings(NamedTuple):
-    block: Block  # of one column
-    tags: Indices
-
-    def at(self, rows: slice | Indices | np.ndarray) -> "Readings":
-        return Readings(self.block.at(rows), self.tags[rows])
-
-    @staticmethod
-    def joined(parts: list["Readings"]) -> "Readings":
-        blocks, tags = zip(*parts, strict=True)
-        return Readings(Block.joined(blocks), np.concatenate(tags))
-
-
-def in_time_order(readings: Readings) -> Readings:
+def in_time_order(readings: Block) -> Block:
     """Tag by tag, an hour that comes twice shows as such. Its second run follows its first.
 
     A stamp that is far from the file's neighbours, and out of line for its tag, keeps its place.
     """
     by_tag = np.argsort(readings.tags, kind="stable")
-    times, is_repeat = readings.block.times.copy(), np.zeros(len(by_tag), bool)
+    times, is_repeat = readings.times.copy(), np.zeros(len(by_tag), bool)
     placed, ranks = without_far_stamps(times), np.empty(len(by_tag), np.intp)
     for rows in np.split(by_tag, np.flatnonzero(np.diff(readings.tags[by_tag])) + 1):
         direction = direction_of(times[rows])
@@ -49,7 +35,7 @@ def in_time_order(readings: Readings) -> Readings:
             starts = np.flatnonzero(np.diff(stretches(own))) + 1
             for start in starts[own[starts] // HOUR == own[starts - 1] // HOUR]:
                 is_repeat[rows[start:]] |= own[start:] // HOUR == own[start] // HOUR
-    is_far = times != readings.block.times
+    is_far = times != readings.times
     is_on_top = np.logical_and.accumulate(is_far)
     is_far = is_far.astype(int) - 2 * is_on_top
     return readings.at(np.lexsort((ranks, is_far, times, is_repeat, times // HOUR)))
@@ -60,16 +46,16 @@ class Pivot:
 
     def __init__(self, width: int, is_live: bool) -> None:
         self._width, self._is_live = width, is_live
-        self._waiting: Readings | None = None  # the last scan, which may go on
+        self._waiting: Block | None = None  # the last scan, which may go on
         self._slack: float | None = None
 
-    def push(self, part: Readings) -> Iterator[Block]:
-        readings = Readings.joined([self._waiting, part]) if self._waiting else part
+    def push(self, part: Block) -> Iterator[Block]:
+        readings = Block.joined([self._waiting, part]) if self._waiting else part
         if not len(readings.tags):
             return
         if self._slack is None:
             self._slack = _slack(readings)
-        scans = _scans(readings.block.times, self._slack)
+        scans = _scans(readings.times, self._slack)
         cut = int(np.searchsorted(scans, scans[-1]))
         if (self._is_live and self._is_whole(readings.tags[cut:])) or len(
             scans
@@ -92,16 +78,16 @@ def _scans(times: Nanoseconds, slack: float) -> Indices:
     return np.cumsum(np.abs(np.diff(times, prepend=times[0])) > slack)
 
 
-def _slack(readings: Readings) -> float:
+def _slack(readings: Block) -> float:
     """A logger that stamps each tag as it reads it still means one row for each scan."""
-    times = readings.block.times
+    times = readings.times
     quickest = times[readings.tags == np.bincount(readings.tags).argmax()]
     slack = _SCAN_SHARE * usual_step(quickest)
     n_stamps, n_scans = (_scans(times, each)[-1] + 1 for each in (0, slack))
     return slack if n_scans <= _NEARLY_ONE * len(quickest) and n_stamps > n_scans else 0.0
 
 
-def _rows(readings: Readings, scans: Indices, width: int) -> Iterator[Block]:
+def _rows(readings: Block, scans: Indices, width: int) -> Iterator[Block]:
     """A tag that comes again within a scan starts another row, so that no reading is lost."""
     if not len(scans):
         return
@@ -116,5 +102,5 @@ def _rows(readings: Readings, scans: Indices, width: int) -> Iterator[Block]:
         places = rows[inside] - span.start, readings.tags[inside]
         values = np.full((span.stop - span.start, width), np.nan)
         is_held = np.ones(values.shape, bool)
-        values[places], is_held[places] = readings.block.values[inside, 0], False
-        yield readings.block.at(firsts[span])._replace(values=values, is_held=is_held)
+        values[places], is_held[places] = readings.values[inside, 0], False
+        yield readings.at(firsts[span])._replace(values=values, is_held=is_held)

@@ -3,19 +3,17 @@
 Polars reads the plain rows. Those in which it finds anything else get a closer look.
 """
 
-import re
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from akpca._base.arrays import Flags, Floats, Indices
-from akpca._base.batch import Column, Role
-from akpca._base.notes import InputError, Note
+from akpca._base.batch import Role
+from akpca._base.notes import Note
 from akpca._base.time import NO_TIME
 from akpca._base.words import shown
 from akpca._tables.base import any_by, true_at
-from akpca._tables.cells import Kind, kind_of
 from akpca._tables.clock import Clock, Texts, floats
 from akpca._tables.formats.grid import Grid
 from akpca._tables.formats.json_lines import under
@@ -24,25 +22,18 @@ from akpca._tables.infer.matching import Match
 from akpca._tables.numbers import NumberReader
 from akpca._tables.options import ReadOptions
 from akpca._tables.order import Years
-from akpca._tables.plan import Candidate, ReadPlan
+from akpca._tables.plan import ReadPlan
 from akpca._tables.read.block import Block
 from akpca._tables.read.flaws import Flaws
 from akpca._tables.read.tags import Tags
+from akpca._tables.read.titles import TOTAL, are_data
 from akpca._tables.stamps import Stamps
 from akpca._tables.units import MULTIPLES
-
-_TOTAL = r"(?i)^(?:(?:grand |sub)?totals?|sum|summe|gesamt|average):?$"
-# Where the rows have stamps and this one has none, more words can be trusted.
-_STATISTIC = (
-    rf"{_TOTAL}|^(?:avg|mean|median|min(?:imum)?|max(?:imum)?|count|std|st\.? ?dev|standard dev"
-    r"|mittel|durchschnitt|total|sum|average|units?\b)"
-)
 
 
 class Rows(NamedTuple):
     block: Block  # a cell `is_held` here if it is empty
     texts: Texts
-    tags: Indices | None  # in long form, each row's column in the schema; -1 if it has none
 
 
 class Cells(NamedTuple):
@@ -53,60 +44,46 @@ class Cells(NamedTuple):
     grid: Grid | None  # of those
 
 
-def _target_unit(column: Column, found: Candidate | None) -> str:
-    """A model's bare numbers stay bare, though each cell of this file may be in thousands."""
-    own = found.column.cell_unit if found else ""
-    return column.cell_unit or ("" if own in MULTIPLES else own)
-
-
-def _is_flag(column: Column, found: Candidate | None) -> bool:
-    """A model that was trained on a frame of booleans may call its flags sensors."""
-    return column.role is Role.FLAG or bool(found and found.column.role is Role.FLAG)
+def _number_reader(plan: ReadPlan, match: Match, options: ReadOptions) -> NumberReader:
+    """For the schema's units. Bare numbers stay bare, though this file's are all like 1.2 K."""
+    units, flags = {}, set()
+    for tag, (column, found) in enumerate(zip(match.schema.columns, match.variables, strict=True)):
+        own = found.column if found else column
+        owner = tag if plan.long_form else found.position if found else -1
+        unit = column.cell_unit or ("" if own.cell_unit in MULTIPLES else own.cell_unit)
+        if found or unit:  # a tag that has yet to come keeps the first unit that it shows
+            units[owner] = unit
+        if Role.FLAG in (column.role, own.role):
+            flags.add(owner)
+    return NumberReader(plan.marks, options.missing, units, flags)
 
 
 class RowReader:
     def __init__(self, plan: ReadPlan, match: Match, options: ReadOptions, flaws: Flaws) -> None:
-        self._plan, self.heading, self.flaws = plan, plan.heading, flaws
+        self._plan, self.flaws = plan, flaws
         self.clock = None if plan.own_clocks else plan.clock
+        self._stamp_column = self.clock.columns[0] if self.clock and self.clock.columns else None
         self._labels = [*match.labels, *match.extras]
         self._n_read = 0
-        pairs = list(enumerate(zip(match.schema.columns, match.variables, strict=True)))
-        if plan.long_form:
-            self.variables = [plan.long_form.value]
-            self._tags = Tags(plan, match, flaws)
-            owners = dict(pairs)
-        else:
-            self.variables = [found.position for found in match.variables if found]
-            owners = {found.position: (column, found) for _, (column, found) in pairs if found}
-        units = {i: _target_unit(*pair) for i, pair in owners.items()}
-        if plan.long_form:
-            units = {i: unit for i, unit in units.items() if unit}
-        flags = {i for i, (column, own) in owners.items() if _is_flag(column, own)}
-        self.numbers = NumberReader(plan.marks, options.missing, units, flags)
+        self._tags = Tags(plan, match, flaws) if plan.long_form else None
+        present = [found.position for found in match.variables if found]
+        self.variables = [plan.long_form.value] if plan.long_form else present
+        self.numbers = _number_reader(plan, match, options)
         self.watched = [i for i in plan.watched if i not in self.variables]
         self._years = None
         if plan.timing and plan.timing.clock.lacks_year:
             self._years = Years(plan.timing.first_year)
 
-    def place(self, line: int, column: int | None = None) -> str:
-        where = f"{self.heading.row_word} {line}"
-        if column is None:
-            return where
-        return f"{where}, column {column + 1} ({shown(self._plan.names[column])})"
-
-    @property
-    def _wanted_texts(self) -> list[int]:
-        plan, first = self._plan, [] if self._has_stamps or 0 in self.variables else [0]  # "Total"
+    def _text_columns(self) -> list[int]:
+        plan = self._plan
         clocks = filter(None, [self.clock, *plan.own_clocks.values()])
-        timing = [i for clock in clocks for i in clock.columns]
-        qualities = [quality.column for quality in plan.qualities.values()]
-        keys = plan.long_form.keys if plan.long_form else []
-        labels = [i for i in self._labels if i is not None]
-        return sorted({*timing, *labels, *qualities, *keys, *self.watched, *first})
-
-    @property
-    def _has_stamps(self) -> bool:
-        return bool(self.clock and self.clock.columns)
+        columns = {i for clock in clocks for i in clock.columns}
+        columns.update(i for i in self._labels if i is not None)
+        columns.update(quality.column for quality in plan.qualities.values())
+        columns.update(plan.long_form.keys if plan.long_form else (), self.watched)
+        if self._stamp_column is None and 0 not in self.variables:
+            columns.add(0)  # it may say "Total"
+        return sorted(columns)
 
     def read(self, cells: Cells) -> Rows:
         piece, values, texts, odd, grid = cells
@@ -114,21 +91,24 @@ class RowReader:
         if self.clock:
             stamps = self._stamps(self.clock, texts, self._n_read + np.arange(len(values)))
         is_empty, is_data = np.zeros_like(values, bool), np.ones(len(values), bool)
-        tags = self._tags.of(texts, stamps.times != NO_TIME) if self._plan.long_form else None
+        tags = np.zeros(len(values), np.intp)
+        if self._tags:
+            tags = self._tags.of(texts, stamps.times != NO_TIME)
         if grid:
-            owners = None if tags is None else tags[odd]
+            owners = tags[odd] if self._tags else None
             values[odd], is_empty[odd], is_bad = self.numbers.read(grid, self.variables, owners)
-            if owners is not None:
-                is_bad[owners < 0] = False
+            is_bad[tags[odd] < 0] = False
 
         is_doubtful = stamps.times == NO_TIME
-        if not self._has_stamps:
-            is_doubtful[:] = texts[0].str.contains(_TOTAL).to_numpy() if 0 in texts else False
+        if self._stamp_column is None:
+            is_doubtful[:] = texts[0].str.contains(TOTAL).to_numpy() if 0 in texts else False
             is_doubtful[odd] = True
         if len(doubtful := np.flatnonzero(is_doubtful)):
             has_numbers = any_by(np.isfinite(values[doubtful]), 1)
             closer = grid if grid and np.array_equal(doubtful, odd) else piece.grid(doubtful)
-            is_data[doubtful] = self._are_data(closer, has_numbers)
+            is_data[doubtful] = are_data(
+                self._plan, closer, has_numbers, self._stamp_column, self.flaws
+            )
         if grid:
             is_long, is_short = self._note_shapes(grid, is_data[odd])
             values[odd[is_long]], is_empty[odd[is_long | is_short]] = np.nan, False
@@ -139,10 +119,10 @@ class RowReader:
             if i is not None:
                 labels[:, k] = texts[i].to_numpy()
         values = self.numbers.without_codes(values)
-        rows = Rows(Block(values, is_empty, *stamps[:2], labels, piece.lines), texts, tags)
+        rows = Rows(Block(values, is_empty, *stamps[:2], labels, piece.lines, tags), texts)
         if not is_data.all():
             kept = {i: column.filter(is_data) for i, column in texts.items()}
-            rows = Rows(rows.block.at(is_data), kept, None if tags is None else tags[is_data])
+            rows = Rows(rows.block.at(is_data), kept)
         if self._years:
             rows.block.times[:] = self._years.unwrap(rows.block.times)
         self._n_read += rows.block.n_rows
@@ -153,8 +133,8 @@ class RowReader:
 
     def split(self, piece: Piece) -> Cells:
         """The part of the work that another thread can do ahead."""
-        piece = under(self.heading, piece)
-        wanted, decimal = self._wanted_texts, self.numbers.decimal_for(self.variables)
+        piece = under(self._plan.heading, piece)
+        wanted, decimal = self._text_columns(), self.numbers.decimal_for(self.variables)
         is_apart = {*wanted}.isdisjoint(self.variables)
         plain = piece.plain(self.variables, wanted, decimal) if decimal and is_apart else None
         if plain is None:
@@ -171,32 +151,25 @@ class RowReader:
     def _note_stamps(self, rows: Rows) -> None:
         if self.clock and (lost := true_at(rows.block.times == NO_TIME)):
             column, row = self.clock.columns[0], lost[0]
-            example = (
-                f"{self.place(rows.block.lines[row], column)}: {shown(rows.texts[column][row])}"
-            )
+            cell = shown(rows.texts[column][row])
+            example = f"{self._plan.place(rows.block.lines[row], column)}: {cell}"
             self.flaws.check(f"{example} is no time")
-            fate = (
-                "skipped" if self._plan.long_form else "kept in place"
-            )  # a tag's place is its time
+            fate = "skipped" if self._tags else "kept in place"  # a reading's place is its time
             self.flaws.note(f"row{{s}} with no time, {fate}", len(lost), example)
 
     def _watch_for_numbers(self, rows: Rows) -> None:
         for column in [i for i in self.watched if np.isfinite(floats(rows.texts[i])).any()]:
             self.watched.remove(column)
-            self.flaws.warn(
-                Note(
-                    f"{self._plan.name}: {shown(self._plan.names[column])} holds numbers, but was "
-                    "taken for text by its first rows.",
-                    "To use it, start again with {missing} or {columns}.",
-                )
-            )
+            name, advice = shown(self._plan.names[column]), "To use it, start again with {columns}."
+            fact = f"{name} holds numbers, but was taken for text by its first rows."
+            self.flaws.warn(Note(f"{self._plan.name}: {fact}", advice))
 
     def _refuse_invalid(self, rows: Rows) -> None:
         for column in self._plan.qualities.keys() & self.variables:
             quality, k = self._plan.qualities[column], self.variables.index(column)
             if refused := true_at(quality.refuses(rows.texts[quality.column])):
                 rows.block.values[refused, k], rows.block.is_held[refused, k] = np.nan, False
-                example = self.place(rows.block.lines[refused[0]], quality.column)
+                example = self._plan.place(rows.block.lines[refused[0]], quality.column)
                 self.flaws.note("value{s} called invalid, left as a gap", len(refused), example)
 
     def _stamps(self, clock: Clock, texts: Texts, numbers: Indices) -> Stamps:
@@ -211,40 +184,6 @@ class RowReader:
         self.flaws.note("change{s} in how dates are read", 1, f"now {clock.rival.note}")
         return others
 
-    def _are_data(self, grid: Grid, has_numbers: Flags) -> Flags:
-        """Of rows with no stamp or no number. Titles, totals and blank lines are not data."""
-        pattern = _STATISTIC if self._has_stamps else _TOTAL
-        has_content = grid.matching(r"[^\s,;\x00\x1a]").any(axis=1)
-        is_blank = ~has_content & (grid.n_cells > 0)
-        is_blank |= grid.is_empty.all(axis=1) & (self.heading.separator is not None)
-        is_caption = grid.matching(pattern)
-        is_note = any_by(is_caption, 1) if self._has_stamps else is_caption[:, 0]
-        for row in true_at(~is_blank & ~has_numbers):
-            is_note[row] |= self._is_note(grid, row)
-        if notes := true_at(is_note):
-            start = next(filter(None, grid.row(notes[0])))
-            example = f"{self.place(grid.lines[notes[0]])}: {shown(start)}"
-            self.flaws.note("row{s} of titles or totals, skipped", len(notes), example)
-        return ~is_blank & ~is_note
-
-    def _is_note(self, grid: Grid, row: int) -> bool:
-        cells, header = grid.row(row), [name.strip() for name in self.heading.names or ()]
-        if cells == header and grid.n_cells[row] <= grid.width:
-            return True
-        above = ([cell.strip() for cell in each[: grid.width]] for each in self.heading.preamble)
-        if cells in above:  # another row of a repeated header
-            return True
-        if len({*cells} & {*header} - {""}) > max(len(header) / 2, 1):
-            raise InputError(
-                f"{self._plan.name}, {self.place(grid.lines[row])}: "
-                "a new header, with other columns.",
-                "Split the file there, and give both parts.",
-            )
-        words = [cell for cell in cells if kind_of(cell, frozenset()) is Kind.WORD]
-        if self.clock and self.clock.columns:  # a stamp that was cut off starts with a digit
-            return bool(words) and not re.match(r'"?\d', cells[self.clock.columns[0]])
-        return bool(words) and (grid.n_cells[row] < grid.width or len({*words}) > 1)
-
     def _note_shapes(self, grid: Grid, is_data: Flags) -> tuple[Flags, Flags]:
         """A row may stop short of the last columns if nobody reads them."""
         is_long = is_data & (grid.n_cells > grid.width)
@@ -252,7 +191,7 @@ class RowReader:
         for flags, kind in (is_long, "many cells, left as"), (is_short, "few cells, filled with"):
             if rows := true_at(flags):
                 found = f"expected {grid.width} cells but found {grid.n_cells[rows[0]]}"
-                example = f"{self.place(grid.lines[rows[0]])}: {found}"
+                example = f"{self._plan.place(grid.lines[rows[0]])}: {found}"
                 self.flaws.check(example)
                 self.flaws.note(f"row{{s}} with too {kind} gaps", len(rows), example)
         return is_long, is_short
@@ -261,7 +200,7 @@ class RowReader:
         if is_bad.any():
             row, k = divmod(int(is_bad.argmax()), is_bad.shape[1])
             column = self.variables[k]
-            example = f"{self.place(grid.lines[row], column)}: {shown(grid.row(row)[column])}"
+            example = f"{self._plan.place(grid.lines[row], column)}: {shown(grid.row(row)[column])}"
             self.flaws.check(f"{example} is not a finite number")
             self.flaws.note("cell{s} with no number, left as a gap", int(is_bad.sum()), example)
 

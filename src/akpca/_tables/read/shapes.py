@@ -10,7 +10,7 @@ from akpca._tables.infer.matching import Match
 from akpca._tables.order import Days, Years, last_known
 from akpca._tables.plan import ReadPlan
 from akpca._tables.read.block import Block
-from akpca._tables.read.pivot import Pivot, Readings, in_time_order
+from akpca._tables.read.pivot import Pivot, in_time_order
 from akpca._tables.read.rows import RowReader, Rows
 from akpca._tables.read.sorter import Sorter
 
@@ -51,7 +51,7 @@ class Wide:
 
     def _missing_value(self, line: int, k: int) -> InputError:
         return InputError(
-            f"{self._plan.name}, {self._reader.place(line, self._reader.variables[k])}: the value "
+            f"{self._plan.name}, {self._plan.place(line, self._reader.variables[k])}: the value "
             "is missing, and this command needs complete rows.",
             "Fill it in, pass {skip_gaps}, or leave the column out with {ignore}.",
         )
@@ -86,14 +86,14 @@ class Tagged:
             is_live or plan.timing.direction == "oldest first"
         )
         self._pivot = Pivot(len(match.variables), is_live and self._is_in_order)
-        self._unsorted: list[Readings] = []
+        self._unsorted: list[Block] = []
         self._years = {i: Years(plan.timing.first_year) for i in plan.own_clocks}
 
     def push(self, rows: Rows) -> Iterator[Block]:
-        parts = self._paired(rows) if rows.tags is None else [Readings(rows.block, rows.tags)]
+        parts = self._paired(rows) if self._plan.own_clocks else [rows.block]
         for part in parts:
-            is_timed = part.block.times != NO_TIME
-            is_lost = ~is_timed & ((rows.tags is not None) | ~part.block.is_held[:, 0])
+            is_timed = part.times != NO_TIME
+            is_lost = ~is_timed & ((not self._plan.own_clocks) | ~part.is_held[:, 0])
             if is_lost.any():
                 self._rejected["a reading with no time"] += int(is_lost.sum())
             part = part.at(is_timed & (part.tags >= 0))
@@ -104,11 +104,11 @@ class Tagged:
 
     def flush(self, may_grow: bool) -> Iterator[Block]:
         if self._unsorted:
-            readings, self._unsorted = in_time_order(Readings.joined(self._unsorted)), []
+            readings, self._unsorted = in_time_order(Block.joined(self._unsorted)), []
             yield from self._pivot.push(readings)
         yield from self._pivot.flush(may_grow)
 
-    def _paired(self, rows: Rows) -> Iterator[Readings]:
+    def _paired(self, rows: Rows) -> Iterator[Block]:
         block, clocks = rows.block, self._plan.own_clocks
         present = [
             (tag, found.position) for tag, found in enumerate(self._match.variables) if found
@@ -122,7 +122,5 @@ class Tagged:
             labels = block.labels.copy()
             for j, i in enumerate(clock.columns[: len(self._match.labels)]):
                 labels[:, j] = rows.texts[i].to_numpy()
-            own = Block(
-                block.values[:, [k]], block.is_held[:, [k]], times, offsets, labels, block.lines
-            )
-            yield Readings(own, np.full(own.n_rows, tag))
+            cells = block.values[:, [k]], block.is_held[:, [k]]
+            yield Block(*cells, times, offsets, labels, block.lines, np.full(block.n_rows, tag))

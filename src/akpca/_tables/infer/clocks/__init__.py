@@ -1,0 +1,1 @@
+"""Finding a table's time, with a module for each way of writing it."""
