@@ -1,4 +1,5 @@
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -41,6 +42,10 @@ def test_a_table_in_words_in_any_chunks(akpca, rough, monkeypatch):
     said = akpca("info", "rough.csv").out
     assert "to 2024-03-01T14:59:00, every 1 min\n1 pause: 1.517 h after" in said
     assert "50 rows" in said
+    assert re.search("left out as a counter: 'RECORD' +it counts the rows +--columns\n", said)
+    assert re.search(
+        "semicolon-separated +as given", akpca("info", "rough.csv", "--separator=;").out
+    )
     monkeypatch.setattr("akpca._tables.formats.stream.CHUNK_BYTES", 700)
     assert akpca("info", "rough.csv").out == said
 
@@ -66,6 +71,14 @@ def test_a_model_file(akpca, plant):
 @pytest.mark.parametrize("path", LATEST, ids=lambda path: path.stem)
 def test_every_kind_of_model_file(akpca, path):
     assert json.loads(akpca("info", path, "--json").out)["rows"] > 0
+
+
+def test_names_are_no_markup_and_a_wide_table_is_cut_short(akpca):
+    names = ["[bold]a[/bold]", *(f"s{i}" for i in range(1004))]
+    Path("wide.csv").write_text(f"{','.join(names)}\n{'1.5,' * len(names)}\n")
+    said = akpca("info", "wide.csv").out
+    assert "\n[bold]a[/bold] " in said
+    assert "and 5 more" in said
 
 
 def test_names_stay_text(akpca):

@@ -1,5 +1,6 @@
 """What `akpca info` finds, as plain values and in words."""
 
+import io
 import math
 from collections import Counter
 from collections.abc import Iterator
@@ -9,14 +10,15 @@ from typing import Any
 
 from akpca._base.batch import Role
 from akpca._base.time import SECOND, spoken, written
-from akpca._base.words import counted
+from akpca._base.words import counted, printable
 from akpca._cli.legacy_rows import Table
-from akpca._cli.terminal import progress
+from akpca._cli.terminal import flag_for, progress
 from akpca._tables import open_output
 from akpca._tables.statistics import Moment, Statistics
 
 Facts = dict[str, Any]
 _LISTED_PAUSES = 3
+_LISTED_ROWS, _WIDTH = 1000, 120  # of a table
 _FIRST_NAME_AT = 30  # in a zip archive
 
 
@@ -83,21 +85,36 @@ def table_in_words(facts: Facts) -> Iterator[str]:
         ends = ["" if end is None else f"{end:.6g}" for end in (found["low"], found["high"])]
         frozen = counted(found["longest_frozen"], "row") * (found["longest_frozen"] > 1)
         rows.append([name, found["unit"], *ends, f"{found['gaps']:.1%}", frozen])
-    yield from _aligned(rows, n_texts=2)
+    yield from _tabulate(rows, n_texts=2)
     if facts["left_out"]:
         yield ""
-        yield from _aligned([["left out", "as"], *map(list, facts["left_out"].items())], n_texts=2)
+        yield from _tabulate([["left out", "as"], *map(list, facts["left_out"].items())], n_texts=2)
 
 
-def _aligned(rows: list[list[str]], n_texts: int) -> Iterator[str]:
-    """The first columns to the left, and the others to the right."""
-    widths = [min(max(map(len, column)), 60) for column in zip(*rows, strict=True)]
-    for row in rows:
-        cells = enumerate(zip(row, widths, strict=True))
-        padded = (
-            cell.ljust(width) if i < n_texts else cell.rjust(width) for i, (cell, width) in cells
-        )
-        yield "  ".join(padded).rstrip()
+def plan_in_words(table: Table) -> Iterator[str]:
+    """How the oldest file is read. The lines on standard error say where others differ."""
+    rows = [["about", "finding", "why", "to change it"]]
+    for subject, finding, reason, setting, _ in table.decisions(table.files[0]):
+        rows.append([subject, finding, reason, setting and flag_for(setting)])
+    yield ""
+    yield from _tabulate(rows, n_texts=4)
+
+
+def _tabulate(rows: list[list[str]], n_texts: int) -> Iterator[str]:
+    """The first row names the columns. The first columns go to the left, and the others right."""
+    from rich.console import Console
+    from rich.table import Table as Columns
+    from rich.text import Text
+
+    columns = Columns(box=None, pad_edge=False)
+    for i, name in enumerate(rows[0]):
+        columns.add_column(name, justify="left" if i < n_texts else "right", overflow="fold")
+    for row in rows[1 : 1 + _LISTED_ROWS]:
+        columns.add_row(*(Text(printable(cell)) for cell in row))
+    Console(file=(text := io.StringIO()), width=_WIDTH, color_system=None).print(columns)
+    yield from map(str.rstrip, text.getvalue().splitlines())
+    if (n_more := len(rows) - 1 - _LISTED_ROWS) > 0:
+        yield f"and {n_more:,} more, which --json lists"
 
 
 def is_model_file(path: Path) -> bool:

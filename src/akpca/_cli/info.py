@@ -2,6 +2,7 @@
 
 import json
 import sys
+from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -39,6 +40,7 @@ def info(
             say(*table.summaries)
             found = facts.of_table(table, output)
         lines = facts.table_in_words(found)
+        lines = chain(lines, facts.plan_in_words(table))
     stream = sys.stderr if is_tidy_on_stdout else sys.stdout
     text = json.dumps(found) if as_json else "\n".join(map(printable, lines))
     print(text.encode(stream.encoding, "backslashreplace").decode(stream.encoding), file=stream)

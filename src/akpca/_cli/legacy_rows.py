@@ -35,6 +35,7 @@ class Table:
         if options.every and not self.time_kind:
             raise ValueError(f"{self.name}: --every needs a time column. Name it with --time.")
         self.label_columns = ["time"] if options.every else list(table.schema.labels)
+        self.files, self.decisions = table.files, table.decisions
         self.summaries = [note.worded(flag_for) for note in table.descriptions]
 
     @property

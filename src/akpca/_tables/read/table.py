@@ -178,7 +178,8 @@ class Table:
     def decisions(self, file: TableFile) -> list[Decision]:
         shared = self.left_out
         left_out = {name: why for name, why in file.plan.left_out.items() if name in shared}
-        return file.plan.decisions(left_out, len(self.schema.columns))
+        decisions = file.plan.decisions(left_out, len(self.schema.columns))
+        return [_crediting(file.options, each) for each in decisions]
 
     @property
     def descriptions(self) -> list[Note]:
@@ -197,6 +198,12 @@ class Table:
             return None
         shares = [file.is_done or file.sheet.origin.fraction_read or 0 for file in self.files]
         return sum(shares) / len(shares)
+
+
+def _crediting(options: ReadOptions, decision: Decision) -> Decision:
+    is_given = getattr(options, decision.setting, None) not in (None, ())
+    is_its_own = decision.subject not in ("order", "left out")  # those only follow from a setting
+    return decision._replace(reason="as given") if is_given and is_its_own else decision
 
 
 def _time_kind(file: TableFile) -> TimeKind | None:
