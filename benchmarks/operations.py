@@ -57,7 +57,7 @@ def run_quietly(arguments):
 def run(arguments, kill_after=None):
     """In a process that has its imports already, so that a kill comes in the midst of the work."""
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["akpca._cli.watching", "pandas", "psutil"])
+    context.set_forkserver_preload(["akpca._pipeline.run", "pandas", "psutil"])
     process = context.Process(target=run_quietly, args=(arguments,))
     process.start()
     process.join(kill_after)

@@ -15,7 +15,7 @@ from sklearn.exceptions import NotFittedError
 
 import akpca.dask
 from akpca import AdaptiveKernelPCA, IncrementalKernelPCA
-from akpca._cli.cluster import fit_blocks
+from akpca._cli.history import fit_blocks
 from akpca._estimators import parts
 from tests.reference import NaiveKernelPCA, same_signs
 

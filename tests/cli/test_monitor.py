@@ -91,7 +91,7 @@ def test_another_form_of_the_table_gives_the_same_results(akpca, plant, form):
         part.to_csv(str(i), index=False)
     outcome, clean = akpca("monitor", *range(len(parts))), akpca("monitor", "plant.csv")
     assert outcome.out == clean.out
-    assert clean.err.splitlines()[-1] in outcome.err.splitlines()
+    assert clean.err.splitlines()[-2] in outcome.err.splitlines()
 
 
 def test_a_value_that_is_stored_on_change_is_not_frozen(akpca, plant):

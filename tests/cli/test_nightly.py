@@ -12,7 +12,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from akpca import KernelPCAMonitor, load, metrics
-from akpca._cli.events_file import EventsFile
+from akpca._pipeline.sinks.events import EventsFile
 from benchmarks.operations import DAY_ROWS, history, survive_kills, write_exports
 from tests.cli.test_pipes import converse
 

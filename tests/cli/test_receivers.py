@@ -16,9 +16,9 @@ from urllib.request import ProxyHandler, build_opener
 import pytest
 from aiosmtpd.controller import Controller
 from aiosmtpd.handlers import Message
+from akpca._cli.gauges import Gauges, Progress
 
 from akpca._cli import notify
-from akpca._cli.gauges import Gauges, Progress
 from benchmarks.operations import history
 from tests.cli.test_pipes import converse
 

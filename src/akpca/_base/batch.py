@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
-from typing import NamedTuple, Self
+from typing import Annotated, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from akpca._base.arrays import Flags, Floats, Indices
+from akpca._base.constraints import Mark
 from akpca._base.time import Times
 
 Cells = NDArray[np.object_]
@@ -53,12 +54,12 @@ class Batch:
     """Consecutive rows. Each array has an entry for each row."""
 
     schema: Schema
-    values: Floats  # NaN is a gap
-    is_held: Flags  # shaped like `values`: there was no new reading, so the last one stands
+    values: Annotated[Floats, "rows", "columns", Mark.GAPS]  # NaN is a gap
+    is_held: Annotated[Flags, "rows", "columns"]  # no new reading came, so the last one stands
     times: Times | None
-    labels: Cells  # as typed, with a column for each of the schema's labels
-    extras: Cells  # as typed, with a column for each of the schema's extras
-    lines: Indices  # in a text file, or the row's number in anything else, from 1
+    labels: Annotated[Cells, "rows", "labels"]  # as typed
+    extras: Annotated[Cells, "rows", "extras"]  # as typed
+    lines: Annotated[Indices, "rows"]  # in a text file, or else the row's number, from 1
 
     @classmethod
     def of(cls, schema: Schema, values: Floats, times: Times | None = None) -> Self:

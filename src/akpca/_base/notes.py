@@ -26,7 +26,7 @@ class Note(NamedTuple):
 
     def worded(self, spell: Callable[[str], str] = str) -> str:
         advice = _SETTING.sub(lambda match: spell(match[1]), self.advice)
-        return printable(f"{self.fact} {advice}".strip())
+        return printable(f"{self.fact} {advice}".rstrip())
 
 
 Warn = Callable[[Note], None]

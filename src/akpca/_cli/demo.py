@@ -18,8 +18,10 @@ def demo(
     from akpca._cli.showcase import monitoring_showcase
     from akpca._cli.terminal import say
     from akpca._persistence.files import check_writable
+    from akpca._persistence.kinds import REPORT, check_replaceable
 
     check_writable(report)
+    check_replaceable(report, REPORT)
     console = Console()
     console.print(tracking_race(), "")
     console.print(monitoring_showcase(report))

@@ -8,12 +8,11 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from akpca._base.batch import Role
+from akpca._base.batch import Batch, Role
 from akpca._base.time import SECOND, spoken, written
 from akpca._base.words import counted, printable
-from akpca._cli.legacy_rows import Table
 from akpca._cli.terminal import flag_for, progress
-from akpca._tables import open_output
+from akpca._tables import Table, open_output
 from akpca._tables.statistics import Moment, Statistics
 
 Facts = dict[str, Any]
@@ -22,13 +21,13 @@ _LISTED_ROWS, _WIDTH = 1000, 120  # of a table
 _FIRST_NAME_AT = 30  # in a zip archive
 
 
-def of_table(table: Table, output: Path | None) -> Facts:
-    kind, statistics = table.time_kind, Statistics(len(table.columns))
+def of_table(table: Table, batches: Iterator[Batch], output: Path | None) -> Facts:
+    kind, statistics = table.time_kind, Statistics(len(table.schema.names))
     with ExitStack() as stack:
-        header = ["time"] * bool(kind) + table.columns
+        header = ["time"] * bool(kind) + table.schema.names
         tidy = output and stack.enter_context(open_output(output, header, is_exact=True))
         advance = stack.enter_context(progress("Reading", writes_to_stdout=str(output) == "-"))
-        for batch in table.batches(gaps=True):
+        for batch in batches:
             statistics.add(batch)
             if tidy:
                 tidy.write(zip(batch.times.written() if batch.times else []), [batch.values])
@@ -50,11 +49,11 @@ def of_table(table: Table, output: Path | None) -> Facts:
             "longest_frozen": int(statistics.longest_run[i]),
             "is_angle": variable.role is Role.ANGLE,
         }
-        for i, variable in enumerate(table.variables)
+        for i, variable in enumerate(table.schema.columns)
     }
     return {
         "rows": statistics.n_rows,
-        "variables": table.columns,
+        "variables": table.schema.names,
         "first_time": time(statistics.first),
         "last_time": time(statistics.last),
         "left_out": table.left_out,

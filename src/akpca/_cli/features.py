@@ -21,7 +21,7 @@ class Features:
     """Rows with a gap are skipped, and counted."""
 
     def __init__(self, table: Table, naming: Naming, is_angle: Flags) -> None:
-        self._table, self.naming, self._is_angle = table, naming, is_angle
+        self.table, self.naming, self._is_angle = table, naming, is_angle
         self._n_skipped = 0
         self._by_column: Counter[str] = Counter()
 
@@ -53,7 +53,7 @@ class Features:
     @property
     def names(self) -> list[str]:
         """Also for a table with no header."""
-        return _on_circles(self._table.schema.names, self._is_angle)
+        return _on_circles(self.table.schema.names, self._is_angle)
 
     def count_gaps(self, batches: Iterable[Batch]) -> Iterator[Batch]:
         """Pass the batches on, and count for `report` the rows that will be skipped."""
@@ -61,7 +61,7 @@ class Features:
             missing = np.isnan(batch.values)
             if missing.any():
                 self._n_skipped += int(missing.any(axis=1).sum())
-                counts = zip(self._table.schema.names, missing.sum(axis=0), strict=True)
+                counts = zip(self.table.schema.names, missing.sum(axis=0), strict=True)
                 self._by_column.update(dict(counts))
             yield batch
 

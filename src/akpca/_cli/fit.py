@@ -1,6 +1,7 @@
 """`akpca fit`"""
 
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -39,10 +40,12 @@ def fit(
     from akpca import IncrementalKernelPCA
     from akpca._cli.features import Features
     from akpca._cli.history import fit_here, fit_on_cluster, rows_of
-    from akpca._cli.legacy_rows import open_table
-    from akpca._cli.models import save_with
+    from akpca._cli.models import to_bytes_with
+    from akpca._cli.reading import batches_of, read_table
     from akpca._estimators.model import check_settings
-    from akpca._persistence.files import check_writable
+    from akpca._persistence.files import check_writable, is_stream, replacing
+    from akpca._persistence.kinds import refusal
+    from akpca._persistence.model_file import is_model_file, kind_in
     from akpca._tables import refuse_overwriting
 
     settings = options.given(
@@ -56,28 +59,25 @@ def fit(
     model = IncrementalKernelPCA(random_state=seed, standardize=True).set_params(**settings)
     check_settings(model)
     refuse_overwriting([output], sources)
-    if str(output) != "-":
-        check_writable(output)
-    elif sys.stdout.isatty():
+    is_on_stdout = str(output) == "-"
+    if is_on_stdout and sys.stdout.isatty():
         raise ValueError("A model file is not text. Redirect it, or give -o the name of a file.")
-    with open_table(sources, reading, n_awaited=_AWAITED_ROWS) as table:
-        say(*table.summaries)
-        features = Features.of(table.new)
-        with progress("Fitting") as advance:
-            blocks = rows_of(
-                features,
-                features.count_gaps(
-                    table.batches(gaps=skip_gaps or bool(reading.missing), once=False)
-                ),
-                table,
-                advance,
-            )
-            if scheduler:
-                fit_on_cluster(model, blocks, scheduler)
-            else:
-                fit_here(model, blocks)
+    if not is_on_stdout:
+        check_writable(output)
+        is_taken = not is_stream(output) and output.exists() and output.stat().st_size
+        if is_taken and not (is_model_file(output) and kind_in(output) == type(model).__name__):
+            raise refusal(output, "a model of whole tables")
+    with read_table(sources, reading, _AWAITED_ROWS) as table, progress("Fitting") as advance:
+        features = Features.of(table)
+        blocks = rows_of(features, batches_of(table, reading, skip_gaps, once=False), advance)
+        if scheduler:
+            fit_on_cluster(model, blocks, scheduler)
+        else:
+            fit_here(model, blocks)
     features.report()
-    save_with(model, features.naming, output)
+    with nullcontext(sys.stdout.buffer) if is_on_stdout else replacing(output) as file:
+        file.write(to_bytes_with(model, features.naming) or b"")
+        file.flush()
     missed = model.missed_variance_
     say(
         f"Wrote {output}: {model.n_samples_seen_:,} rows, {model.n_components_} components with "

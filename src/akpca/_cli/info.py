@@ -9,7 +9,6 @@ from typing import Annotated, Any
 from typer import Option
 
 from akpca._cli import options
-from akpca._cli.terminal import say
 
 _AWAITED_ROWS = 10_000  # of a pipe, to judge its columns by: no answer is due before its end
 
@@ -26,7 +25,8 @@ def info(
     """Say how a table is understood, or what a model file holds."""
     from akpca._base.words import printable
     from akpca._cli import facts
-    from akpca._cli.legacy_rows import open_table
+    from akpca._cli.reading import batches_of, read_table
+    from akpca._persistence.kinds import TIDY_TABLE, check_replaceable
     from akpca._tables import refuse_overwriting
 
     sources = sources or ["-"]
@@ -36,9 +36,9 @@ def info(
         found = facts.of_model(Path(sources[0]))
         lines = facts.model_in_words(found)
     else:
-        with open_table(sources, reading, n_awaited=_AWAITED_ROWS) as table:
-            say(*table.summaries)
-            found = facts.of_table(table, output)
+        check_replaceable(output, TIDY_TABLE)
+        with read_table(sources, reading, _AWAITED_ROWS) as table:
+            found = facts.of_table(table, batches_of(table, reading, True, once=True), output)
         lines = facts.table_in_words(found)
         lines = chain(lines, facts.plan_in_words(table))
     stream = sys.stderr if is_tidy_on_stdout else sys.stdout

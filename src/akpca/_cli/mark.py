@@ -22,27 +22,13 @@ def mark(
     ] = None,
 ) -> None:
     """Tell a monitor what an event was."""
-    from akpca import KernelPCAMonitor, save
-    from akpca._cli.asset import state_of
-    from akpca._cli.models import load_as
     from akpca._monitor.words import describe
-    from akpca._persistence.lock import locked
+    from akpca._pipeline.marking import mark_event
 
     choice: Any = verdict.lower()
     if choice not in _EFFECTS:
         raise ValueError(f"An event is marked as normal or as fault, not as {verdict!r}.")
     if state.is_dir() != (asset is not None):
         raise ValueError("Give a monitor's state file, or else a fleet's folder and --asset.")
-    state = state if asset is None else state_of(asset, state)
-    state.stat()  # or the lock would make a folder for a mistyped name
-    with locked(state):
-        monitor = load_as(state, KernelPCAMonitor)
-        found = next((each for each in monitor.events_ if each.id == event), None)
-        if found is None:
-            latest = [str(each.id) for each in monitor.events_ if each.announced_at is not None]
-            known = (
-                f"The latest announced are {', '.join(latest[-5:])}." if latest else "It has none."
-            )
-            raise ValueError(f"{state} has no event {event}. {known}")
-        save(monitor.mark(event, choice), state)
-    say(f"Event {event} ({describe(found)}) {_EFFECTS[choice]}.")
+    marked = mark_event(state, asset, event, choice)
+    say(f"Event {event} ({describe(marked)}) {_EFFECTS[choice]}.")

@@ -20,6 +20,9 @@ def monitor(
     report: Annotated[
         Path | None, Option(metavar="FILE", help="Write a self-contained HTML report.")
     ] = None,
+    summary: Annotated[
+        Path | None, Option(metavar="FILE", help="Write what became of the rows, as JSON.")
+    ] = None,
     truth: Annotated[
         str | None,
         Option(metavar="COLUMN|FILE", help="Backtest on a 0/1 column, or on starts and ends."),
@@ -89,14 +92,17 @@ def monitor(
     reading: Any = None,
 ) -> None:
     """Watch a process for faults, and name the sensors behind each."""
+    from threadpoolctl import threadpool_limits
+
     from akpca import KernelPCAMonitor
-    from akpca._cli.request import Request
-    from akpca._cli.sinks import open_sinks
-    from akpca._cli.watching import watch
+    from akpca._cli.narrator import Narrator, spell_mark
+    from akpca._cli.stopping import stop_on_signals
+    from akpca._cli.terminal import discard_output, progress
     from akpca._estimators.model import check_settings
-    from akpca._persistence.files import check_writable
-    from akpca._persistence.lock import locked
-    from akpca._tables import refuse_overwriting
+    from akpca._pipeline.job import Job, Length
+    from akpca._pipeline.run import run_monitor
+    from akpca._pipeline.site import Outputs
+    from akpca._pipeline.workers import Workplace
 
     settings = options.given(
         false_alarm_rate=false_alarm_rate,
@@ -109,41 +115,40 @@ def monitor(
         gamma=gamma,
     )
     check_settings(KernelPCAMonitor(**settings))
+    if (jobs or scheduler) and not by:
+        raise ValueError("--jobs and --scheduler share out the assets of a fleet. Give --by too.")
     # A backtest would send every event of the past.
-    urls = notify or ([] if truth else os.environ.get("AKPCA_NOTIFY", "").split())
-    request = Request(
-        sources or ["-"],
+    receivers = notify or ([] if truth else os.environ.get("AKPCA_NOTIFY", "").split())
+    truth_file = Path(truth) if truth and os.path.isfile(truth) else None  # noqa: PTH113
+    job = Job(
         reading,
         settings,
         train=train,
         train_file=train_file,
-        train_periods=tuple(train_period or ()),
+        train_period=tuple(train_period or ()),
         running=running,
-        state=state,
-        output=output,
-        report=report,
-        events=events,
-        min_duration=min_duration,
-        is_notifying=bool(urls),
-        truth=truth,
+        min_duration=None if min_duration is None else Length.parse(min_duration, "min_duration"),
+        truth_column=None if truth_file else truth,
+        truth_file=truth_file,
         by=by,
+        state=state,
+        writes_events=events is not None,
+        notifies=bool(receivers),
+        writes_report=report is not None,
+        spell_mark=spell_mark,
     )
-    if (jobs or scheduler) and not by:
-        raise ValueError("--jobs and --scheduler share out the assets of a fleet. Give --by too.")
-    inputs = [*request.sources, train_file, request.truth_file]
-    refuse_overwriting([output or "-", state, report, events], inputs)
-    check_writable(None if by else state, report, None if events and events.exists() else events)
-    with (
-        locked(None if by else state),
-        open_sinks(events, urls, metrics_port, bool(by)) as sinks,
-    ):
-        if by:
-            from akpca._cli.fleet import watch_fleet
-
-            n_broken, is_alarming = watch_fleet(request, sinks, jobs, scheduler)
-        else:
-            n_broken, is_alarming = 0, watch(request, sinks).is_alarming
-    if n_broken:
+    outputs = Outputs(output, report, summary, events, tuple(receivers), metrics_port)
+    narrator, workplace = Narrator(), Workplace(jobs, scheduler)
+    # With one BLAS thread, the last digit is the same on any number of cores, and in a fleet.
+    with stop_on_signals(state) as stop, threadpool_limits(1):
+        with progress("Monitoring", writes_to_stdout=output is None) as advance:
+            verdict = run_monitor(
+                sources or ["-"], job, outputs, workplace, narrator.hear, stop, advance
+            )
+        if verdict.is_pipe_closed:
+            discard_output()
+        narrator.conclude(verdict.account)
+    if narrator.has_failed:
         raise Exit(1)
-    if fail_on_alarm and is_alarming:
+    if fail_on_alarm and verdict.is_alarming:
         raise Exit(_ALARMING)

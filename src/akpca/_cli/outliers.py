@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from typer import Option
 
 from akpca._cli import options
-from akpca._cli.terminal import say
+from akpca._cli.terminal import discard_output, say
 
 _AWAITED_ROWS = 1000  # of a pipe, to judge its columns by: no answer is due before its end
 
@@ -30,10 +30,11 @@ def outliers(
     """Rank a table's rows, strangest first, and name the columns behind each."""
     from akpca import KernelPCAOutlierDetector
     from akpca._cli.features import Features
-    from akpca._cli.legacy_rows import open_table
     from akpca._cli.ranking import read_whole, write_ranking
-    from akpca._cli.run import Run
+    from akpca._cli.reading import batches_of, read_table
     from akpca._estimators.model import check_settings
+    from akpca._persistence.kinds import RESULTS, check_replaceable
+    from akpca._pipeline.tidy import labels_of
     from akpca._tables import refuse_overwriting
 
     settings = options.given(kernel=kernel, gamma=gamma, standardize=standardize)
@@ -41,14 +42,12 @@ def outliers(
     check_settings(detector)
     sources = sources or ["-"]
     refuse_overwriting([output or "-"], sources)
-    with open_table(sources, reading, n_awaited=_AWAITED_ROWS) as table:
-        say(*table.summaries)
-        features = Features.of(table.new)
-        whole = read_whole(
-            table,
-            features,
-            features.count_gaps(table.batches(gaps=skip_gaps or bool(reading.missing), once=False)),
-        )
+    check_replaceable(output, RESULTS)
+    with read_table(sources, reading, _AWAITED_ROWS) as table:
+        features, batches = Features.of(table), batches_of(table, reading, skip_gaps, once=False)
+        whole = read_whole(features, batches, labels_of(table, reading.every))
     features.report()
-    with Run().ending_on_closed_pipe():
+    try:
         say(write_ranking(detector.fit(whole.rows), whole, top, output))
+    except BrokenPipeError:
+        discard_output()

@@ -1,6 +1,6 @@
 """A whole table in memory, and its rows written in the order of their strangeness."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,10 +11,10 @@ from akpca._base.arrays import Floats, Indices, spans
 from akpca._base.batch import Batch
 from akpca._base.limits import MAX_TRAINING_CELLS
 from akpca._cli.features import Features
-from akpca._cli.legacy_rows import Table
 from akpca._core.neighbours import expected_values
 from akpca._estimators.model import learned_by
 from akpca._monitor.words import describe_reading
+from akpca._pipeline.sinks.results import rename_clashes
 from akpca._tables import open_output
 
 _FEWEST_ROWS = 20
@@ -30,13 +30,13 @@ class Whole(NamedTuple):
     rows: Floats
     numbers: Indices  # in the table, from 1
     labels: np.ndarray
-    label_columns: list[str]
+    label_columns: Sequence[str]
     names: list[str]
 
 
-def read_whole(table: Table, features: Features, blocks: Iterator[Batch]) -> Whole:
-    parts, n_read = [], 0
-    for block in blocks:
+def read_whole(features: Features, batches: Iterator[Batch], label_columns: Sequence[str]) -> Whole:
+    table, parts, n_read = features.table, [], 0
+    for block in features.count_gaps(batches):
         complete = np.flatnonzero(~np.isnan(block.values).any(axis=1))
         parts.append((features.complete_rows(block), n_read + 1 + complete, block.labels[complete]))
         n_read += block.n_rows
@@ -51,7 +51,7 @@ def read_whole(table: Table, features: Features, blocks: Iterator[Batch]) -> Who
             "usual. Give more rows, or --ignore a column that has gaps."
         )
     rows, numbers, labels = map(np.concatenate, zip(*parts, strict=True))
-    return Whole(rows, numbers, labels, table.label_columns, features.names)
+    return Whole(rows, numbers, labels, label_columns, features.names)
 
 
 def write_ranking(
@@ -72,9 +72,7 @@ def write_ranking(
     spreads = np.abs(points[usual[-_NORMAL_ROWS:]] - expected_of_usual).mean(axis=0)
     spreads += spreads.mean() / 10 or 1.0  # or any change in a steady column would be the worst
 
-    labels = [
-        f"input_{name}" if name.lower() in _OWN_COLUMNS else name for name in whole.label_columns
-    ]
+    labels = rename_clashes(whole.label_columns, _OWN_COLUMNS)
     with open_output(output, [*_OWN_COLUMNS[:2], *labels, *_OWN_COLUMNS[2:]]) as writer:
         for span in spans(len(order), _BLOCK_ROWS):
             chosen = order[span]

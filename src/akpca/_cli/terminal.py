@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from akpca._base.notes import InputError
+from akpca._base.notes import InputError, Note
 from akpca._base.words import printable
 
 Advance = Callable[[int, float | None], None]  # more rows done, and the share of all so far
@@ -17,6 +17,14 @@ def say(*messages: object) -> None:
     """Print a line for each, in which nothing is markup or a control character."""
     for message in messages:
         print(printable(str(message)), file=sys.stderr, flush=True)
+
+
+def tell(note: Note) -> None:
+    say(note.worded(flag_for))
+
+
+def warn(note: Note) -> None:
+    say(f"Warning: {note.worded(flag_for)}")
 
 
 class _Notices(logging.Handler):

@@ -33,14 +33,14 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         raise OSError(error.errno, error.strerror, str(path)) from None
     try:
         if not is_special:
-            _inherit_access(target, draft)
+            inherit_access(target, draft)
         yield file
         file.flush()
         if not is_special:
             os.fsync(file.fileno())
             file.close()
             draft.replace(target)
-            _sync_folder(target.parent)
+            sync_folder(target.parent)
     except OSError as error:
         if error.errno in _NO_ROOM and not error.filename:
             error.filename = str(path)
@@ -57,7 +57,7 @@ def drafts_of(target: Path) -> list[Path]:
     return list(target.parent.glob(f"{glob.escape(target.name)}.{'[0-9a-f]' * 8}.part"))
 
 
-def _inherit_access(old: Path, new: Path) -> None:
+def inherit_access(old: Path, new: Path) -> None:
     """As far as allowed: there may be no old file, and only root can give a file away."""
     if hasattr(os, "chown"):
         with suppress(OSError):
@@ -67,7 +67,7 @@ def _inherit_access(old: Path, new: Path) -> None:
         shutil.copymode(old, new)
 
 
-def _sync_folder(folder: Path) -> None:
+def sync_folder(folder: Path) -> None:
     """Without this a power cut can undo the renaming. Not every system can do it."""
     with suppress(OSError):
         descriptor = os.open(folder, os.O_RDONLY)

@@ -8,6 +8,11 @@ from akpca._base.notes import InputError
 from akpca._persistence.files import drafts_of
 
 
+def lock_file_of(path: Path) -> Path:
+    target = path.resolve()
+    return target.with_name(f"{target.name[:200]}.lock")
+
+
 @contextmanager
 def locked(path: Path | None) -> Iterator[None]:
     """The system holds the lock, so it ends with the process however that ends."""
@@ -16,8 +21,7 @@ def locked(path: Path | None) -> Iterator[None]:
         return
     from filelock import FileLock, Timeout
 
-    target = path.resolve()
-    file = target.with_name(f"{target.name[:200]}.lock")
+    file = lock_file_of(path)
     lock = FileLock(file)
     try:
         lock.acquire(timeout=0)
@@ -31,7 +35,7 @@ def locked(path: Path | None) -> Iterator[None]:
             "The state is unchanged; make its folder writable.",
         ) from error
     try:
-        for draft in drafts_of(target):  # left by a process that was killed
+        for draft in drafts_of(path.resolve()):  # left by a process that was killed
             draft.unlink(missing_ok=True)
         yield
     finally:

@@ -1,4 +1,4 @@
-"""`--events`: a JSON line when an event is announced, and one when it ends. Each is there once."""
+"""The events file: one JSON line when an event is alerted, and one when it ends."""
 
 import json
 import math
@@ -8,19 +8,18 @@ from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
 
-from akpca._cli.ledger import Notice
+from akpca._monitor.events import Event
 from akpca._persistence.files import is_stream
 
 
-def line_for(notice: Notice, asset: str | None) -> str:
-    event = notice.event
+def line_for(event: Event, has_ended: bool, asset: str | None) -> str:
     readings = zip(event.variables, event.actual, event.expected, strict=True)
     record = {
         "id": event.id,
-        "state": notice.state,
+        "state": "ended" if has_ended else "started",
         "kind": event.kind,
-        "start": moment(event.start_time, event.start),
-        "end": moment(event.end_time, event.end) if notice.state == "ended" else None,
+        "start": _moment(event.start_time, event.start),
+        "end": _moment(event.end_time, event.end) if has_ended else None,
         "peak": _number(event.peak),
         "variables": [
             {"name": name, "actual": _number(actual), "expected": _number(expected)}
@@ -30,7 +29,7 @@ def line_for(notice: Notice, asset: str | None) -> str:
     return json.dumps(record if asset is None else {"asset": asset} | record)
 
 
-def moment(time: datetime | timedelta | None, row: int) -> str | float:
+def _moment(time: datetime | timedelta | None, row: int) -> str | float:
     """ISO 8601; or seconds from the start; or the row's number among all that were monitored."""
     if time is None:
         return row
@@ -47,20 +46,22 @@ class EventsFile:
     def __init__(self, path: Path) -> None:
         self._path, self._is_stream = path, is_stream(path)
         self._known: set[str] = set()
-        self._stump = b""
-        if not self._is_stream:
-            with path.open("a+b") as file:
-                file.seek(0)
+        self._stump = b""  # a last line that was cut off
+        if path.is_file() and not self._is_stream:
+            with path.open("r+b") as file:
                 for line in file:
-                    self._known.add(_key(line) if line.endswith(b"\n") else "")
-                    self._stump = b"" if line.endswith(b"\n") else line
+                    if line.endswith(b"\n"):
+                        self._known.add(_key(line))
+                    else:
+                        self._stump = line
 
     def append(self, lines: Iterable[str]) -> None:
+        """With no lines, it only makes sure that the file is there."""
         fresh = {_key(line): line for line in lines if _key(line) not in self._known}
-        if not fresh:
-            return
         data = "".join(f"{line}\n" for line in fresh.values()).encode()
-        if self._stump:  # a line that was cut off is this one, unless someone else wrote it
+        if not data and self._path.exists():
+            return
+        if self._stump:  # it is the start of the first line, unless someone else wrote it
             data = data.removeprefix(self._stump) if data.startswith(self._stump) else b"\n" + data
         try:
             with self._path.open("ab") as file:  # anew each time, since it may have been rotated

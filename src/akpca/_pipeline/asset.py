@@ -1,0 +1,283 @@
+"""One asset: it is handed arrivals, and gives results and news. It touches no store and no sink."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from akpca._base.batch import Batch, Schema
+from akpca._base.notes import InputError, Note
+from akpca._base.time import NO_TIME, SECOND
+from akpca._base.words import shown
+from akpca._estimators.model import attach, attachment_of
+from akpca._monitor import feed
+from akpca._monitor.monitor import KernelPCAMonitor
+from akpca._persistence.model_file import from_bytes, to_bytes
+from akpca._pipeline.account import Account
+from akpca._pipeline.backtest import Truth
+from akpca._pipeline.checkpoint import Checkpoint
+from akpca._pipeline.intake import Intake
+from akpca._pipeline.job import Job
+from akpca._pipeline.message import Message
+from akpca._pipeline.notices import Voice, explain
+from akpca._pipeline.outbox import Outbox
+from akpca._pipeline.recap import Findings, Recap
+from akpca._pipeline.resuming import apply_settings, check_kind
+from akpca._pipeline.rows import Rows
+from akpca._pipeline.sinks.results import format_results, results_header
+from akpca._pipeline.sources import Arrival, Began, Ended, Failed, Opened, Skipped
+from akpca._pipeline.stores import Saved
+from akpca._pipeline.training import DEFAULT_ROWS, Trainer, choose_trainer
+from akpca._pipeline.training_file import read_training_file
+from akpca._tables import Input, Table, Wanted
+
+
+@dataclass
+class Step:
+    """What an asset has to give to the sinks since it was last asked."""
+
+    header: bytes = b""  # of the results, once the asset has a monitor
+    results: list[bytes] = field(default_factory=list)
+    n_rows: int = 0
+    alerted_kinds: list[str] = field(default_factory=list)
+    n_open: int = 0
+    index: float | None = None  # of the last scored row
+    stamp: float | None = None  # of the last row, in seconds since 1970
+
+
+class Outcome(NamedTuple):
+    account: Account
+    findings: Findings = Findings()
+    error: Note | None = None
+
+
+class Asset:
+    """In a fleet, an error ends only this asset's run, and its other rows count as rejected."""
+
+    def __init__(self, job: Job, voice: Voice, n_assets: int = 1) -> None:
+        self.name, self._job, self.voice, self._n_assets = voice.asset, job, voice, n_assets
+        self.account = Account()
+        self.error: Note | None = None
+        self.outbox = Outbox()  # news that this run has a sink for, and has not sent yet
+        self._step, self._checkpoint = Step(), Checkpoint()
+        self._monitor = KernelPCAMonitor(**job.model)
+        self._table: Table | None = None
+        self._training_rows: Batch | None = None
+        self._trainer: Trainer | None = None
+        self._recap: Recap | None = None
+        self._truth: Truth | None = None
+
+    @property
+    def is_monitoring(self) -> bool:
+        """Whether it has a state that can be saved."""
+        return self._recap is not None and self.error is None
+
+    def start(self, saved: Saved | None, training_file: Input | None) -> None:
+        with self._isolate_errors():
+            if saved and saved.content is not None:
+                self._load(saved.content, saved.name)
+            self._choose_running(is_resumed=self._monitor.__sklearn_is_fitted__())
+            self._intake = Intake(self._job, self._checkpoint, self.account, self.voice)
+            if self._monitor.__sklearn_is_fitted__():
+                self._begin_monitoring()
+            elif self._job.train_file:
+                self._training_rows = read_training_file(training_file, self._job, self.voice)
+
+    @property
+    def wanted(self) -> Wanted:
+        """What it asks of the reader."""
+        job, schema = self._job, self._training_rows.schema if self._training_rows else None
+        if self.error:
+            return Wanted()
+        if self._recap:
+            schema = feed.schema_of(self._monitor)
+        carry = dict.fromkeys(self._intake.running.columns, "running")
+        if job.truth_column:
+            carry[job.truth_column] = "truth"
+        n_awaited = 1 if schema else job.train or DEFAULT_ROWS
+        return Wanted(self._intake.precedent(schema), carry, n_awaited, job.state is not None)
+
+    def take(self, arrival: Arrival) -> None:
+        if self.error:
+            n_rows = arrival.n_rows if isinstance(arrival, Batch | Failed) else 0
+            self.account.reasons[self.error.fact] += n_rows
+            return
+        with self._isolate_errors(arrival.n_rows if isinstance(arrival, Batch | Failed) else 0):
+            match arrival:
+                case Skipped():
+                    self._intake.skip(arrival.record)
+                case Opened():
+                    self._open(arrival.table)
+                case Began():
+                    self._intake.begin(arrival)
+                case Batch():
+                    self._handle(self._intake.admit(arrival))
+                case Ended():
+                    self._intake.end(arrival.unfinished)
+                case Failed():
+                    raise arrival.error
+
+    def finish(self, *, is_cut_short: bool) -> Outcome:
+        """At the end of the input."""
+        findings = Findings()
+        if not self.error:
+            with self._isolate_errors():
+                self._handle(self._intake.finish(is_cut_short=is_cut_short))
+                if self._trainer and not is_cut_short:
+                    self._end_training(self._trainer, self._trainer.finish())
+                self._intake.report()
+                if self._recap:
+                    findings = self._recap.conclude(self._table, self._truth)
+                else:
+                    self.account = self.account.reject_all("the run ended during training")
+        return Outcome(self.account, findings, self.error)
+
+    def take_step(self) -> Step:
+        step, self._step = self._step, Step()
+        if self.is_monitoring:
+            step.header = results_header(self._job.by, self._checkpoint.labels)
+            step.n_open = len(feed.open_alerts(self._monitor))
+            if self._monitor.n_samples_seen_:
+                step.index = feed.latest_index(self._monitor)
+        return step
+
+    def to_bytes(self, on_their_way: tuple[Message, ...] = ()) -> bytes:
+        """Its state, with all the news that is not known to have arrived."""
+        self._intake.update_checkpoint()
+        outbox = self._checkpoint.outbox + Outbox(messages=on_their_way) + self.outbox
+        attach(self._monitor, replace(self._checkpoint, outbox=outbox).to_tree())
+        return to_bytes(self._monitor)
+
+    @contextmanager
+    def _isolate_errors(self, n_arriving: int = 0) -> Iterator[None]:
+        n_before = self.account.read
+        try:
+            yield
+        except Exception as error:
+            if self.name is None:
+                raise
+            self.error = explain(error)
+            self.account.reasons[self.error.fact] += max(
+                n_before + n_arriving - self.account.read, 0
+            )
+            self.voice.fail(self.error)
+
+    def _load(self, content: bytes, file_name: str) -> None:
+        job = self._job
+        monitor = check_kind(from_bytes(content, file_name), KernelPCAMonitor, file_name)
+        apply_settings(monitor, job.model, file_name)
+        if any(map(job.is_truth, monitor.variables_)):
+            raise InputError(
+                f"{file_name} monitors the column {shown(job.truth_column or '')}.",
+                "To use that as {truth}, train anew.",
+            )
+        checkpoint = Checkpoint.from_tree(attachment_of(monitor), file_name)
+        self.outbox, checkpoint.outbox = checkpoint.outbox.split(job)
+        self._monitor, self._checkpoint = monitor, checkpoint
+        fact = f"Resuming from {file_name}, after {monitor.n_samples_seen_:,} rows"
+        self.voice.tell(Note(f"{fact}; no training needed."))
+
+    def _choose_running(self, *, is_resumed: bool) -> None:
+        checkpoint, given = self._checkpoint, self._job.running
+        checkpoint.asset = self.name or checkpoint.asset
+        if given is None or (given or None) == checkpoint.running:
+            return
+        if is_resumed:
+            now, before = (
+                f"where {each}" if each else "always" for each in (given, checkpoint.running)
+            )
+            fact = f"From now on the machine counts as running {now}, and no longer {before}."
+            self.voice.warn(Note(fact, "Later runs keep this {running}."))
+        checkpoint.running = given or None
+
+    def _open(self, table: Table) -> None:
+        job, is_first, self._table = self._job, self._table is None, table
+        for description in table.descriptions:
+            self.voice.tell(description)
+        if job.min_duration and job.min_duration.seconds and not table.time_kind:
+            raise InputError(
+                f"{table.name} has no time.", "Give {min_duration} as a number of rows."
+            )
+        self._intake.open(table)
+        if not is_first:
+            return
+        if job.truth_column or job.truth_file:
+            self._truth = Truth(job, table, self.voice)
+        if self._training_rows:
+            self._train(_borrow_names(self._training_rows, table))
+        elif not self._recap:
+            self._trainer = choose_trainer(job, table.name, self.voice)
+
+    def _handle(self, parts: Iterable[Rows]) -> None:
+        for rows in parts:
+            if self._trainer is None:
+                self._score(rows)
+                continue
+            self.account.trained += int(rows.n_read.sum())
+            if (rest := self._trainer.feed(rows)) is not None:
+                self._end_training(self._trainer, rest)
+
+    def _end_training(self, trainer: Trainer, rest: Rows | None) -> None:
+        self._train(trainer.collect())
+        if rest is not None and rest.batch.n_rows:
+            self.account.trained -= int(rest.n_read.sum())
+            self._score(rest)
+
+    def _train(self, batch: Batch) -> None:
+        for note in feed.train(self._monitor, batch):
+            self.voice.warn(note)
+        self._trainer = self._training_rows = None
+        self._begin_monitoring()
+
+    def _begin_monitoring(self) -> None:
+        feed.start_emitting(self._monitor, *self._job.min_duration or ())
+        self._recap = Recap(self._monitor, self._job, self.voice, self._n_assets)
+        self._collect_news(self._recap)  # marking an event may have ended it
+
+    def _score(self, rows: Rows) -> None:
+        assert self._recap is not None
+        batch, running = rows.batch, rows.batch.at(rows.is_running)
+        result = feed.advance(self._monitor, running) if running.n_rows else None
+        is_scored = rows.is_running & ~np.isnan(batch.values).all(axis=1)
+        self.account.scored += int(rows.n_read[is_scored].sum())
+        self.account.stopped += int(rows.n_read[~is_scored].sum())
+        self._step.results.append(format_results(self.name, rows, result))
+        self._step.n_rows += batch.n_rows
+        if batch.times and batch.times.is_dated and batch.times.nanoseconds[-1] != NO_TIME:
+            self._step.stamp = batch.times.nanoseconds[-1] / SECOND
+        self._recap.add(rows, result)
+        if self._truth:
+            self._truth.add(rows)
+        self._collect_news(self._recap)
+
+    def _collect_news(self, recap: Recap) -> None:
+        job, transitions = self._job, feed.take_transitions(self._monitor)
+        for alert in (each for each in transitions if each.step == "alerted"):
+            self.account.alerts += 1
+            self._step.alerted_kinds.append(alert.event.kind)
+            recap.add_alert(alert)
+        if transitions:
+            self.outbox += Outbox.of(transitions, job, self.name, self._subject)
+
+    @property
+    def _subject(self) -> str:
+        """What its messages call it."""
+        if self.name is not None:
+            return self.name
+        if self._job.state:
+            return self._job.state.stem
+        return Path(self._table.name).name if self._table else ""
+
+
+def _borrow_names(training_rows: Batch, table: Table) -> Batch:
+    """If the training file has no header, the monitored table names the columns."""
+    schema, plan = training_rows.schema, table.files[0].plan
+    names = [each.column.name for each in plan.variables]
+    if schema.has_names or not plan.heading.names or len(names) != len(schema.columns):
+        return training_rows
+    pairs = zip(schema.columns, names, strict=True)
+    columns = tuple(column._replace(name=name) for column, name in pairs)
+    return replace(training_rows, schema=Schema(columns))

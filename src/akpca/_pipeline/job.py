@@ -1,0 +1,63 @@
+"""All that a run of the monitor is asked to do. It can be sent to a worker."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+from akpca._base.notes import InputError
+from akpca._base.time import SECOND, parse_duration
+from akpca._tables import ReadOptions
+
+
+class Length(NamedTuple):
+    """Of an event, in rows or in seconds. The other is 0."""
+
+    n_rows: int = 0
+    seconds: float = 0.0
+
+    @classmethod
+    def parse(cls, text: str, setting: str) -> Self:
+        count = text.strip().removesuffix("rows").strip()
+        if count.isdecimal():
+            return cls(n_rows=int(count))
+        return cls(seconds=parse_duration(text, setting) / SECOND)
+
+
+@dataclass(frozen=True)
+class Job:
+    """Each field has the name of its setting. `None` leaves it as the saved state has it."""
+
+    reading: ReadOptions = field(default_factory=ReadOptions)
+    model: dict[str, Any] = field(default_factory=dict)  # the monitor's parameters
+    train: int | None = None
+    train_file: Path | None = None
+    train_period: tuple[str, ...] = ()
+    running: str | None = None
+    min_duration: Length | None = None
+    truth_column: str | None = None
+    truth_file: Path | None = None
+    by: str | None = None
+    state: Path | None = None
+    # Which sinks there are. Their addresses stay in the first process, as some are secrets.
+    writes_events: bool = False
+    notifies: bool = False
+    writes_report: bool = False
+    # From the state and the asset's name, the command that a report shows for marking an event.
+    spell_mark: Callable[[Path, str | None], str] | None = None
+
+    def __post_init__(self) -> None:
+        if self.train and (self.train_file or self.train_period):
+            other = "{train_file}" if self.train_file else "{train_period}"
+            raise InputError(
+                "The training rows are chosen twice.", f"Give {{train}} or {other}, not both."
+            )
+
+    @property
+    def options(self) -> ReadOptions:
+        """For the monitored tables, whose column of the truth is no variable."""
+        truth = [self.truth_column] if self.truth_column else []
+        return replace(self.reading, ignore=(*self.reading.ignore, *truth))
+
+    def is_truth(self, column: str) -> bool:
+        return column.casefold() == (self.truth_column or "").casefold()

@@ -1,0 +1,164 @@
+"""What one asset's run came to: in words, as a chapter of the report, and against the truth."""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from akpca._base.notes import Note
+from akpca._base.words import counted
+from akpca._monitor import feed
+from akpca._monitor.events import MAX_EVENTS, Event, EventTransition
+from akpca._monitor.monitor import KernelPCAMonitor
+from akpca._monitor.result import MonitorResult
+from akpca._monitor.words import describe
+from akpca._pipeline.backtest import Truth
+from akpca._pipeline.job import Job
+from akpca._pipeline.notices import Voice
+from akpca._pipeline.rows import Rows
+from akpca._tables import Table
+from akpca.report._budget import Budget
+from akpca.report._context import Context
+from akpca.report._page import Chapter, chapter_of
+from akpca.report._run import Run
+from akpca.report._stamps import stamps_of
+
+_LISTED_EVENTS = 20
+_N_PEAKS = 120  # for an asset's sketch in the fleet's report
+_WHILE_FROZEN = "it learns nothing until the alarm ends."
+_THAW = "If the change is harmless, mark its event as normal, or set {rebaseline_after}."
+
+
+class Findings(NamedTuple):
+    n_rows: int = 0  # that the monitor has seen in this run
+    n_alarms: int = 0
+    n_open: int = 0  # alerted events that go on
+    summary: tuple[Note, ...] = ()
+    peaks: tuple[float, ...] = ()  # of the index, in even stretches of the run
+    chapter: Chapter | None = None
+
+
+class Recap:
+    def __init__(self, monitor: KernelPCAMonitor, job: Job, voice: Voice, n_assets: int) -> None:
+        self._monitor, self._job, self._voice = monitor, job, voice
+        self._first = monitor.n_samples_seen_
+        self._n_alarms = self._n_unscored = self._n_stopped = 0
+        self._owes_frozen_notice = monitor.rebaseline_after is None and not monitor.frozen_
+        self._alerted = set(feed.open_alerts(monitor))
+        self._spans: dict[int, tuple[str, str]] = {}  # each event's first and last row, by name
+        self._alerts: list[tuple[int, str]] = []  # the row in this run, and the kind
+        budget = Budget().shared_by(n_assets)
+        self._report = Run(monitor, self._first, budget) if job.writes_report else None
+
+    def add(self, rows: Rows, result: MonitorResult | None) -> None:
+        """`result` is of the rows in which the machine runs."""
+        self._n_stopped += int((~rows.is_running).sum())
+        if self._report:
+            _record(self._report, rows, result)
+        if result is None:
+            return
+        running = rows.at(rows.is_running)
+        self._n_alarms += int(result.alarm.sum())
+        self._n_unscored += int((~result.scored).sum())
+        self._note_spans(running)
+        if self._owes_frozen_notice and result.frozen.any():
+            when = running.name(int(result.frozen.argmax()))
+            fact = f"A lasting alarm froze the model at {when}: {_WHILE_FROZEN}"
+            self._voice.tell(Note(fact, _THAW))
+            self._owes_frozen_notice = False
+
+    def add_alert(self, alert: EventTransition) -> None:
+        self._alerted.add(alert.event.id)
+        self._alerts.append((alert.row - self._first, alert.event.kind))
+
+    def conclude(self, table: Table | None, truth: Truth | None) -> Findings:
+        backtest, verdicts = truth.judge(self._alerts) if truth else (None, [])
+        summary = (*self._summarise(), *map(Note, verdicts))
+        n_rows = self._monitor.n_samples_seen_ - self._first
+        findings = Findings(n_rows, self._n_alarms, len(feed.open_alerts(self._monitor)), summary)
+        if self._report is None:
+            return findings
+        job, asset = self._job, self._voice.asset
+        columns = table.schema.columns if table else feed.schema_of(self._monitor).columns
+        asked = {name.casefold() for name in (job.truth_column, job.by) if name}
+        left_out = table.left_out if table else {}
+        context = Context(
+            units=dict(zip(self._monitor.variables_, (each.unit for each in columns), strict=True)),
+            left_out={name: why for name, why in left_out.items() if name.casefold() not in asked},
+            mark_command=job.spell_mark(job.state, asset) if job.state and job.spell_mark else None,
+            alerted=self._alerted,
+            backtest=backtest,
+        )
+        indices = self._report.index.line()["value"]
+        stretches = np.array_split(indices, np.clip(len(indices), 1, _N_PEAKS))
+        peaks = tuple(float(np.fmax.reduce(each, initial=0.0)) for each in stretches)
+        return findings._replace(peaks=peaks, chapter=chapter_of(self._report, context))
+
+    def _note_spans(self, running: Rows) -> None:
+        start = self._monitor.n_samples_seen_ - running.batch.n_rows
+        for event in self._monitor.events_:
+            if event.end < start:
+                continue
+            began, _ = self._spans.get(event.id, ("before this run", ""))
+            if _first_row(event) >= start:
+                began = running.name(_first_row(event) - start)
+            self._spans[event.id] = began, running.name(event.end - start)
+        while len(self._spans) > 2 * MAX_EVENTS:
+            del self._spans[next(iter(self._spans))]
+
+    def _summarise(self) -> Iterator[Note]:
+        events = [event for event in self._monitor.events_ if event.end >= self._first]
+        listed = [e for e in events if e.id in self._alerted or e.kind == "rebaseline"]
+        yield Note(f"{self._count_rows(events)}; {_count_events(events, listed)}")
+        for event in sorted(sorted(listed, key=_weight)[-_LISTED_EVENTS:], key=_first_row):
+            began, ended = self._spans[event.id]
+            span = began if _first_row(event) == event.end else f"{began} to {ended}"
+            ongoing = " (ongoing)" if event.ongoing else ""
+            yield Note(f"  {span}{ongoing}: {describe(event)} [event {event.id}]")
+        if self._monitor.frozen_:
+            yield Note(f"The model is frozen: {_WHILE_FROZEN}", _THAW)
+
+    def _count_rows(self, events: list[Event]) -> str:
+        said = f"{self._monitor.n_samples_seen_ - self._first:,} rows monitored"
+        if self._n_stopped:
+            said += f" ({self._n_stopped:,} more not running)"
+        said += f", {self._n_alarms:,} in alarm"
+        if self._n_unscored:
+            has_frozen = any(e.kind == "sensor" and not math.isnan(e.actual[0]) for e in events)
+            why = "empty or frozen" if has_frozen else "empty"
+            said += f", {self._n_unscored:,} {why} and unscored"
+        return said
+
+
+def _count_events(events: list[Event], listed: list[Event]) -> str:
+    if not events:
+        return "no events."
+    said = counted(sum(event.kind != "rebaseline" for event in listed), "announced event")
+    if len(events) == MAX_EVENTS:
+        said += " or more"
+    if n_faint := len(events) - len(listed):
+        said += f", and {counted(n_faint, 'brief or faint alarm')}"
+    if len(listed) > _LISTED_EVENTS:
+        said += f". The {_LISTED_EVENTS} weightiest"
+    return said + (":" if listed else ".")
+
+
+def _record(report: Run, rows: Rows, result: MonitorResult | None) -> None:
+    batch, times = rows.batch, rows.batch.times
+    report.is_elapsed = times is not None and not times.is_dated
+    names = list(map(rows.name, range(batch.n_rows))) if times is None else None
+    stamps = report.numbered(stamps_of(batch.n_rows, times, names), rows.is_running)
+    if result:
+        report.add(batch.values[rows.is_running], result, stamps)
+
+
+def _first_row(event: Event) -> int:
+    """A sensor is seen to have failed only some rows later, when their times are long gone."""
+    return event.peak_row if event.kind == "sensor" else event.start
+
+
+def _weight(event: Event) -> tuple[bool, float]:
+    """What goes on now comes first, and what no alarm would show."""
+    is_pressing = event.ongoing or event.kind in ("sensor", "drift")
+    return is_pressing, event.peak * (event.end - event.start + 1)

@@ -1,0 +1,29 @@
+"""New rows on their way to the monitor, with what the pipeline knows about each."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from akpca._base.arrays import Flags, Indices
+from akpca._base.batch import Batch
+
+
+class Rows(NamedTuple):
+    batch: Batch
+    is_running: Flags
+    numbers: Indices  # in the table, from 1
+    n_read: Indices  # how many rows of the table each stands for: 1, unless it is a mean
+
+    @staticmethod
+    def join(parts: Sequence["Rows"]) -> "Rows":
+        batches, *arrays = zip(*parts, strict=True)
+        return Rows(Batch.joined(batches), *map(np.concatenate, arrays))
+
+    def at(self, rows: slice | Flags) -> "Rows":
+        batch = self.batch.at(rows)
+        return Rows(batch, self.is_running[rows], self.numbers[rows], self.n_read[rows])
+
+    def name(self, row: int) -> str:
+        """By its time or id, or else by its number."""
+        return " ".join(self.batch.labels[row]) or f"row {self.numbers[row]}"
