@@ -50,6 +50,31 @@ def test_rows_do_not_depend_on_where_the_export_was_cut(read, wide, form, cuts, 
         assert_array_equal(part.is_held, whole.is_held[start:stop])
 
 
+def with_stamps_a_second_apart(wide):
+    long = long_form(wide)
+    return long.assign(time=long["time"] + pd.to_timedelta(long.index // len(wide), "s"))
+
+
+HARD_TO_SEE = {
+    "a count with no telling name": lambda wide: wide.set_axis(
+        wide.index.as_unit("s").astype(int).rename("x")
+    ).to_csv(),
+    "parts with no names": lambda wide: wide.to_csv(header=False, date_format="%Y,%j,%H%M").replace(
+        '"', ""
+    ),
+    "a scan that takes a while": lambda wide: with_stamps_a_second_apart(wide).to_csv(index=False),
+}
+
+
+@pytest.mark.parametrize("n_rows", [1, 4])
+@pytest.mark.parametrize("form", HARD_TO_SEE)
+def test_a_short_export_has_the_times_of_a_long_one(read, wide, form, n_rows):
+    write, rows = HARD_TO_SEE[form], slice(40, 40 + n_rows)
+    part = read(write(wide[rows]), wanted=after(read(write(wide[:40]))))
+    assert part.times == read(write(wide)).times[rows]
+    assert_array_equal(part.values, wide[rows])
+
+
 @pytest.mark.parametrize("step", [None, 30])
 def test_a_column_that_is_lacking_new_or_all_words_costs_one_warning(read, wide, step):
     wanted, dead = after(read(wide.to_csv())), wide.assign(level=np.nan)

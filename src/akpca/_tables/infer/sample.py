@@ -40,6 +40,7 @@ class Sample:
     grid: Grid
     is_whole: bool  # no later row will show anything new
     n_consecutive: int  # the first rows; any others were picked from further down
+    known_labels: tuple[str, ...]  # of an earlier export, which may have had more rows to show them
     _stamps: dict[tuple, Stamps] = field(default_factory=dict)
 
     @property
@@ -106,6 +107,9 @@ class Sample:
         blank = {i for i, kind in enumerate(self.kinds) if kind in (Kind.EMPTY, Kind.MISSING)}
         low, high = np.fmin.reduce(self.numbers), np.fmax.reduce(self.numbers)
         return blank | {i for i in true_at(low == high) if is_sure_code(low[i])}
+
+    def was_label(self, column: int) -> bool:
+        return column < len(self.names) and self.names[column] in self.known_labels
 
     def stamps_by(self, clock: Clock) -> Stamps:
         if clock.terms not in self._stamps:

@@ -76,7 +76,9 @@ def _understand(
     sheet: Sheet, grid: Grid, is_whole: bool, options: ReadOptions, wanted: Wanted, n_first: int = 0
 ) -> Survey:
     """Choices that name no column of the file may still name tags."""
-    sample = Sample(sheet.origin.name, sheet.heading, options, grid, is_whole, n_first or len(grid))
+    labels = wanted.precedent.schema.labels if wanted.precedent.schema else ()
+    n_first = n_first or len(grid)
+    sample = Sample(sheet.origin.name, sheet.heading, options, grid, is_whole, n_first, labels)
     finder = NameFinder(sample.names, sample.name)
     unused = finder.positions(
         filter(finder.knows, [*options.ignore, *sheet.heading.unused]), "ignore"

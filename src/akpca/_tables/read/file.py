@@ -80,9 +80,10 @@ class Reading:
         )
         self._file, self._flaws, self._gaps = file, file.flaws, gaps
         self.reader = reader = RowReader(plan, match, options, file.flaws)
+        latest_time = file.wanted.precedent.latest_time
         self._shape: Tagged | Wide
         if plan.long_form or plan.own_clocks:
-            self._shape = Tagged(plan, match, reader, is_live)
+            self._shape = Tagged(plan, match, reader, is_live, latest_time)
         else:
             self._shape = Wide(plan, match, reader, is_live, gaps)
         is_reversed = plan.timing and plan.timing.direction == "newest first"
@@ -91,7 +92,7 @@ class Reading:
         self._cut: Piece | None = None
         self._keys = set(plan.heading.names or ())
         self._sentinels = Sentinels([column.unit for column in match.schema.columns])
-        self._wall = WallClock(options.timezone or "UTC", file.wanted.precedent.latest_time)
+        self._wall = WallClock(options.timezone or "UTC", latest_time)
         self._last_time = NO_TIME
 
     def split(self, piece: Piece) -> list[Cells]:

@@ -11,6 +11,7 @@ from akpca._tables.order import direction_of, stretches, without_far_stamps
 from akpca._tables.read.block import Block
 
 _SCAN_SHARE = 0.1  # of the quickest tag's step: stamps so close may be one scan
+_LONGEST_LONE_STEP = HOUR  # a longer time since the last run says nothing about the step
 _NEARLY_ONE = 1.2  # rows, for each reading of that tag
 
 
@@ -44,8 +45,8 @@ def in_time_order(readings: Block) -> Block:
 class Pivot:
     """A row for each scan, with what has no new reading `is_held`."""
 
-    def __init__(self, width: int, is_live: bool) -> None:
-        self._width, self._is_live = width, is_live
+    def __init__(self, width: int, is_live: bool, latest_time: int | None) -> None:
+        self._width, self._is_live, self._latest_time = width, is_live, latest_time
         self._waiting: Block | None = None  # the last scan, which may go on
         self._slack: float | None = None
 
@@ -54,7 +55,7 @@ class Pivot:
         if not len(readings.tags):
             return
         if self._slack is None:
-            self._slack = _slack(readings)
+            self._slack = _slack(readings, self._latest_time)
         scans = _scans(readings.times, self._slack)
         cut = int(np.searchsorted(scans, scans[-1]))
         if (self._is_live and self._is_whole(readings.tags[cut:])) or len(
@@ -78,11 +79,14 @@ def _scans(times: Nanoseconds, slack: float) -> Indices:
     return np.cumsum(np.abs(np.diff(times, prepend=times[0])) > slack)
 
 
-def _slack(readings: Block) -> float:
+def _slack(readings: Block, latest_time: int | None) -> float:
     """A logger that stamps each tag as it reads it still means one row for each scan."""
     times = readings.times
     quickest = times[readings.tags == np.bincount(readings.tags).argmax()]
-    slack = _SCAN_SHARE * usual_step(quickest)
+    step = usual_step(quickest)
+    if not step and latest_time is not None:  # an export of one scan
+        step = min(abs(int(quickest[0]) - latest_time), _LONGEST_LONE_STEP)
+    slack = _SCAN_SHARE * step
     n_stamps, n_scans = (_scans(times, each)[-1] + 1 for each in (0, slack))
     return slack if n_scans <= _NEARLY_ONE * len(quickest) and n_stamps > n_scans else 0.0
 

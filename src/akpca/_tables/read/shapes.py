@@ -79,13 +79,20 @@ class Wide:
 class Tagged:
     """Single readings: in long form, or with a column of stamps to the left of each variable."""
 
-    def __init__(self, plan: ReadPlan, match: Match, reader: RowReader, is_live: bool) -> None:
+    def __init__(
+        self,
+        plan: ReadPlan,
+        match: Match,
+        reader: RowReader,
+        is_live: bool,
+        latest_time: int | None,
+    ) -> None:
         assert plan.timing
         self._plan, self._match, self._rejected = plan, match, reader.flaws.rejected
         self._is_in_order = not plan.own_clocks and (
             is_live or plan.timing.direction == "oldest first"
         )
-        self._pivot = Pivot(len(match.variables), is_live and self._is_in_order)
+        self._pivot = Pivot(len(match.variables), is_live and self._is_in_order, latest_time)
         self._unsorted: list[Block] = []
         self._years = {i: Years(plan.timing.first_year) for i in plan.own_clocks}
 

@@ -72,7 +72,7 @@ def counted_clock(sample: Sample, column: int, is_given: bool = False) -> Clock 
     is_regular = is_steady and np.mean(np.isclose(steps, np.median(steps), _JITTER)) > 0.5
     if is_regular and sample.typed_names[column] and not is_hinted:  # or it may be a meter
         is_regular = np.mean(steps == np.median(steps)) >= NEARLY_ALL
-    if not is_hinted and not is_regular:
+    if not (is_hinted or is_regular or sample.was_label(column)):
         return None
     if not (is_rising or is_named or _STAMP_NAME.fullmatch(words_of(name))):
         return None  # such as "cpu_time", which is a length of time

@@ -40,6 +40,9 @@ def measure_fit(times: np.ndarray) -> _Fit:
 
 
 def is_evident(sample: Sample, clock: Clock) -> bool:
-    """Whether it moves one way with nearly every row."""
+    """Whether it moves one way with nearly every row, or is too short to tell and did before."""
+    if len(sample.grid) <= FEWEST_RISING and sample.known_labels:
+        is_known = all(map(sample.was_label, clock.columns))
+        return is_known and not sample.was_label(max(clock.columns) + 1)
     steps = np.sign(np.diff(sample.times_by(clock)))
     return len(steps) >= FEWEST_RISING and abs(steps.sum()) >= NEARLY_ALL * len(steps)
