@@ -1,124 +1,63 @@
-"""Real receivers, brokers and scrapers, each started here on loopback."""
+"""The command with real receivers, a real broker and a real scraper."""
 
+import email
 import json
-import os
 import re
+import shlex
 import shutil
-import socket
 import subprocess
+import sys
 import threading
 import time
-from contextlib import contextmanager, suppress
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from contextlib import contextmanager
 from pathlib import Path
-from urllib.request import ProxyHandler, build_opener
 
+import pandas as pd
 import pytest
-from aiosmtpd.controller import Controller
-from aiosmtpd.handlers import Message
-from akpca._cli.gauges import Gauges, Progress
 
-from akpca._cli import notify
+from akpca._pipeline.sinks import notifications
 from benchmarks.operations import history
-from tests.cli.test_pipes import converse
+from tests.receivers import (
+    documented,
+    eventually,
+    fetch,
+    free_port,
+    mail_server,
+    program,
+    running,
+    titles,
+    webhook,
+)
 
-MANUAL = Path(__file__).parents[2] / "docs/operations.md"
+ONE_OR_FLEET = pytest.mark.parametrize(
+    "flags", [[], ["--by", "asset", "--jobs", 1]], ids=["one", "fleet"]
+)
 
 
 @pytest.fixture(autouse=True)
-def _no_proxy(monkeypatch):
+def _direct_and_brisk(monkeypatch):
     monkeypatch.setenv("no_proxy", "*")
-
-
-def program(name):
-    path = shutil.which(name, path=os.environ["PATH"] + os.pathsep + "/usr/sbin")
-    if path is None:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed")
-    return path
-
-
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
-
-
-def eventually(attempt):
-    for _ in range(900):
-        with suppress(OSError):
-            if result := attempt():
-                return result
-        time.sleep(0.1)
-    pytest.fail("it never came")
-
-
-def fetch(port, path):
-    with build_opener(ProxyHandler({})).open(f"http://127.0.0.1:{port}{path}", timeout=5) as reply:
-        return reply.read().decode()
-
-
-@contextmanager
-def running(*command, **streams):
-    with subprocess.Popen(command, stderr=subprocess.DEVNULL, **streams) as process:
-        try:
-            yield process
-        finally:
-            process.kill()
-
-
-@contextmanager
-def webhook(port, is_open=None, refused="nothing"):
-    """It hangs until `is_open` is set, and then drops what it has hung on."""
-    received = []
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            body = self.rfile.read(int(self.headers["Content-Length"]))
-            if is_open and not is_open.is_set():
-                is_open.wait()
-                return
-            is_taken = refused.encode() not in body
-            received.extend([json.loads(body)] * is_taken)
-            self.send_response(200 if is_taken else 400)
-            self.end_headers()
-
-        def log_message(self, *_):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", port), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
-        try:
-            yield received
-        finally:
-            if is_open:
-                is_open.set()
-            server.shutdown()
+    monkeypatch.setattr(notifications, "_CLOSING_RETRIES", 0.5)
 
 
 def test_a_webhook_and_a_mailbox_are_told_in_words(akpca, plant, monkeypatch):
-    class Mailbox(Message):
-        def handle_message(self, message):
-            mails.append(message)
-
     plant.rename(columns={"flow": "<b>"}).to_csv("plant.csv", index=False)
-    mails, web, smtp = [], free_port(), free_port()
+    web, smtp = free_port(), free_port()
     mail = f"mailto://127.0.0.1:{smtp}?from=akpca@example.com&to=shift@example.com&mode=insecure"
     monkeypatch.setenv("AKPCA_NOTIFY", f"json://127.0.0.1:{web} {mail}")
-    server = Controller(Mailbox(), hostname="127.0.0.1", port=smtp)
-    server.start()
-    with webhook(web) as received:
+    with webhook(web) as received, mail_server(smtp) as envelopes:
         assert akpca("monitor", "plant.csv", "--state", "pump.npz").code == 0
-    server.stop()
-    titles = ["pump: alarm started", "pump: alarm ended"]
-    assert [each["title"] for each in received] == [each["Subject"] for each in mails] == titles
-    assert re.search(
-        r"since 2024-03-01T11:40:00: .*<b> read \S+ \(expected", received[0]["message"]
-    )
+    mails = [email.message_from_bytes(each.content) for each in envelopes]
+    expected = ["pump: alarm started", "pump: alarm ended"]
+    assert titles(received) == [each["Subject"] for each in mails] == expected
+    assert [each.json["type"] for each in received] == ["failure", "success"]
+    words = received[0].json["message"]
+    assert re.search(r"since 2024-03-01T11:40:00: .*<b> read \S+ \(expected", words)
     assert mails[0].get_content_type() == "text/plain"
     assert b"<b> read" in mails[0].get_payload(decode=True)
 
 
-@pytest.mark.parametrize("flags", [[], ["--by", "asset", "--jobs", 1]], ids=["one", "fleet"])
+@ONE_OR_FLEET
 def test_a_receiver_that_was_down_is_told_in_the_next_run(akpca, plant, monkeypatch, flags):
     plant.assign(asset="p1").to_csv("plant.csv", index=False)
     monkeypatch.setenv("TOKEN", "hunter2")
@@ -134,48 +73,129 @@ def test_a_receiver_that_was_down_is_told_in_the_next_run(akpca, plant, monkeypa
         with webhook(down) as second:
             akpca(*command)
             akpca(*command)
-    assert first == second
+    assert [each.json for each in first] == [each.json for each in second]
 
 
-def test_a_receiver_that_hangs_delays_no_row(spawn, plant):
-    port, is_open = free_port(), threading.Event()
-    with webhook(port, is_open) as received:
-        process = spawn("monitor", "--train", 690, "--notify", f"json://127.0.0.1:{port}?rto=600")
-        converse(process, 690, 40)
-        assert received == []
-        is_open.set()
-        assert "alarm started" in eventually(lambda: received)[0]["title"]
+@ONE_OR_FLEET
+def test_a_receiver_that_hangs_delays_no_row_and_a_kill_loses_no_message(
+    akpca, spawn, plant, flags
+):
+    plant = plant.assign(asset="p1")
+    plant.to_csv("plant.csv", index=False)
+    plant[:690].to_csv("normal.csv", index=False)
+    assert akpca("monitor", "normal.csv", "--state", "s", *flags).code == 0
+    port, is_called, release = free_port(), threading.Event(), threading.Event()
+    command = "monitor", "--state", "s", "--notify", f"json://127.0.0.1:{port}?rto=600", *flags
+
+    def hang(request):
+        is_called.set()
+        release.wait()
+
+    with webhook(port, hang):
+        process = spawn(*command)
+        for part, has_header in (plant[690:730], True), (plant[730:740], False):
+            process.stdin.write(part.to_csv(index=False, header=has_header))
+            process.stdin.flush()
+            assert all(process.stdout.readline() for _ in range(len(part) + has_header))
+            assert is_called.wait(60)
+        process.kill()
+        process.wait()
+        release.set()
+    with webhook(port) as received:
+        assert akpca(*command, "plant.csv").code == 0
+    assert [title.split(": ")[1] for title in titles(received)] == ["alarm started", "alarm ended"]
 
 
-def test_neither_a_refused_message_nor_a_dead_receiver_holds_up_the_rest(akpca, plant):
-    with webhook(port := free_port(), refused="started") as received:
-        urls = f"json://127.0.0.1:{port},json://127.0.0.1:{free_port()}"
-        said = akpca("monitor", "plant.csv", "--notify", urls).err
-    assert [each["title"] for each in received] == ["plant.csv: alarm ended"]
-    assert "receiver 1 refuses this message" in said
+def test_bad_input_on_a_pipe_does_not_cut_off_the_alerts_before_it(akpca, spawn, plant):
+    def slowly(request):
+        time.sleep(0.5)
+        return 200
+
+    with webhook(port := free_port(), slowly) as received:
+        flags = "--state", "s", "--notify", f"json://127.0.0.1:{port}"
+        process = spawn("monitor", "--train", 600, *flags)
+        process.stdin.write(plant.to_csv(index=False))
+        process.stdin.flush()
+        assert all(process.stdout.readline() for _ in range(200))
+        assert "longer than the limit" in process.communicate("x" * 5_000_000)[1]
+        assert len(received) == 2
+        akpca("monitor", "plant.csv", *flags)
+    assert titles(received) == ["s: alarm started", "s: alarm ended"]
 
 
-def test_a_run_ends_though_its_receiver_hangs(akpca, plant, monkeypatch):
-    monkeypatch.setattr(notify, "_PATIENCE", 0.2)
-    with webhook(port := free_port(), threading.Event()):
-        outcome = akpca("monitor", "plant.csv", "--notify", f"json://127.0.0.1:{port}?rto=600")
-    assert "2 messages not delivered" in outcome.err
+def test_metrics_count_training_rows_and_take_times_in_the_machines_zone(spawn, plant, monkeypatch):
+    monkeypatch.setenv("TZ", "JST-9")
+    process = spawn("monitor", "--train", 600, "--metrics-port", port := free_port())
+    process.stdin.write(plant[:700].to_csv(index=False))
+    process.stdin.flush()
+    eventually(lambda: "akpca_rows_total 700.0" in fetch(port))
+    [stamp] = re.findall(r"^akpca_last_row_timestamp_seconds (.*)", fetch(port), re.M)
+    assert float(stamp) == pd.Timestamp(f"{plant.time[699]}+09:00").timestamp()
+
+
+def test_an_asset_that_has_no_rows_tonight_still_gets_its_messages_out(akpca, plant):
+    plant.assign(asset="p1").to_csv("first.csv", index=False)
+    plant[:650].assign(asset="p2").to_csv("second.csv", index=False)
+    port = free_port()
+    flags = "--state", "s", "--by", "asset", "--jobs", 1, "--notify", f"json://127.0.0.1:{port}"
+    akpca("monitor", "first.csv", *flags)
+    with webhook(port) as received:
+        akpca("monitor", "second.csv", *flags)
+    assert titles(received) == ["p1: alarm started", "p1: alarm ended"]
 
 
 def test_a_bad_address_is_refused_and_not_repeated(akpca, plant):
     outcome = akpca("monitor", "plant.csv", "--notify", "pigeon://hunter2@loft")
-    outcome.assert_refused("none that Apprise knows")
+    outcome.assert_refused("none that Apprise knows", "--notify")
     assert "hunter2" not in outcome.err
     akpca("monitor", "plant.csv", "--notify", "json://${UNSET_HOST}").assert_refused("not set")
-    akpca("monitor", "plant.csv", "--metrics-port", "all").assert_refused("PORT or HOST:PORT")
+    akpca("monitor", "plant.csv", "--metrics-port", "all").assert_refused("--metrics-port takes")
 
 
-def test_from_a_broker_to_prometheus(akpca, spawn):
+def unit_for(broker, metrics):
+    """The manual's, with this test's program, folder and ports."""
+    return (
+        documented("ini")
+        .replace("/srv/pump/venv/bin/akpca", f"{sys.executable} -m akpca")
+        .replace("/srv/pump", str(Path.cwd()))
+        .replace("-h localhost -p 1883", f"-h 127.0.0.1 -p {broker}")
+        .replace("9400", str(metrics))
+    )
+
+
+@contextmanager
+def started(unit):
+    """Run the unit's commands as systemd does, to start it and then to stop it."""
+    unit = unit.replace("\\\n", " ")
+    [start] = re.findall(r"^ExecStart=(.*)", unit, re.M)
+    with running(*shlex.split(start), stdout=subprocess.PIPE, text=True) as main:
+        answers = []
+        reaper = threading.Thread(target=lambda: answers.extend(main.stdout) or main.wait())
+        reaper.start()
+        try:
+            yield answers
+        finally:
+            for stop in re.findall(r"^ExecStop=-(.*)", unit, re.M):
+                subprocess.run(shlex.split(stop.replace("$MAINPID", str(main.pid))), timeout=90)
+        reaper.join()
+        assert main.returncode == 0
+
+
+@pytest.mark.skipif(not shutil.which("systemd-analyze"), reason="systemd is not installed")
+def test_systemd_accepts_the_manuals_unit():
+    Path("pump.service").write_text(unit_for(free_port(), free_port()))
+    command = ["systemd-analyze", "verify", "pump.service"]
+    outcome = subprocess.run(command, capture_output=True, text=True)
+    assert (outcome.returncode, outcome.stderr) == (0, "")
+
+
+def test_from_a_broker_to_prometheus_with_no_row_lost_over_a_restart(akpca):
     broker, metrics, web = free_port(), free_port(), free_port()
-    frame = history(640)
+    frame = history(900)
     frame[:500].to_csv("normal.csv")
-    akpca("monitor", "normal.csv", "--train", 500, "--state", "s")
-    lines = frame[500:].reset_index().to_json(orient="records", lines=True, date_format="iso")
+    akpca("monitor", "normal.csv", "--train", 500, "--state", "pump.npz")
+    rows = frame[500:].reset_index().to_json(orient="records", lines=True, date_format="iso")
+    rows, unit = rows.splitlines(keepends=True), unit_for(broker, metrics)
     Path("mosquitto.conf").write_text(f"listener {broker} 127.0.0.1\nallow_anonymous true\n")
     job = {"job_name": "akpca", "static_configs": [{"targets": [f"127.0.0.1:{metrics}"]}]}
     Path("prometheus.yml").write_text(
@@ -183,46 +203,34 @@ def test_from_a_broker_to_prometheus(akpca, spawn):
     )
     settings = "--config.file=prometheus.yml", "--storage.tsdb.path=data"
     topic = "-h", "127.0.0.1", "-p", str(broker), "-t", "plant/pump", "-q", "1"
-    publish = [program("mosquitto_pub"), *topic]
+
+    def publish(lines):
+        command = [program("mosquitto_pub"), *topic, "-l"]
+        subprocess.run(command, input="".join(lines), text=True, check=True)
+
+    def scraped(query):
+        found = json.loads(fetch(web, f"/api/v1/query?query={query}"))["data"]["result"]
+        return sum(float(series["value"][1]) for series in found)
+
     with (
         running(program("mosquitto"), "-c", "mosquitto.conf"),
         running(program("prometheus"), *settings, f"--web.listen-address=127.0.0.1:{web}"),
     ):
-        first, rest = lines.split("\n", 1)
-        eventually(
-            lambda: (
-                subprocess.run([*publish, "-r", "-m", first], capture_output=True).returncode == 0
-            )
-        )
-        with running(program("mosquitto_sub"), *topic, stdout=subprocess.PIPE) as feed:
-            flags = "--state", "s", "--events", "events", "--metrics-port", metrics
-            spawn("monitor", *flags, stdin=feed.stdout)
-            eventually(lambda: "akpca_rows_total 1.0" in fetch(metrics, "/metrics"))
-            subprocess.run([*publish, "-l"], input=rest.encode(), check=True)
-
-            def scraped(query):
-                found = json.loads(fetch(web, f"/api/v1/query?query={query}"))["data"]["result"]
-                return sum(float(series["value"][1]) for series in found)
-
-            eventually(lambda: scraped("akpca_rows_total") == 140)
-            assert scraped("akpca_events_total") == 1
-            assert (
-                scraped("akpca_last_row_timestamp_seconds")
-                == frame.index[-1].to_pydatetime().timestamp()
-            )
-    assert json.loads(Path("events").read_text().splitlines()[0])["start"] == "2024-01-03T00:00:00"
-
-
-def test_an_assets_name_stays_text_in_the_metrics():
-    gauges = Gauges(str(port := free_port()), is_fleet=True)
-    gauges.update('a"b\n', Progress(7, ["alarm"], 1, 2.5, None))
-    text = fetch(port, "/metrics")
-    gauges.close()
-    assert 'akpca_index{asset="a\\"b\\n"} 2.5' in text
-    subprocess.run([program("promtool"), "check", "metrics"], input=text.encode(), check=True)
-
-
-def test_the_manuals_alert_rules():
-    [rules] = re.findall(r"^```yaml\n(.*?)^```", MANUAL.read_text(encoding="utf-8"), re.M | re.S)
-    Path("rules.yml").write_text(rules)
-    subprocess.run([program("promtool"), "check", "rules", "rules.yml"], check=True)
+        subscribe = [*shlex.split(re.search(r"mosquitto_sub -h [^)]*", unit)[0]), "-E"]
+        eventually(lambda: subprocess.run(subscribe, capture_output=True).returncode == 0)
+        publish(rows[:50])
+        with started(unit) as before:
+            eventually(lambda: "akpca_open_events" in fetch(metrics))
+            publish(rows[50:80])  # and stop at once, with rows on their way
+        with started(unit) as idle:
+            eventually(lambda: "akpca_open_events 1.0" in fetch(metrics))
+        publish(rows[80:])
+        with started(unit) as after:
+            last = frame.index[-1].to_pydatetime().timestamp()
+            eventually(lambda: scraped("akpca_last_row_timestamp_seconds") == last)
+    times = [line.split(",")[0] for answers in (before, idle, after) for line in answers[1:]]
+    assert list(pd.to_datetime(times)) == list(frame.index[500:])
+    events = [json.loads(line) for line in Path("pump.jsonl").read_text().splitlines()]
+    assert [(each["state"], each["start"]) for each in events[:2]] == [
+        (state, "2024-01-03T00:00:00") for state in ("started", "ended")
+    ]

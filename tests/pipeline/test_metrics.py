@@ -25,7 +25,7 @@ def test_a_restart_never_says_that_no_event_is_open():
         before = scrape(port)
         assert before["rows_total",] == 0
         assert not {("open_events",), ("alarm",), ("last_row_timestamp_seconds",)} & before.keys()
-        metrics.resume("pump", 2, 3.5)
+        metrics.update("pump", 0, [], 2, 3.5, None)
         assert scrape(port) == before | {("open_events",): 2, ("index",): 3.5, ("alarm",): 1}
 
 
@@ -49,7 +49,7 @@ def test_rows_and_events_add_up_and_a_stop_keeps_the_last_index():
 def test_each_asset_has_its_own_and_its_name_stays_text():
     with closing(Metrics(str(port := free_port()), is_fleet=True)) as metrics:
         metrics.update('a"b\n', 7, ["alarm"], 1, 2.5, None)
-        metrics.resume("c", 0, None)
+        metrics.update("c", 0, [], 0, None, None)
         found, text = scrape(port), fetch(port)
     assert (found["rows_total", 'a"b\n'], found["rows_total", "c"]) == (7, 0)
     subprocess.run([program("promtool"), "check", "metrics"], input=text.encode(), check=True)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,7 +11,6 @@ import numpy as np
 
 from akpca._base.batch import Batch, Schema
 from akpca._base.notes import InputError, Note
-from akpca._base.time import NO_TIME, SECOND
 from akpca._base.words import shown
 from akpca._estimators.model import attach, attachment_of
 from akpca._monitor import feed
@@ -46,6 +46,12 @@ class Step:
     n_open: int = 0
     index: float | None = None  # of the last scored row
     stamp: float | None = None  # of the last row, in seconds since 1970
+
+    def count(self, batch: Batch) -> None:
+        self.n_rows += batch.n_rows
+        moment = batch.times.moment(-1) if batch.times else None
+        if isinstance(moment, datetime):
+            self.stamp = moment.timestamp()  # one without a zone is taken in this machine's
 
 
 class Outcome(NamedTuple):
@@ -213,6 +219,7 @@ class Asset:
 
     def _handle(self, parts: Iterable[Rows]) -> None:
         for rows in parts:
+            self._step.count(rows.batch)
             if self._trainer is None:
                 self._score(rows)
                 continue
@@ -245,9 +252,6 @@ class Asset:
         self.account.scored += int(rows.n_read[is_scored].sum())
         self.account.stopped += int(rows.n_read[~is_scored].sum())
         self._step.results.append(format_results(self.name, rows, result))
-        self._step.n_rows += batch.n_rows
-        if batch.times and batch.times.is_dated and batch.times.nanoseconds[-1] != NO_TIME:
-            self._step.stamp = batch.times.nanoseconds[-1] / SECOND
         self._recap.add(rows, result)
         if self._truth:
             self._truth.add(rows)

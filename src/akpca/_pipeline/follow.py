@@ -105,4 +105,6 @@ class Follower:
             if self._site.is_live:
                 with self._autosave.step():
                     self._save_changes()
+                    self._site.wait_for_receivers()
+                    self._save_changes()  # without the messages that have now arrived
             raise

@@ -75,7 +75,7 @@ class Site:
         self._header = self._header or step.header
         if step.results:
             self.results.write(step.header, b"".join(step.results))
-        if self._metrics and step.header:
+        if self._metrics and (step.header or step.n_rows):
             counts = step.n_rows, step.alerted_kinds, step.n_open
             self._metrics.update(asset or "", *counts, step.index, step.stamp)
 
@@ -121,7 +121,7 @@ class Site:
         if is_whole:
             self.results.mark_finished()
         self._post_messages()
-        self._wait_for_receivers()
+        self.wait_for_receivers()
         self._settle()
 
     def _append_events(self) -> None:
@@ -135,7 +135,7 @@ class Site:
                 self._notifier.post(asset or "", news.messages)
         self._news = {}
 
-    def _wait_for_receivers(self) -> None:
+    def wait_for_receivers(self) -> None:
         if self._notifier and (n_left := self._notifier.close()):
             fact = f"{counted(n_left, 'message')} not delivered."
             if self._store:

@@ -60,10 +60,6 @@ class Metrics:
                 f"Cannot serve metrics on {address}: {error.strerror}.", "Choose another port."
             ) from error
 
-    def resume(self, asset: str, n_open: int, index: float | None) -> None:
-        """Show a saved monitor as it was left, before any row has come."""
-        self.update(asset, 0, (), n_open, index, None)
-
     def update(
         self,
         asset: str,
@@ -73,7 +69,10 @@ class Metrics:
         index: float | None,
         stamp: float | None,
     ) -> None:
-        """Add the rows and alerts since the last update. `stamp` is in seconds since 1970."""
+        """Add the rows and alerts since the last update. `stamp` is in seconds since 1970.
+
+        With no rows, it shows a saved monitor as it was left.
+        """
         labels = (asset,) if self._is_fleet else ()
         with self._lock:
             readings = self._readings.setdefault(labels, _Readings())
