@@ -32,8 +32,8 @@ def _score(text: str, separator: str, markers: frozenset[str]) -> float:
         return 0.0
     if Kind.NUMBER not in kinds:
         is_cut_short = len(cells) == _SCORED_CELLS or len(text) > _SCORED_CHARACTERS
-        if separator != " " and Kind.TIME in kinds:
-            return 0.5  # a list of incidents, or a stamp beside sensors that are all down
+        if separator != " " and (kinds[0] is Kind.TIME or kinds.count(Kind.TIME) > 1):
+            return 0.6  # a stamp beside sensors that are all down, or a list of incidents
         return 0.1 * is_cut_short  # its numbers may come later
     if separator == " " and kinds.count(Kind.WORD) >= kinds.count(Kind.NUMBER):
         return 0.2  # as likely a title, or names such as "Pump 1"
