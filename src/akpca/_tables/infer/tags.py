@@ -48,6 +48,8 @@ def take_census(
         tags = pl.concat([tags, rows.drop("cell")], how="diagonal")
         tags = tags.group_by(keys, maintain_order=True).agg(*summary)
         check_width(len(tags), f"{sample.name}, by its tags")
+        if len(kept) == _KEPT_READINGS * len(tags):
+            continue
         cell = pl.col("cell")
         rows = rows.filter(cell.str.contains(r"\d") | cell.str.to_lowercase().is_in(list(STATES)))
         kept = pl.concat([kept, rows], how="diagonal")

@@ -29,7 +29,8 @@ from akpca._tables.zones import WallClock, offsets_at
 class TableFile:
     """To be read once, from top to bottom."""
 
-    match: Match  # the table sets these two, once it has seen all its files
+    match: Match  # the table sets these three, once it has seen all its files
+    differences: list[Note]  # from the schema, which are told when the reading starts
     time_kind: TimeKind | None
 
     def __init__(
@@ -64,6 +65,8 @@ class TableFile:
         yield from reading.finish()
 
     def start(self, gaps: bool = True) -> "Reading":
+        for note in self.differences:
+            self.flaws.warn(note)
         self._reading = Reading(self, gaps)
         return self._reading
 

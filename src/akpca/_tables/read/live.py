@@ -64,6 +64,6 @@ class LiveTable:
         sheet = Sheet(InMemory(self._name, True, None), heading, pieces)
         plan = make_plan(sheet, self._options, self._wanted)
         file = TableFile(self._name, sheet, plan, self._options, self._warn)
-        self.table = Table([file], self._warn, self._wanted, None)
+        self.table = Table([file], self._wanted, None)
         self._reading, self._waiting = file.start(), []
         return self.push(RawRows(heading, whole))

@@ -52,7 +52,7 @@ def open_table(
         with _tolerating(each, on_unusable):
             sheet = source.sheet() if isinstance(source, AssetPart) else open_sheet(source, options)
             files.append(TableFile(each, sheet, make_plan(sheet, options, wanted), options, warn))
-    yield Table(files, warn, wanted, on_unusable)
+    yield Table(files, wanted, on_unusable)
     for file in files:
         file.flaws.report()
 
@@ -74,9 +74,9 @@ class Table:
     time_kind: TimeKind | None
 
     def __init__(
-        self, files: list[TableFile], warn: Warn, wanted: Wanted, on_unusable: OnUnusable | None
+        self, files: list[TableFile], wanted: Wanted, on_unusable: OnUnusable | None
     ) -> None:
-        self.files, self._warn, self._on_unusable = files, warn, on_unusable
+        self.files, self._on_unusable = files, on_unusable
         self.adopt(wanted)
 
     def adopt(self, wanted: Wanted) -> None:
@@ -110,29 +110,29 @@ class Table:
                 file.match = match(file.plan, self.schema, wanted.carry, other)
                 self.files.append(file)
         self._check_not_empty()
-        self._warn_of_differences(other)
+        self._note_differences(other)
 
     def _check_not_empty(self) -> None:
         if not self.files:
             raise EmptyTableError("None of the files has rows that can be used.")
 
-    def _warn_of_differences(self, other: str) -> None:
-        """Once for each column. A tag, or a key on a live pipe, may only be silent for now."""
-        lacking: dict[str, str] = {}
-        new: dict[str, str] = {}
+    def _note_differences(self, other: str) -> None:
+        """Once for each column. In long form, a tag may only be silent for now."""
+        told = set(self.schema.extras)
         for file in self.files:
-            used = {found.column.name for found in file.match.variables if found}
-            for name in (each.column.name for each in file.plan.variables):
-                if name not in used and name not in self.schema.extras:
-                    new.setdefault(name, file.name)
-            for name in () if file.plan.long_form else file.match.lacking:
-                lacking.setdefault(name, file.name)
-        if lacking:
-            first = next(iter(lacking.values()))
-            self._warn(Note(f"{first} lacks {listed(list(lacking))}, which is read as gaps."))
-        if new:
-            fact = f"{next(iter(new.values()))} has {listed(list(new))}, which {other} lacks."
-            self._warn(Note(f"{fact} It is left out.", "{ignore} silences this warning."))
+            used = told | {found.column.name for found in file.match.variables if found}
+            new = [each.column.name for each in file.plan.variables if each.column.name not in used]
+            lacking = [] if file.plan.long_form else file.match.lacking
+            lacking = [name for name in lacking if name not in told]
+            told.update(new, lacking)
+            file.differences = []
+            if lacking:
+                file.differences.append(
+                    Note(f"{file.name} lacks {listed(lacking)}, which is read as gaps.")
+                )
+            if new:
+                fact = f"{file.name} has {listed(new)}, which {other} lacks. It is left out."
+                file.differences.append(Note(fact, "{ignore} silences this warning."))
 
     def check_complete(self) -> None:
         """For a caller that cannot do without any of the schema's columns."""
