@@ -15,7 +15,7 @@ from akpca import load
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
 
 
-def converse(process, n_training, n_answers):
+def converse(process, n_training, n_answers, first_column="time"):
     """Send rows one at a time, each only once the last has been answered."""
     header, *lines = Path("plant.csv").read_text().splitlines(keepends=True)
     process.stdin.write("".join([header, *lines[:n_training]]))
@@ -23,7 +23,7 @@ def converse(process, n_training, n_answers):
     for line in lines[n_training:][:n_answers]:
         process.stdin.write(line)
         if not answers:
-            assert process.stdout.readline().startswith("time,")
+            assert process.stdout.readline().startswith(f"{first_column},")
         answers.append(process.stdout.readline())
         assert answers[-1].split(",")[0] == line.split(",")[0]
     return answers

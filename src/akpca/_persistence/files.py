@@ -52,9 +52,11 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
             draft.unlink(missing_ok=True)
 
 
-def drafts_of(target: Path) -> list[Path]:
-    """None for a name so long that its drafts could be another file's."""
-    return list(target.parent.glob(f"{glob.escape(target.name)}.{'[0-9a-f]' * 8}.part"))
+def remove_drafts(*paths: Path | None) -> None:
+    """Those that a killed process left. Not for a name so long that they could be another's."""
+    for target in (path.resolve() for path in paths if path):
+        for draft in target.parent.glob(f"{glob.escape(target.name)}.{'[0-9a-f]' * 8}.part"):
+            draft.unlink(missing_ok=True)
 
 
 def inherit_access(old: Path, new: Path) -> None:

@@ -8,6 +8,7 @@ from akpca._base.notes import InputError
 from akpca._persistence.files import is_stream
 
 _START_BYTES = 2**20  # enough for the header of a wide table
+_FLOAT = rb'(-?\d+[.e][\d.e+-]+|"")?'  # as Python writes it, or a gap
 
 
 class FileKind(NamedTuple):
@@ -18,7 +19,7 @@ class FileKind(NamedTuple):
 RESULTS = FileKind("a table of results", re.compile(rb".*\bt2,spe\b|rank,row,"))
 TIDY_TABLE = FileKind(
     "a tidy table",  # its numbers all have a point or an exponent, and its times are in ISO 8601
-    re.compile(rb".*\n(\d{4}-..-..T[\d:.+-]+,)?((-?\d+[.e][\d.e+-]+)?[,\n])*(?<=\n)"),
+    re.compile(rb".*\n(\d{4}-..-..T[\d:.+-]+,)?(%b,)*%b\n" % (_FLOAT, _FLOAT)),
 )
 REPORT = FileKind(
     "a report",  # by its security policy, since the rest of its head is as in any page

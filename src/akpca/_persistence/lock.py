@@ -5,7 +5,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from akpca._base.notes import InputError
-from akpca._persistence.files import drafts_of
+from akpca._persistence.files import remove_drafts
 
 
 def lock_file_of(path: Path) -> Path:
@@ -35,8 +35,7 @@ def locked(path: Path | None) -> Iterator[None]:
             "The state is unchanged; make its folder writable.",
         ) from error
     try:
-        for draft in drafts_of(path.resolve()):  # left by a process that was killed
-            draft.unlink(missing_ok=True)
+        remove_drafts(path)
         yield
     finally:
         # Remove it while it is held, or it could be the next holder's. Another process may have

@@ -14,7 +14,7 @@ from pathlib import Path
 from akpca._base.notes import Note
 from akpca._base.words import counted
 from akpca._estimators.model import attach, attachment_of
-from akpca._persistence.files import replacing
+from akpca._persistence.files import remove_drafts, replacing
 from akpca._persistence.model_file import from_bytes, to_bytes
 from akpca._pipeline.asset import Asset, Step
 from akpca._pipeline.checkpoint import Checkpoint
@@ -50,6 +50,7 @@ class Site:
         elif job.state:
             self._store = stack.enter_context(open_state_file(job.state))
         self.checkpoints = self._store.checkpoints() if self._store else {}
+        remove_drafts(outputs.report, outputs.summary)
         self._events = EventsFile(outputs.events) if outputs.events else None
         self._metrics: Metrics | None = None
         if outputs.metrics_address:

@@ -20,7 +20,7 @@ from typing import IO, TYPE_CHECKING
 import numpy as np
 
 from akpca._base.notes import InputError
-from akpca._persistence.files import drafts_of, is_stream, replacing
+from akpca._persistence.files import is_stream, remove_drafts, replacing
 from akpca._persistence.kinds import RESULTS, check_replaceable
 from akpca._pipeline.rows import Rows
 from akpca._tables import format_header, format_rows
@@ -65,6 +65,7 @@ class Results:
         self._header = b""
         self._tail: Counter[bytes] = Counter()
         self.is_pipe_closed = False
+        remove_drafts(self._target)
 
     def write(self, header: bytes, rows: bytes) -> None:
         """The output stays as it is until this is called."""
@@ -106,8 +107,6 @@ class Results:
             stream = self._files.enter_context(target.open("ab"))
             stream.truncate(n_kept)
         else:
-            for stale in drafts_of(target.resolve()) if target else ():
-                stale.unlink(missing_ok=True)
             stream = self._files.enter_context(replacing(self._path))
             if n_kept:
                 with self._path.open("rb") as old:
