@@ -73,6 +73,44 @@ def test_a_run_that_can_monitor_none_of_its_new_rows_fails_each_time(akpca, plan
     assert len(rows_of(akpca("monitor", "b", *FILES, "--time", "none"))) == 60
 
 
+@pytest.mark.parametrize("n_columns", [4, 13])
+def test_readings_that_are_filled_in_later_are_not_seen(akpca, n_columns):
+    frame = history(700, n_sensors=n_columns).reset_index()
+    first = frame[:600].copy()
+    first.iloc[500:530, -1] = np.nan
+    two_nights(akpca, first, frame[450:])
+    assert (account()["late"], account()["seen"], account()["scored"]) == (30, 120, 100)
+
+
+def test_a_wrong_stamp_neither_ends_nor_prolongs_a_training_period(akpca, plant):
+    plant.loc[[100, 800], "time"] = "2030-01-01 00:00:00", "1970-01-01 00:00:00"
+    export(a=plant)
+    akpca("monitor", "a", "--train-period", "2024-03-01..2024-03-01T08:00", *FILES)
+    assert account() == {"trained": 480, "scored": 420, "alerts": 1}
+
+
+@pytest.mark.parametrize("condition", ["mode = 'ON'", "mode <> 'OFF'", "mode"])
+def test_a_condition_may_quote_a_state(akpca, plant, condition):
+    export(a=plant.assign(mode=np.where(np.arange(900) < 850, "ON", "OFF")))
+    akpca("monitor", "a", "--running", condition, *FILES)
+    assert account()["stopped"] == 50
+
+
+def test_a_log_without_dates_may_grow_and_start_anew(akpca, plant):
+    counts = []
+    for start, stop in (0, 550), (0, 600), (600, 650), (600, 690):
+        export(log=plant[start:stop].drop(columns="time"))
+        counts.append(len(rows_of(akpca("monitor", "log", *FILES))))
+    assert counts == [50, 50, 50, 40]
+
+
+def test_a_night_of_nothing_but_garbage_fails(akpca, plant):
+    export(a=plant[:600], b=plant[600:])
+    akpca("monitor", "a", *FILES)
+    Path("b").write_text(Path("b").read_text().replace(".", ".x"))
+    assert akpca("monitor", "b", *FILES).code == 1
+
+
 def test_a_night_on_which_the_machine_stood_still_is_no_failure(akpca, plant):
     flags = "--running", "level > -100"
     assert two_nights(akpca, plant[:600], plant[600:].assign(level=-200.0), *flags).code == 0
@@ -123,14 +161,16 @@ def test_a_last_line_with_no_end_is_scored_before_the_next_export(akpca, plant):
     export(a=plant[:600], b=plant[600:])
     Path("a").write_text(Path("a").read_text()[:-1])
     akpca("monitor", "a", *FILES)
-    assert list(akpca("monitor", "b", *FILES).table["time"]) == list(plant["time"][599:])
+    assert rows_of(akpca("monitor", "b", *FILES)) == rows_of(akpca("monitor", "plant.csv"))[99:]
 
 
 @pytest.mark.parametrize("period", [7, 200])
-def test_long_form_with_a_slow_tag_is_as_one_run(akpca, plant, period):
+@pytest.mark.parametrize("n_carried_over", [0, 2])
+def test_long_form_with_a_slow_tag_is_as_one_run(akpca, plant, period, n_carried_over):
     plant.loc[np.arange(900) % period > 0, "heat"] = np.nan
     long = plant.melt("time", ignore_index=False).dropna().sort_index(kind="stable")
-    export(all=long, a=long.loc[:609], b=long.loc[610:720], c=long.loc[721:])
+    cut = len(long.loc[:609]) - n_carried_over  # perhaps in the middle of a scan
+    export(all=long, a=long[:cut], b=long[cut:].loc[:720], c=long.loc[721:])
     nights = [row for name in "abc" for row in rows_of(akpca("monitor", name, *FILES))]
     assert nights == rows_of(akpca("monitor", "all", "--events", "whole"))
     assert lines("events") == lines("whole")

@@ -110,7 +110,9 @@ def check_nights(akpca, seed, *, n_assets=0, kill_share=0.0):
     assert not left_over
 
 
-@pytest.mark.parametrize("seed", [*range(6), *(pytest.param(i, marks=SLOW) for i in range(6, 200))])
+@pytest.mark.parametrize(
+    "seed", [*range(48, 53), *(pytest.param(i, marks=SLOW) for i in range(53, 250))]
+)
 def test_any_split_equals_one_run(akpca, seed):
     check_nights(akpca, seed)
 

@@ -60,14 +60,15 @@ class Batch:
     labels: Annotated[Cells, "rows", "labels"]  # as typed
     extras: Annotated[Cells, "rows", "extras"]  # as typed
     lines: Annotated[Indices, "rows"]  # in a text file, or else the row's number, from 1
+    is_garbled: Annotated[Flags, "rows"]  # some of its gaps are cells that could not be read
 
     @classmethod
     def of(cls, schema: Schema, values: Floats, times: Times | None = None) -> Self:
         """For rows that come from no file."""
         no_cells = np.empty((len(values), 0), dtype=object)
         is_held = np.broadcast_to(False, values.shape)
-        lines = np.arange(1, len(values) + 1)
-        return cls(schema, values, is_held, times, no_cells, no_cells, lines)
+        lines, is_garbled = np.arange(1, len(values) + 1), np.zeros(len(values), bool)
+        return cls(schema, values, is_held, times, no_cells, no_cells, lines, is_garbled)
 
     @classmethod
     def joined(cls, batches: Sequence[Self]) -> Self:
@@ -83,6 +84,7 @@ class Batch:
             np.concatenate([batch.labels for batch in filled]),
             np.concatenate([batch.extras for batch in filled]),
             np.concatenate([batch.lines for batch in filled]),
+            np.concatenate([batch.is_garbled for batch in filled]),
         )
 
     @property
@@ -98,4 +100,5 @@ class Batch:
             labels=self.labels[rows],
             extras=self.extras[rows],
             lines=self.lines[rows],
+            is_garbled=self.is_garbled[rows],
         )

@@ -3,9 +3,13 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from akpca._base.words import counted
+from akpca._pipeline.rows import Rows
 
 CLASSES = "trained", "scored", "stopped", "seen", "late", "rejected"
+_GARBLED = "no cell could be read as a number"
 
 
 @dataclass
@@ -39,6 +43,15 @@ class Account:
     def n_new(self) -> int:
         """The rows that the monitor has moved past."""
         return self.trained + self.scored + self.stopped
+
+    def enter(self, rows: Rows) -> None:
+        """Rows that have reached the monitor."""
+        is_empty = np.isnan(rows.batch.values).all(axis=1)
+        is_scored = rows.is_running & ~is_empty
+        is_rejected = rows.is_running & is_empty & rows.batch.is_garbled
+        self.scored += int(rows.n_read[is_scored].sum())
+        self.stopped += int(rows.n_read[~is_scored & ~is_rejected].sum())
+        self.reasons += Counter({_GARBLED: int(rows.n_read[is_rejected].sum())})
 
     def to_json(self) -> dict[str, int]:
         return {"read": self.read, **self.counts, "alerts": self.alerts}

@@ -7,8 +7,6 @@ from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
-
 from akpca._base.batch import Batch, Schema
 from akpca._base.notes import InputError, Note
 from akpca._base.words import shown
@@ -137,8 +135,8 @@ class Asset:
                 self._intake.report()
                 if self._recap:
                     findings = self._recap.conclude(self._table, self._truth)
-                else:
-                    self.account = self.account.reject_all("the run ended during training")
+        if self._recap is None:
+            self.account = self.account.reject_all("no monitor was trained")
         return Outcome(self.account, findings, self.error)
 
     def take_step(self) -> Step:
@@ -246,11 +244,9 @@ class Asset:
 
     def _score(self, rows: Rows) -> None:
         assert self._recap is not None
-        batch, running = rows.batch, rows.batch.at(rows.is_running)
+        running = rows.batch.at(rows.is_running)
         result = feed.advance(self._monitor, running) if running.n_rows else None
-        is_scored = rows.is_running & ~np.isnan(batch.values).all(axis=1)
-        self.account.scored += int(rows.n_read[is_scored].sum())
-        self.account.stopped += int(rows.n_read[~is_scored].sum())
+        self.account.enter(rows)
         self._step.results.append(format_results(self.name, rows, result))
         self._recap.add(rows, result)
         if self._truth:

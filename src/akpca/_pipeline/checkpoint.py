@@ -8,7 +8,7 @@ from akpca._base.constraints import Mark, StateError
 from akpca._base.notes import InputError
 from akpca._persistence.codec import FileSchema, decode, encode, keys
 from akpca._persistence.schema import SCHEMA
-from akpca._pipeline.coverage import Coverage
+from akpca._pipeline.coverage import Coverage, Fingerprints
 from akpca._pipeline.message import Message
 from akpca._pipeline.outbox import Outbox
 from akpca._pipeline.regrid import Interval
@@ -51,8 +51,9 @@ CHECKPOINT_SCHEMA: FileSchema = SCHEMA | {
         "unfinished_in interval outbox"
     ),
     Coverage: keys("starts ends offsets row_numbers fingerprints n_rows is_zoned"),
+    Fingerprints: keys("sums presence"),
     FileRecord: keys("place stamp size content options n_assets n_rows is_finished"),
-    Batch: keys("schema values is_held times labels extras lines"),
+    Batch: keys("schema values is_held times labels extras lines is_garbled"),
     Interval: keys("rows is_closed"),
     Outbox: keys("lines messages"),
     Message: keys("title body is_start key reached"),

@@ -2,16 +2,18 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Annotated, Self
+from typing import Annotated, NamedTuple, Self
 
 import numpy as np
 
-from akpca._base.arrays import Flags, Floats
-from akpca._base.batch import Batch
-from akpca._base.constraints import Count, Mark, require
+from akpca._base.arrays import Flags, Floats, Indices
+from akpca._base.constraints import Count, require
+from akpca._base.limits import MAX_VALUE
 from akpca._base.time import DAY, Nanoseconds
 
-FINGERPRINT_WIDTH = 8  # readings: enough that two different rows hardly ever share them all
+N_GROUPS = 4  # of columns in a fingerprint, so that a few dead sensors leave some to compare
+_ONE_READING = 2**32
+_ROUNDING = 1e-6  # readings that agree to single precision are the same
 _RECENT_ROWS = 4000  # each keeps its fingerprint: a repeated hour of one-second rows fits
 _OLD_STRETCHES = 1000  # older rows are merged into so many stretches
 _SLACK = 500  # entries, so that merging is not due after every row
@@ -19,13 +21,37 @@ _JUDGED_STEPS = 200  # the latest, which show how often rows come
 _HOLE = 1.5  # times a long step. A single missing row leaves two steps.
 
 
-def take_fingerprints(batch: Batch) -> Floats:
-    """A few readings of each row. Unlike a hash, they still compare when a sensor is missing."""
-    n_columns = batch.values.shape[1]
-    width = min(n_columns, FINGERPRINT_WIDTH)
-    fingerprints = np.full((batch.n_rows, FINGERPRINT_WIDTH), np.nan)
-    fingerprints[:, :width] = batch.values[:, np.arange(width) * n_columns // width]
-    return np.where(np.isfinite(fingerprints), fingerprints, np.nan)
+class Fingerprints(NamedTuple):
+    """For each row and each group of columns. Unlike a hash, they compare with a sensor missing."""
+
+    sums: Annotated[Floats, "entries", "groups"]  # of the readings
+    # How many readings there are, in the high half, and which, in the low. Negative if unknown.
+    presence: Annotated[Nanoseconds, "entries", "groups"]
+
+    @classmethod
+    def of(cls, values: Floats) -> Self:
+        is_present, columns = np.abs(values) <= MAX_VALUE, np.arange(values.shape[1])
+        readings, codes = np.where(is_present, values, 0), is_present * (_ONE_READING + columns)
+        groups = [slice(first, None, N_GROUPS) for first in range(N_GROUPS)]
+        sums = np.column_stack([readings[:, group].sum(axis=1) for group in groups])
+        return cls(sums, np.column_stack([codes[:, group].sum(axis=1) for group in groups]))
+
+    def at(self, rows: int | Indices) -> "Fingerprints":
+        return Fingerprints(self.sums[rows], self.presence[rows])
+
+    def extend(self, later: "Fingerprints") -> "Fingerprints":
+        sums = np.vstack([self.sums, later.sums])
+        return Fingerprints(sums, np.vstack([self.presence, later.presence]))
+
+    def is_repeated_by(self, new: "Fingerprints") -> bool | None:
+        """Of one row each. None if there is nothing to compare. The new may lack readings."""
+        is_alike = self.presence == new.presence
+        has_fewer = new.presence // _ONE_READING < self.presence // _ONE_READING
+        has_others = ~is_alike & ~has_fewer & (self.presence >= 0)
+        is_changed = is_alike & (np.abs(self.sums - new.sums) > _ROUNDING * np.abs(new.sums))
+        if has_others.any() or is_changed.any():
+            return False
+        return True if (is_alike & (new.presence > 0)).any() else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,26 +62,26 @@ class Coverage:
     ends: Annotated[Nanoseconds, "entries"]
     offsets: Annotated[Nanoseconds, "entries"]  # from UTC to the clock on the wall
     row_numbers: Annotated[Nanoseconds, "entries"]  # of each entry's first row
-    fingerprints: Annotated[Floats, "entries", "readings", Mark.GAPS]  # likewise
+    fingerprints: Fingerprints  # likewise
     n_rows: Count = 0
     is_zoned: bool = True  # until a row comes with no zone
 
     @classmethod
     def empty(cls) -> Self:
         none = np.zeros(0, np.int64)
-        return cls(none, none, none, none, np.zeros((0, FINGERPRINT_WIDTH)))
+        return cls(none, none, none, none, Fingerprints.of(np.zeros((0, 1))))
 
     def __len__(self) -> int:
         return len(self.starts)
 
-    def add(self, times: Nanoseconds, offsets: Nanoseconds, fingerprints: Floats) -> Self:
+    def add(self, times: Nanoseconds, offsets: Nanoseconds, fingerprints: Fingerprints) -> Self:
         return replace(
             self,
             starts=np.append(self.starts, times),
             ends=np.append(self.ends, times),
             offsets=np.append(self.offsets, offsets),
             row_numbers=np.append(self.row_numbers, self.n_rows + np.arange(len(times))),
-            fingerprints=np.vstack([self.fingerprints, fingerprints]),
+            fingerprints=self.fingerprints.extend(fingerprints),
             n_rows=self.n_rows + len(times),
         )
 
@@ -127,11 +153,11 @@ class Coverage:
             ends=self.ends[lasts],
             offsets=self.offsets[firsts],
             row_numbers=self.row_numbers[firsts],
-            fingerprints=self.fingerprints[firsts],
+            fingerprints=self.fingerprints.at(firsts),
         )
 
     def check(self) -> None:
-        require(self.fingerprints.shape[1] == FINGERPRINT_WIDTH, "a fingerprint has 8 readings")
+        require(self.fingerprints.sums.shape[1] == N_GROUPS, "a fingerprint should have 4 groups")
 
 
 def _swap(times: Nanoseconds) -> Nanoseconds:

@@ -15,15 +15,14 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from akpca._base.arrays import Floats
 from akpca._base.batch import Batch
 from akpca._base.time import HOUR, NO_TIME, Nanoseconds
-from akpca._pipeline.coverage import Coverage, take_fingerprints
+from akpca._pipeline.coverage import Coverage, Fingerprints
 
 _MOST_WRONG_STAMPS = 4  # in a row. More than these are a clock that was set.
 _LATEST_ROWS = 2 * _MOST_WRONG_STAMPS + 1  # so that their median is a right stamp
 _LONGEST_SETBACK = 2 * HOUR  # no zone sets its clocks back by more at the end of summer
-_ROUNDING = 1e-6  # readings that agree to single precision are the same
+_FEWEST_REPLAYED = 50  # rows at once. A pipe that starts with fewer is a live feed.
 
 
 class Fate(IntEnum):
@@ -62,13 +61,18 @@ class Cursor:
         self._is_foreign = False  # the last old row that could be compared had other readings
         self._last_time, self._last_fate = NO_TIME, Fate.NEW
         self._n_leading = 0
-        self.began_behind = False  # a pipe's first new row was older than those handled
+        self.began_behind = False  # the first new row is older than those handled
         self._begin_sweep()
 
     @property
     def now(self) -> int:
         """How far the rows have come. As a median, it is not moved by a few wrong stamps."""
         return median_low(self._latest) if self._latest else NO_TIME
+
+    @property
+    def is_in_doubt(self) -> bool:
+        """Whether this file's rows were taken as seen for their stamps alone, and all are old."""
+        return self._last_fate is Fate.SEEN and not self._n_same and not self._has_caught_up
 
     def sort(self, batch: Batch) -> NDArray[np.int8]:
         """The fate of each row. The new ones count as handled from now on."""
@@ -86,13 +90,13 @@ class Cursor:
             times, offsets = times + offsets, 0 * offsets
         if self._last_time == NO_TIME:
             self._n_leading = self._count_leading(times[dated])
-        fingerprints = take_fingerprints(batch)
+        fingerprints = Fingerprints.of(batch.values)
         steps_back = np.flatnonzero(times[dated][1:] < times[dated][:-1]) + 1
         for start, stop in pairwise([0, *steps_back, len(dated)]):
             rows = dated[start:stop]
-            fates[rows] = self._sort_sweep(times[rows], fingerprints[rows])
+            fates[rows] = self._sort_sweep(times[rows], fingerprints.at(rows))
             new = rows[fates[rows] == Fate.NEW]
-            self.coverage = self.coverage.add(times[new], offsets[new], fingerprints[new])
+            self.coverage = self.coverage.add(times[new], offsets[new], fingerprints.at(new))
         self.coverage = self.coverage.compact(self.now)
         return fates
 
@@ -107,10 +111,13 @@ class Cursor:
         is_ahead = times[: _MOST_WRONG_STAMPS + 1] >= self.now
         return int(is_ahead.argmax())
 
-    def _sort_sweep(self, times: Nanoseconds, fingerprints: Floats) -> list[Fate]:
+    def _sort_sweep(self, times: Nanoseconds, fingerprints: Fingerprints) -> list[Fate]:
         if times[0] < self._last_time:
             self._begin_sweep()
         matches = self._match(times, fingerprints)
+        if self._is_pipe and self._last_time == NO_TIME and len(times) < _FEWEST_REPLAYED:
+            # A live feed does not replay old rows, so its clock is behind.
+            self._is_foreign = all(match is _OLD_MATCH for match in matches.values())
         fates: list[Fate] = []
         last_match = max(matches, default=-1)
         for row, time in enumerate(times.tolist()):
@@ -123,7 +130,7 @@ class Cursor:
             self._note(time, _NO_MATCH, Fate.NEW)
         return fates + [Fate.NEW] * (len(times) - len(fates))
 
-    def _match(self, times: Nanoseconds, fingerprints: Floats) -> dict[int, _Match]:
+    def _match(self, times: Nanoseconds, fingerprints: Fingerprints) -> dict[int, _Match]:
         """For each row at a time that is covered."""
         coverage = self.coverage
         n_entries = int(np.searchsorted(coverage.row_numbers, self._n_matchable))
@@ -131,26 +138,26 @@ class Cursor:
         inside = np.flatnonzero(coverage.is_inside_stretch(times))
         matches = dict.fromkeys(inside.tolist(), _OLD_MATCH)
         for row in np.flatnonzero(np.isin(times, starts)).tolist():
-            match = self._compare(np.flatnonzero(starts == times[row]), fingerprints[row])
+            match = self._compare(np.flatnonzero(starts == times[row]), fingerprints.at(row))
             if match.likeness is _Likeness.SAME or row not in matches:
                 matches[row] = match
             self._n_same += match.likeness is _Likeness.SAME
             self._n_other += match.likeness is _Likeness.OTHER and times[row] <= self._latest[-1]
         return matches
 
-    def _compare(self, entries: NDArray[np.intp], fingerprint: Floats) -> _Match:
+    def _compare(self, entries: NDArray[np.intp], fingerprint: Fingerprints) -> _Match:
         """Rows that share a stamp go by their order, so each entry answers for one row."""
         coverage, likeness = self.coverage, _Likeness.NONE
         for entry in entries.tolist():
             number = int(coverage.row_numbers[entry])
             if number in self._matched:
                 continue
-            differences = np.abs(coverage.fingerprints[entry] - fingerprint)
-            if (differences > _ROUNDING * np.abs(fingerprint)).any():
+            is_repeat = coverage.fingerprints.at(entry).is_repeated_by(fingerprint)
+            if is_repeat is False:
                 likeness = _Likeness.OTHER
                 continue
             self._matched.add(number)
-            likeness = _Likeness.UNKNOWN if np.isnan(differences).all() else _Likeness.SAME
+            likeness = _Likeness.SAME if is_repeat else _Likeness.UNKNOWN
             return _Match(likeness, is_latest=number == coverage.n_rows - 1)
         return _Match(likeness)
 
@@ -172,6 +179,8 @@ class Cursor:
         behind = self.now - time
         if behind <= 0:
             return Fate.NEW
+        if self._has_caught_up and self._last_fate is not Fate.LATE and behind <= _LONGEST_SETBACK:
+            return Fate.NEW  # even if its time is missing from the first pass of that hour
         if (entry := self.coverage.entry_before_hole(time)) is not None:
             return Fate.NEW if self._is_clock_put_right(time, entry) else Fate.LATE
         if self._has_caught_up:
@@ -191,8 +200,8 @@ class Cursor:
         if fate is Fate.SEEN:
             self._has_caught_up = match.is_latest
         if fate is Fate.NEW:
-            if self._is_pipe and not self._has_caught_up:
-                self.began_behind |= time < self.now
+            if not self._has_caught_up and self._n_leading <= 0:
+                self.began_behind |= time < self.now - (0 if self._is_pipe else _LONGEST_SETBACK)
             self._has_caught_up = True
             self._latest.append(time)
         if match.likeness in (_Likeness.SAME, _Likeness.OTHER):

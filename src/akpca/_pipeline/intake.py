@@ -25,6 +25,7 @@ from akpca._pipeline.sources.identity import MAX_RECORDS, FileRecord
 from akpca._pipeline.tidy import labels_of
 from akpca._tables import Precedent, Table
 
+IF_SET_BACK = "If the clock was set back, {time} none takes the rows all the same."
 _TOO_LARGE = f"a value beyond {MAX_VALUE:g}"
 
 
@@ -37,6 +38,7 @@ class Intake:
         self._cursor = Cursor(checkpoint.coverage)
         self._earlier = {record.content: record for record in checkpoint.files}
         self._records = dict(self._earlier)
+        self._places = {record.place: record.content for record in checkpoint.files}
         self._record: FileRecord | None = None  # of the file that is being read
         self._rejected: list[Counter[str]] = []
         self._grid: Grid | None = None
@@ -53,6 +55,12 @@ class Intake:
         checkpoint, every = self._checkpoint, self._job.reading.every
         self._table, self._is_dated = table, table.time_kind in ("local", "zoned")
         self.running.bind(table.schema)
+        if len(checkpoint.coverage) and not self._is_dated and not self._job.reading.time:
+            fact = (
+                f"No dates were found in {table.name}, though earlier rows had them. All its rows "
+                "are taken as new, even if some have been monitored before."
+            )
+            self._voice.warn(Note(fact, "Check its stamps, or name their column with {time}."))
         checkpoint.labels = labels_of(table, every)
         if every:
             latest = checkpoint.interval if self._is_dated else None
@@ -68,12 +76,14 @@ class Intake:
     def begin(self, file: Began) -> None:
         self._settle_date_order()
         self._cursor.begin(is_pipe=file.is_pipe)
-        self._file_name, self._record = file.name, file.given.record
+        self._file_name = file.name
         self._rejected.append(file.rejected)
         # With no dates, rows are known only by their place in a file that has grown.
-        earlier = self._earlier.get(file.given.earlier_content)
-        self._n_to_skip = earlier.n_rows if earlier and not self._is_dated else 0
-        if file.given.earlier_content == self._checkpoint.unfinished_in:
+        earlier = file.given.earlier_contents
+        counts = [self._earlier[content].n_rows for content in earlier & self._earlier.keys()]
+        self._n_to_skip = 0 if self._is_dated else max(counts, default=0)
+        self._record = file.given.record and file.given.record._replace(n_rows=self._n_to_skip)
+        if self._checkpoint.unfinished_in in earlier:
             self._checkpoint.unfinished = None
 
     def admit(self, batch: Batch) -> Iterator[Rows]:
@@ -84,7 +94,7 @@ class Intake:
         n_late_before = self._account.late
         new = self._choose_new(self._insert_unfinished(batch.at(slice(n_skipped, None))))
         if self._record:
-            n_handled = batch.n_rows - (self._account.late - n_late_before)
+            n_handled = batch.n_rows - n_skipped - (self._account.late - n_late_before)
             self._record = self._record._replace(n_rows=self._record.n_rows + n_handled)
         if new.n_rows and self._grid:
             yield from (self._prepare(*means) for means in self._grid.add(new))
@@ -109,6 +119,8 @@ class Intake:
             can_wait = self._job.state is not None and (self._is_dated or is_cut_short)
             if self._grid.is_complete or not can_wait:
                 yield from (self._prepare(*means) for means in self._grid.close())
+            else:
+                self._voice.tell(Note("The last interval is not over. It waits for the next run."))
 
     def report(self) -> None:
         """Say what became of the rows that did not reach the monitor."""
@@ -117,13 +129,15 @@ class Intake:
             nothing_new = " No row is newer." if account.seen == account.read else ""
             fact = f"Passed over {counted(account.seen, 'row')} already seen.{nothing_new}"
             self._voice.tell(Note(fact))
+        if self._cursor.is_in_doubt and account.seen == account.read:
+            fact = f"Going by its stamps, {self._file_name} is old, and nothing was monitored."
+            self._voice.warn(Note(fact, IF_SET_BACK))
         if account.late:
             fact = (
                 f"{counted(account.late, 'row')} came late, and cannot be scored, as later rows "
                 f"have been monitored already. The first is {self._first_late}."
             )
-            advice = "If the clock was set back, {time} none takes the rows all the same."
-            self._voice.warn(Note(fact, advice))
+            self._voice.warn(Note(fact, IF_SET_BACK))
         if n_too_large := account.reasons[_TOO_LARGE]:
             fact = f"Rejected {counted(n_too_large, 'row')} with {_TOO_LARGE}."
             self._voice.warn(Note(fact, "If it marks a missing value, name it with {missing}."))
@@ -140,7 +154,11 @@ class Intake:
 
     def _keep(self, record: FileRecord) -> None:
         self._records.pop(record.content, None)
-        self._records[record.content] = record
+        if (
+            old := self._records.get(self._places.get(record.place, ""))
+        ) and old.place == record.place:
+            self._records[old.content] = old._replace(place="")
+        self._records[record.content], self._places[record.place] = record, record.content
 
     def _settle_date_order(self) -> None:
         checkpoint, table = self._checkpoint, self._table
@@ -160,7 +178,7 @@ class Intake:
             times, own_time = batch.times.nanoseconds, line.times.nanoseconds[0]
             if (times == own_time).any():
                 self._checkpoint.unfinished = None
-                return batch
+                return _complete_scan(batch, int((times == own_time).argmax()), line)
             if not (times > own_time).any():
                 return batch
             place = int((times > own_time).argmax())
@@ -172,7 +190,7 @@ class Intake:
 
     def _choose_new(self, batch: Batch) -> Batch:
         was_behind = self._cursor.began_behind
-        fates = self._cursor.sort(batch) if self._grid is None else self._sort_for_grid(batch)
+        fates = self._sort(batch)
         if self._cursor.began_behind and not was_behind:
             fact = f"The clock of {self._file_name} is behind the rows that have been monitored."
             self._voice.warn(Note(f"{fact} Its rows are scored in the order in which they come."))
@@ -185,16 +203,12 @@ class Intake:
         self._account.reasons += Counter({_TOO_LARGE: int(is_rejected.sum())})
         return batch.at(is_new & ~is_rejected)
 
-    def _sort_for_grid(self, batch: Batch) -> np.ndarray:
-        """A row cannot join an interval whose mean has been scored."""
-        assert self._grid is not None
-        latest, coverage = self._grid.latest, self._cursor.coverage
-        fates, starts = self._cursor.sort(batch), self._grid.starts_of(batch.times)
-        is_new = fates == Fate.NEW
-        if latest and latest.is_closed:
-            fates[is_new & (starts == self._grid.starts_of(latest.rows.times)[0])] = Fate.LATE
-        elif latest is None and len(coverage):  # a state that knows only its last row's start
-            fates[is_new & (starts == coverage.ends[-1])] = Fate.SEEN
+    def _sort(self, batch: Batch) -> np.ndarray:
+        grid, last_time = self._grid, self._cursor.coverage.ends[-1:]
+        fates = self._cursor.sort(batch)
+        # A state may know only the start of its last interval, and not the rows that were in it.
+        if grid and grid.latest is None and len(last_time):
+            fates[grid.starts_of(batch.times) == last_time] = Fate.SEEN
         return fates
 
     def _prepare(self, batch: Batch, n_read: Indices) -> Rows:
@@ -207,6 +221,14 @@ class Intake:
 
 def _is_too_large(batch: Batch) -> Flags:
     return np.any(np.abs(batch.values) > MAX_VALUE, axis=1)
+
+
+def _complete_scan(batch: Batch, row: int, start: Batch) -> Batch:
+    """In long form, an export may begin with the rest of the scan in which the last one ended."""
+    values, is_held = batch.values.copy(), batch.is_held.copy()
+    is_known = is_held[row] & ~np.isnan(start.values[0])
+    values[row, is_known], is_held[row, is_known] = start.values[0, is_known], False
+    return replace(batch, values=values, is_held=is_held)
 
 
 def _unknown_times(like: Times, n_rows: int) -> Times:

@@ -73,6 +73,12 @@ class Grid:
     def add(self, batch: Batch) -> Iterator[Means]:
         """The intervals that these rows bring to an end."""
         was_closed = bool(self.latest and self.latest.is_closed)
+        if self.latest and was_closed:
+            is_reopened = (
+                self.starts_of(self.latest.rows.times)[0] == self.starts_of(batch.times)[0]
+            )
+            if is_reopened:  # its further rows get a mean of their own
+                self.latest, was_closed = None, False
         batch = Batch.joined([self.latest.rows, batch]) if self.latest else batch
         starts = self.starts_of(batch.times)
         firsts = np.flatnonzero(np.append(True, starts[1:] != starts[:-1]))

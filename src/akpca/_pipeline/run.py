@@ -15,6 +15,7 @@ from akpca._pipeline.account import Account
 from akpca._pipeline.asset import Outcome
 from akpca._pipeline.fleet import Fleet, Roster
 from akpca._pipeline.follow import Advance, Follower
+from akpca._pipeline.intake import IF_SET_BACK
 from akpca._pipeline.job import Job
 from akpca._pipeline.notices import Listener, Notice, Voice
 from akpca._pipeline.site import Outputs, open_site
@@ -105,10 +106,7 @@ def _is_alarming(outcome: Outcome) -> bool:
 def _explain_blindness(account: Account) -> Note:
     fact = "There were new rows, but nothing was monitored:"
     if account.late >= account.rejected:
-        return Note(
-            f"{fact} they are older than the rows that have been monitored already.",
-            "If the clock was set back, {time} none takes them all the same.",
-        )
+        return Note(f"{fact} they are older than the rows monitored so far.", IF_SET_BACK)
     [(reason, _)] = account.reasons.most_common(1)
     return Note(f"{fact} they were rejected, most for this reason: {reason.rstrip('.')}.")
 

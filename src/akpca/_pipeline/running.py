@@ -50,7 +50,7 @@ class Running:
         finder, extras = NameFinder(schema.names, "the table"), schema.extras
         self._extras = {name: extras.index(name) for name in self.columns if name in extras}
         self._variables = {name: finder.find(name) for name in self.columns if name not in extras}
-        self._fitting = self._fitting_types(schema.labels)
+        self._fitting = self._fitting_types(self._condition, schema.labels)
 
     def judge(self, batch: Batch) -> Flags:
         if self._condition is None:
@@ -109,7 +109,7 @@ class Running:
         ]
         return np.where(np.isin(numbers, self._codes), np.nan, numbers)
 
-    def _fitting_types(self, labels: tuple[str, ...]) -> list[Types]:
+    def _fitting_types(self, condition: str, labels: tuple[str, ...]) -> list[Types]:
         """The condition itself shows whether a column is meant as numbers, text or the time."""
         numbers = [pl.Series(name, [1.0]) for name in self._variables]
         is_label = [name.casefold() in map(str.casefold, labels) for name in self._extras]
@@ -127,6 +127,8 @@ class Running:
                 errors.append(error)
         if not fitting:
             raise self._refusal(errors[0])
+        if any(text.strip("'").lower() in _TRUTHS for text in re.findall("'[^']*'", condition)):
+            fitting.sort(key=lambda types: -types.count(pl.String))  # as in mode = 'ON'
         return [types for types in fitting if pl.Datetime not in types] or fitting
 
     def _refusal(self, error: object) -> InputError:

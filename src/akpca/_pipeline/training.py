@@ -4,6 +4,7 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from akpca._base.arrays import Flags
 from akpca._base.batch import Batch
@@ -16,6 +17,7 @@ from akpca._pipeline.notices import Voice
 from akpca._pipeline.rows import Rows
 
 DEFAULT_ROWS = 500
+_CONFIRMING_ROWS = 5  # in a row past the end of a period. Fewer may be wrong stamps.
 
 
 class Trainer:
@@ -140,10 +142,11 @@ class Periods(Trainer):
         self._first_time = self._first_time or times.at(slice(1)).written()[0]
         last_end = max(end for _, end in periods)
         is_at_end = last_end.is_reached(times, slack=usual_step(times.nanoseconds))[-1]
-        self._is_over = is_at_end or last_end.nanoseconds == LONGEST
-        # The end has come only if the rows stay past it: one wrong stamp is no end.
-        before_end = np.flatnonzero(~is_past.all(axis=0))
-        stop = int(before_end[-1]) + 1 if len(before_end) else 0
+        is_endless = last_end.nanoseconds == LONGEST
+        self._is_over = bool(is_at_end or is_past.all(axis=0).any() or is_endless)
+        is_over = np.pad(is_past.all(axis=0), (0, _CONFIRMING_ROWS - 1), constant_values=True)
+        stays_over = sliding_window_view(is_over, _CONFIRMING_ROWS).all(axis=1)
+        stop = int(stays_over.argmax()) if stays_over.any() else len(times)
         self._take(rows.batch.at(slice(stop)), np.any(is_inside, axis=0)[:stop])
         return rows.at(slice(stop, None)) if stop < len(times) else None
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from akpca._base.arrays import Flags, Indices
-from akpca._base.time import DAY, NO_TIME, Nanoseconds, usual_step
+from akpca._base.time import DAY, HOUR, NO_TIME, Nanoseconds, usual_step
 from akpca._tables.stamps import ANY_YEAR, midnights
 
 Direction = Literal["oldest first", "newest first", "in no order"]
@@ -53,8 +53,16 @@ def stretches(times: Nanoseconds) -> Indices:
         before, after = times[max(first - REACH, 0) : first], times[first : first + REACH]
         n_overlapping = min(np.sum(before >= after[0]), np.sum(after <= before[-1]))
         is_replay = n_overlapping > 1 and after[0] in before
-        is_reset[first] = n_overlapping > _MOST_STRAYS or is_replay
+        is_reset[first] = n_overlapping > _MOST_STRAYS or is_replay or _repeats_hour(before, after)
     return np.cumsum(is_reset)
+
+
+def _repeats_hour(before: Nanoseconds, after: Nanoseconds) -> bool:
+    """The end of summer time, which shows even where a file has few rows on one side of it."""
+    step = usual_step(np.append(before, after))
+    is_same_hour = before[-1] // HOUR == after[0] // HOUR
+    is_whole_hour = abs(before[-1] + step - after[0] - HOUR) < step / 2
+    return bool(is_same_hour and is_whole_hour and 2 * step < HOUR)  # or two rows were swapped
 
 
 class Turns:

@@ -12,7 +12,8 @@ _BEGINNING = -(2**62)
 _BEFORE_TRAINING = 366 * 24 * _HOUR
 _LONGEST_SETBACK = 2 * _HOUR  # of a clock, at the end of summer time
 _MOST_ROWS = 4000
-_FINGERPRINT_WIDTH = 8
+_JUDGES = 12  # rows before the latest stamp, which show whether it is in line
+_N_GROUPS = 4  # in a fingerprint
 
 
 def checkpoint_from_format_2(learned: Tree) -> Tree:
@@ -46,16 +47,16 @@ def _coverage(learned: Tree, position: Tree) -> Tree:
     starts = ends = np.zeros(0, np.int64)
     if position:
         rows = _last_rows(learned["watch"].get("timeline"), position)
-        is_stray = len(rows) > 1 and rows[1] < rows[0] - _LONGEST_SETBACK
-        end = rows[1 if is_stray else 0] - 1
+        end = rows[0] - 1
         starts = np.append(min(_start(learned["training"]), end - _BEFORE_TRAINING), rows)
         ends = np.append(end, rows)
+    shape = len(starts), _N_GROUPS
     return {
         "starts": starts,
         "ends": ends,
         "offsets": np.full(len(starts), position.get("offset") or 0),
         "row_numbers": np.arange(len(starts)),
-        "fingerprints": np.full((len(starts), _FINGERPRINT_WIDTH), np.nan),
+        "fingerprints": {"sums": np.zeros(shape), "presence": np.full(shape, -1)},
         "n_rows": len(starts),
         "is_zoned": not position or position["offset"] is not None,
     }
@@ -64,11 +65,15 @@ def _coverage(learned: Tree, position: Tree) -> Tree:
 def _last_rows(timeline: Tree | None, position: Tree) -> np.ndarray:
     """The position counts the rows from the first with the latest stamp, but lacks their times."""
     latest, n_rows = position["nanoseconds"], min(max(position["n_rows"], 1), _MOST_ROWS)
-    microseconds = timeline["microseconds"][-n_rows:] if timeline else np.zeros(0)
-    is_from_latest = np.logical_or.accumulate(microseconds == latest // 1000)
-    known = microseconds[is_from_latest & ~np.isnan(microseconds)].astype(np.int64) * 1000
-    has_stepped_back = (known < latest - 1000).any()
-    return known if has_stepped_back else np.full(n_rows, latest)
+    microseconds = timeline["microseconds"] if timeline else np.zeros(0)
+    times = microseconds[~np.isnan(microseconds)].astype(np.int64)[-n_rows - _JUDGES :] * 1000
+    is_from_latest = np.logical_or.accumulate(times // 1000 == latest // 1000)
+    if is_from_latest.any() and len(times) > _JUDGES:
+        step = np.median(np.abs(np.diff(times)))
+        if latest - np.median(times) > _LONGEST_SETBACK + _JUDGES * step:
+            return times  # the latest stamp is a wrong one, and says nothing of the time before it
+    has_stepped_back = (times[is_from_latest] < latest - 1000).any()
+    return times[is_from_latest] if has_stepped_back else np.full(n_rows, latest)
 
 
 def _start(training: Tree | None) -> int:

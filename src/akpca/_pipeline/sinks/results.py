@@ -9,6 +9,7 @@ adds to the output, and does not replace it.
 
 import errno
 import os
+import re
 import shutil
 import sys
 from collections import Counter
@@ -29,7 +30,8 @@ if TYPE_CHECKING:
     from akpca._monitor.result import MonitorResult
 
 # After a crash, the rows since the last save may be scored again. They lie within so many bytes.
-_TAIL_BYTES = 2**24
+_TAIL_BYTES = 2**23
+_NUMBERED_AND_EMPTY = re.compile(rb"(^|,)\d+,+\n")  # which another row of another run may equal
 _COLUMNS = "index", "alarm", "t2", "spe", "drift", "missing"  # fields of a `MonitorResult`
 
 
@@ -126,7 +128,8 @@ class Results:
                 return 0
             start = file.seek(max(target.stat().st_size - _TAIL_BYTES, 0))
             tail = file.read()
-        self._tail = Counter(tail.splitlines(keepends=True))
+        lines = tail.splitlines(keepends=True)
+        self._tail = Counter(line for line in lines if not _NUMBERED_AND_EMPTY.search(line))
         return start + tail.rfind(b"\n") + 1
 
     def _drop_repeats(self, rows: bytes) -> bytes:
@@ -136,8 +139,6 @@ class Results:
                 self._tail[line] -= 1
             else:
                 fresh.append(line)
-        if fresh and sum(map(len, fresh)) == len(rows):
-            self._tail.clear()  # the run is past all that is there
         return b"".join(fresh)
 
     @contextmanager

@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -18,7 +18,7 @@ _CHUNK_BYTES = 2**20
 class FileRecord(NamedTuple):
     """Each text is a digest."""
 
-    place: str  # of its path
+    place: str  # of its path; empty once another file has been read from there
     stamp: str  # of its size and times of change, which spare reading it to compare
     size: Count
     content: str
@@ -33,7 +33,7 @@ class Given(NamedTuple):
 
     source: Input  # a path, or an asset's rows from the file at that path
     record: FileRecord | None = None  # None if it has no name by which to read it again
-    earlier_content: str = ""  # of a recorded file that this one begins with
+    earlier_contents: frozenset[str] = frozenset()  # of recorded files that this one begins with
     is_done: bool = False  # every asset in it has handled it
 
 
@@ -43,7 +43,9 @@ def identify(
     """`known` has the records of all assets."""
     records, options_digest = list(known), _digest(repr(options))
     by_stamp = {record.stamp: record for record in records}
-    by_place = {record.place: record for record in sorted(records, key=lambda each: each.size)}
+    versions: defaultdict[str, set[tuple[int, str]]] = defaultdict(set)
+    for record in records:
+        versions[record.place].add((record.size, record.content))
     finished = [each for each in records if each.is_finished and each.options == options_digest]
     n_finished = Counter(record.content for record in finished)
     n_assets = {record.content: record.n_assets for record in finished}
@@ -57,11 +59,12 @@ def identify(
         record = FileRecord(place, stamp, status.st_size, content, options_digest)
         if content in n_assets and n_finished[content] >= n_assets[content]:
             return Given(str(path), record, is_done=True)
-        before = by_place.get(place)
-        if before and before.size < record.size:
-            has_grown = _digest_start(path, before.size) == before.content
-            return Given(str(path), record, before.content if has_grown else content)
-        return Given(str(path), record, content)
+        starts = {
+            earlier
+            for size, earlier in versions[place]
+            if size < record.size and _digest_start(path, size) == earlier
+        }
+        return Given(str(path), record, frozenset({content, *starts}))
 
     def is_readable(path: str) -> bool:  # of anything else, the reader says what is wrong
         return path != "-" and os.access(path, os.R_OK) and Path(path).is_file()

@@ -20,6 +20,7 @@ class Block(NamedTuple):
     labels: NDArray[np.object_]  # the cells of the labels and then the extras, as typed
     lines: Indices  # in a text file, or the row's number in another, from 1
     tags: Indices  # for single readings, the column of the schema; negative for none
+    is_garbled: Flags  # as in a `Batch`
 
     @property
     def n_rows(self) -> int:

@@ -20,7 +20,7 @@ from akpca._tables.plan import ReadPlan
 from akpca._tables.read.assets import Input
 from akpca._tables.read.block import Block
 from akpca._tables.read.flaws import Flaws
-from akpca._tables.read.rows import Cells, RowReader, without_last_cell
+from akpca._tables.read.rows import Cells, RowReader, drop_cut_cell
 from akpca._tables.read.shapes import Tagged, Wide
 from akpca._tables.sentinels import Sentinels
 from akpca._tables.zones import WallClock, offsets_at
@@ -93,6 +93,7 @@ class Reading:
         can_grow = plan.heading.can_grow and not is_reversed and not plan.own_clocks
         self._may_grow = file.wanted.may_grow and can_grow
         self._cut: Piece | None = None
+        self._last_whole: Piece | None = None
         self._keys = set(plan.heading.names or ())
         self._sentinels = Sentinels([column.unit for column in match.schema.columns])
         self._wall = WallClock(options.timezone or "UTC", latest_time)
@@ -101,6 +102,7 @@ class Reading:
     def split(self, piece: Piece) -> list[Cells]:
         """The part of the work that another thread can do ahead."""
         whole, self._cut = apart(piece) if self._may_grow else (piece, None)
+        self._last_whole = whole or self._last_whole
         return [self.reader.split(whole)] if whole else []
 
     def push(self, parts: list[Cells]) -> Iterator[Batch]:
@@ -118,7 +120,8 @@ class Reading:
         if self._may_grow:
             # What is wrong with a line that is still being written is no flaw of the file.
             self._flaws = self.reader.flaws = Flaws(file.name, lambda note: None)
-            cut = [without_last_cell(self.reader.split(self._cut))] if self._cut else []
+            cut = [self.reader.split(self._cut)] if self._cut else []
+            cut = [drop_cut_cell(cells, self._last_whole) for cells in cut]
             batches = [*self.push(cut), *map(self._finished, self._shape.flush(False))]
             file.unfinished = Batch.joined(batches) if batches else None
 
@@ -140,7 +143,8 @@ class Reading:
         labels, extras = block.labels[:, :n_labels], block.labels[:, n_labels:]
         if times and n_labels and match.labels[0] is None:  # its time has another name
             labels[:, 0] = times.written()
-        return Batch(schema, block.values, block.is_held, times, labels, extras, block.lines)
+        cells = block.values, block.is_held
+        return Batch(schema, *cells, times, labels, extras, block.lines, block.is_garbled)
 
     def _times(self, block: Block) -> Times | None:
         file, zone = self._file, self._file.options.timezone

@@ -12,6 +12,7 @@ from akpca._tables.read.block import Block
 
 _SCAN_SHARE = 0.1  # of the quickest tag's step: stamps so close may be one scan
 _LONGEST_LONE_STEP = HOUR  # a longer time since the last run says nothing about the step
+_REGULAR_SHARE = 0.9  # of the scans, in which a tag has a reading unless it is slow
 _NEARLY_ONE = 1.2  # rows, for each reading of that tag
 
 
@@ -49,6 +50,7 @@ class Pivot:
         self._width, self._is_live, self._latest_time = width, is_live, latest_time
         self._waiting: Block | None = None  # the last scan, which may go on
         self._slack: float | None = None
+        self._n_scans, self._n_readings = 0, np.zeros(width, int)  # given out so far, by tag
 
     def push(self, part: Block) -> Iterator[Block]:
         readings = Block.joined([self._waiting, part]) if self._waiting else part
@@ -63,13 +65,20 @@ class Pivot:
         ) - cut > PIECE_CELLS:
             cut = len(scans)
         self._waiting = readings.at(slice(cut, None))
+        self._n_scans += len(np.unique(scans[:cut]))
+        self._n_readings += np.bincount(readings.tags[:cut], minlength=self._width)
         yield from _rows(readings.at(slice(cut)), scans[:cut], self._width)
 
     def flush(self, may_grow: bool) -> Iterator[Block]:
         waiting = self._waiting
-        if waiting and (not may_grow or self._is_whole(waiting.tags)):
+        if waiting and (not may_grow or self._has_regular_tags(waiting.tags)):
             self._waiting = None
             yield from _rows(waiting, np.zeros(len(waiting.tags), np.intp), self._width)
+
+    def _has_regular_tags(self, tags: Indices) -> bool:
+        """A slow tag is not waited for, or the last scan of most exports would be held back."""
+        regular = np.flatnonzero(self._n_readings >= _REGULAR_SHARE * self._n_scans)
+        return bool(np.isin(regular, tags).all())
 
     def _is_whole(self, tags: Indices) -> bool:
         return len(np.unique(tags)) == self._width

@@ -3,6 +3,7 @@
 Polars reads the plain rows. Those in which it finds anything else get a closer look.
 """
 
+import math
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -29,6 +30,8 @@ from akpca._tables.read.tags import Tags
 from akpca._tables.read.titles import TOTAL, are_data
 from akpca._tables.stamps import Stamps
 from akpca._tables.units import MULTIPLES
+
+_COMPARED_ROWS = 100
 
 
 class Rows(NamedTuple):
@@ -91,7 +94,7 @@ class RowReader:
         if self.clock:
             stamps = self._stamps(self.clock, texts, self._n_read + np.arange(len(values)))
         is_empty, is_data = np.zeros_like(values, bool), np.ones(len(values), bool)
-        tags = np.zeros(len(values), np.intp)
+        tags, is_garbled = np.zeros(len(values), np.intp), np.zeros(len(values), bool)
         if self._tags:
             tags = self._tags.of(texts, stamps.times != NO_TIME)
         if grid:
@@ -112,6 +115,7 @@ class RowReader:
         if grid:
             is_long, is_short = self._note_shapes(grid, is_data[odd])
             values[odd[is_long]], is_empty[odd[is_long | is_short]] = np.nan, False
+            is_garbled[odd] = is_long | is_bad.any(axis=1)
             self._note_cells(grid, is_bad & (is_data[odd] & ~is_long)[:, None])
 
         labels = np.full((len(values), len(self._labels)), "", dtype=object)
@@ -119,7 +123,8 @@ class RowReader:
             if i is not None:
                 labels[:, k] = texts[i].to_numpy()
         values = self.numbers.without_codes(values)
-        rows = Rows(Block(values, is_empty, *stamps[:2], labels, piece.lines, tags), texts)
+        block = Block(values, is_empty, *stamps[:2], labels, piece.lines, tags, is_garbled)
+        rows = Rows(block, texts)
         if not is_data.all():
             kept = {i: column.filter(is_data) for i, column in texts.items()}
             rows = Rows(rows.block.at(is_data), kept)
@@ -205,9 +210,13 @@ class RowReader:
             self.flaws.note("cell{s} with no number, left as a gap", int(is_bad.sum()), example)
 
 
-def without_last_cell(cells: Cells) -> Cells:
-    """Of one row that was cut off, whose last number may have lost some digits."""
+def drop_cut_cell(cells: Cells, above: Piece | None) -> Cells:
+    """Of one row with no line end. A last cell that is shorter than those above has been cut."""
     grid = cells.piece.grid(np.arange(1))
+    if above and grid.n_cells[0] == grid.width:
+        others = above.grid(np.arange(len(above.lines))[-_COMPARED_ROWS:]).column(grid.width - 1)
+        if len(grid.row(0)[-1]) >= min(map(len, filter(None, others)), default=math.inf):
+            return cells
     if grid.n_cells[0] >= grid.width or grid.n_cells[0] == 1:  # a shorter row has lost it already
         last = min(grid.n_cells[0], grid.width) - 1
         grid = replace(grid, cells=grid.cells.scatter(last, ""), n_cells=np.array([last]))

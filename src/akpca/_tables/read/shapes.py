@@ -130,4 +130,5 @@ class Tagged:
             for j, i in enumerate(clock.columns[: len(self._match.labels)]):
                 labels[:, j] = rows.texts[i].to_numpy()
             cells = block.values[:, [k]], block.is_held[:, [k]]
-            yield Block(*cells, times, offsets, labels, block.lines, np.full(block.n_rows, tag))
+            tags = np.full(block.n_rows, tag)
+            yield Block(*cells, times, offsets, labels, block.lines, tags, block.is_garbled)
