@@ -8,7 +8,7 @@ import multiprocessing
 import subprocess
 import sys
 import time
-from contextlib import redirect_stderr
+from contextlib import redirect_stderr, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -93,7 +93,35 @@ def kills(folder):
     yield ["200", *map(str, survive_kills(folder, 30, 200))]
 
 
-def with_peak(arguments):
+def nights(folder, n_nights=300, n_repeats=5):
+    """Each night's run is given all exports so far. The two that are timed are new processes."""
+    exports = write_exports(history(n_nights * DAY_ROWS), folder)
+    for number in range(1, n_nights + 1):
+        arguments = night(exports[:number], folder, "job")
+        if number in (3, n_nights):
+            before = {path: path.read_bytes() for path in folder.glob("job.*")}
+            seconds = []
+            for _ in range(n_repeats):
+                for path, content in before.items():
+                    path.write_bytes(content)
+                seconds.append(with_peak([*AKPCA, *map(str, arguments)], pause=0.01)[0])
+            _, work = timed(run_again, arguments, before)
+            times = np.array(seconds)
+            spread = f"{np.median(times):.2f} ({times.min():.2f} to {times.max():.2f})"
+            yield [f"{number}", spread, f"{work:.2f}"]
+        else:
+            run_again(arguments, {})
+
+
+def run_again(arguments, files):
+    """In this process, from these contents of the job's files."""
+    for path, content in files.items():
+        path.write_bytes(content)
+    with suppress(SystemExit):
+        run_quietly(arguments)
+
+
+def with_peak(arguments, pause=0.5):
     """The seconds, and the most memory that the process and its workers held together, in MB."""
     start, peak = time.perf_counter(), 0
     with psutil.Popen(arguments, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
@@ -103,7 +131,7 @@ def with_peak(arguments):
                 peak = max(peak, sum(each.memory_info().rss for each in family))
             except psutil.NoSuchProcess:
                 continue
-            time.sleep(0.5)
+            time.sleep(pause)
     assert process.returncode == 0
     return time.perf_counter() - start, peak / 1e6
 
@@ -136,6 +164,7 @@ def fleet(folder, sizes=(20, 200), n_rows=10_000):
 
 TABLES = {
     "kills": (["kills", "before the run's end", "reruns with the unbroken events file"], kills),
+    "nights": (["night", "seconds: median of five (range)", "of which after start-up"], nights),
     "fleet": (["assets", "seconds, 1 job", "2 jobs", "times faster", "peak MB", "equal"], fleet),
 }
 
