@@ -153,10 +153,12 @@ def test_a_file_that_is_cut_anywhere_gives_no_wrong_value(read, wide, form):
     assert read(text, wanted=Wanted(may_grow=True)).table.files[0].unfinished is None
 
 
-def test_a_last_line_with_no_end_loses_only_its_last_cell(read, wide):
-    result = read(wide.to_csv().rstrip(), wanted=Wanted(may_grow=True))
+@pytest.mark.parametrize("n_cut", [1, 2])
+def test_a_last_line_with_no_end_loses_only_a_cell_that_lacks_decimals(read, wide, n_cut):
+    result = read(wide.to_csv(lineterminator="\n")[:-n_cut], wanted=Wanted(may_grow=True))
     assert len(result.values) == 59
-    assert_array_equal(result.table.files[0].unfinished.values, [[*wide.iloc[-1, :2], np.nan]])
+    last = wide.iloc[-1, 2] if n_cut == 1 else np.nan
+    assert_array_equal(result.table.files[0].unfinished.values, [[*wide.iloc[-1, :2], last]])
 
 
 def test_a_reading_with_no_time_is_counted(read, wide):

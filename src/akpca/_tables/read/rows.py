@@ -3,7 +3,7 @@
 Polars reads the plain rows. Those in which it finds anything else get a closer look.
 """
 
-import math
+import re
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -211,14 +211,20 @@ class RowReader:
 
 
 def drop_cut_cell(cells: Cells, above: Piece | None) -> Cells:
-    """Of one row with no line end. A last cell that is shorter than those above has been cut."""
+    """Of one row with no line end. Its last cell may have lost some digits."""
     grid = cells.piece.grid(np.arange(1))
     if above and grid.n_cells[0] == grid.width:
         others = above.grid(np.arange(len(above.lines))[-_COMPARED_ROWS:]).column(grid.width - 1)
-        if len(grid.row(0)[-1]) >= min(map(len, filter(None, others)), default=math.inf):
+        if _is_whole(grid.row(0)[-1], others.to_list()):
             return cells
     if grid.n_cells[0] >= grid.width or grid.n_cells[0] == 1:  # a shorter row has lost it already
         last = min(grid.n_cells[0], grid.width) - 1
         grid = replace(grid, cells=grid.cells.scatter(last, ""), n_cells=np.array([last]))
     texts = {i: grid.column(i) for i in cells.texts}
     return Cells(cells.piece, np.empty_like(cells.values), texts, np.arange(1), grid)
+
+
+def _is_whole(cell: str, above: list[str]) -> bool:
+    """If it repeats the cell above it, or has as many decimals as any of those."""
+    n_decimals = [len("".join(re.findall(r"[.,](\d+)$", text))) for text in (cell, *above)]
+    return cell == above[-1] or n_decimals[0] >= max(1, *n_decimals)
