@@ -40,6 +40,16 @@ def large():
         ]
 
 
+def transform():
+    rows = turning_manifold(100_000)
+    kinds = akpca.KernelPCA, decomposition.KernelPCA
+    ours, theirs = (kind(random_state=0, **SETTINGS).fit(rows[::50]) for kind in kinds)
+    turns = [[timed(model.transform, rows)[1] for model in (ours, theirs)] for _ in range(2)]
+    own, peer = np.min(turns, axis=0)
+    error = np.abs(ours.transform(rows[:5000]) - theirs.transform(rows[:5000])).max()
+    yield [f"{own:.1f}", f"{peer:.1f}", f"{peer / own:.1f}", f"{error:.0e}"]
+
+
 def small():
     """Our time over scikit-learn's for `fit_transform`: the quickest of some turns each."""
     cases = [
@@ -97,6 +107,7 @@ TABLES = {
         ["method", "seconds", "times faster", "peak MB", "error of eigenvalues", "of scores"],
         large,
     ),
+    "transform": (["seconds", "scikit-learn's", "times faster", "error of scores"], transform),
     "small": (["rows", "RBF, 2 components", "10 components", "float32", "linear", "poly"], small),
     "sparse": (["estimator", "cosine", "RBF"], sparse_rows),
 }

@@ -4,7 +4,6 @@ python -m benchmarks.machine [--only TABLE ...]
 """
 
 import copy
-import os
 import subprocess
 import sys
 import tempfile
@@ -26,7 +25,7 @@ N_STARTS = 5
 def start():
     with tempfile.TemporaryDirectory() as folder:
         np.savetxt(Path(folder, "small.csv"), turning_manifold(500, 8), delimiter=",")
-        options = {"cwd": folder, "env": os.environ | {"NUMBA_CACHE_DIR": folder}, "check": True}
+        options = {"cwd": folder, "check": True}
 
         def seconds(*arguments):
             command = [sys.executable, *arguments]

@@ -90,7 +90,7 @@ def survive_kills(folder, n_days, n_kills):
 
 
 def kills(folder):
-    yield ["200", *map(str, survive_kills(folder, 30, 200))]
+    yield ["100", *map(str, survive_kills(folder, 30, 100))]
 
 
 def nights(folder, n_nights=300, n_repeats=5):
@@ -136,7 +136,7 @@ def with_peak(arguments, pause=0.5):
     return time.perf_counter() - start, peak / 1e6
 
 
-def fleet(folder, sizes=(20, 200), n_rows=10_000):
+def fleet(folder, sizes=(20,), n_rows=10_000):
     for n_assets in sizes:
         table = folder / "fleet.csv"
         for seed in range(n_assets):

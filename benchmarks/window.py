@@ -75,6 +75,10 @@ def race(name, rows, window):
     model, rest = running(rows, window)
     peer = quickest_refit(rows[-window:], model.gamma_)
     seconds = np.median([timed(copy.deepcopy(model).track, rest)[1] for _ in range(5)]) / len(rest)
+    uncached = copy.deepcopy(model).set_params(cache_size=0)
+    linear = np.median([timed(copy.deepcopy(uncached).track, rest)[1] for _ in range(3)]) / len(
+        rest
+    )
     deficits, stop = [], 2 * window
     for block in np.array_split(rest, 20_000 // window):
         model.track(block)
@@ -83,18 +87,20 @@ def race(name, rows, window):
     rival, n_rival = CachedGram(rows[:window], model.gamma_), 100
     rival_seconds = timed(rival.learn, rows[window : window + n_rival])[1] / n_rival
     cells = name, micro(seconds), f"{np.mean(deficits):.0e}", f"{peer * 1e3:,.0f} ms"
-    cells += f"{peer / seconds:,.0f}", f"{rival_seconds / seconds:.0f}"
-    return (*cells, f"{deficit(rival.variance_held, rival.rows, model.gamma_):.0e}"), peer / seconds
+    cells += f"{peer / seconds:,.0f}", f"{peer / linear:,.0f}", f"{rival_seconds / seconds:.0f}"
+    cells += (f"{deficit(rival.variance_held, rival.rows, model.gamma_):.0e}",)
+    return cells, (peer / seconds, peer / linear)
 
 
 RACE_HEADER = ["stream", "a row", "mean deficit", "refit", "times faster"]
-RACE_HEADER += ["than the cached Gram", "its deficit"]
+RACE_HEADER += ["with no cache", "than the cached Gram", "its deficit"]
 
 
 def speed():
     rows, ratios = zip(*(race(*stream, 1000) for stream in long_streams().items()), strict=True)
     print_table("`track(step=1)` on real streams, at window 1,000", RACE_HEADER, rows)
-    print(f"\nGeometric mean {np.exp(np.log(ratios).mean()):,.0f}, and worst {min(ratios):,.0f}.")
+    for name, own in zip(("With the cache", "Without"), np.transpose(ratios), strict=True):
+        print(f"\n{name}: geometric mean {np.exp(np.log(own).mean()):,.0f}, worst {min(own):,.0f}.")
 
 
 def simulated():

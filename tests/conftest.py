@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import settings
 
+from akpca._core import native
 from benchmarks import public_data
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -19,6 +20,15 @@ def _scikit_learn_runs_its_array_api_checks(request, monkeypatch):
 @pytest.fixture
 def rng():
     return np.random.default_rng(0)
+
+
+@pytest.fixture(params=native.engine.instruction_sets() if native.engine else [None])
+def instruction_set(request, monkeypatch):
+    """Each that this processor can run."""
+    if request.param is None:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("the extension is not built")
+    monkeypatch.setattr(native, "instruction_set", request.param)
+    return request.param
 
 
 @pytest.fixture(scope="session")

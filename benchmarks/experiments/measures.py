@@ -17,7 +17,7 @@ from akpca.baselines import BatchKernelPCA, GramTracker
 def machine():
     details = Path("/proc/cpuinfo")
     named = details.exists() and re.search(r"model name\s*: (.+)", details.read_text())
-    libraries = ", ".join(f"{name} {version(name)}" for name in ("numpy", "numba", "scikit-learn"))
+    libraries = ", ".join(f"{name} {version(name)}" for name in ("numpy", "scikit-learn"))
     processor = named[1] if named else platform.machine()
     return f"Measured on one core of: {processor}. Python {platform.python_version()}, {libraries}."
 

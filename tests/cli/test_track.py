@@ -129,7 +129,7 @@ def test_public_files_as_published(akpca, data_folder, name, flags, n_rows):
 def test_help_loads_no_numerics():
     script = (
         "import sys, akpca._cli as cli; cli.app(['--help'], standalone_mode=False); "
-        "print(sorted({'numpy', 'sklearn', 'numba', 'plotly'} & set(sys.modules)))"
+        "print(sorted({'numpy', 'sklearn', 'plotly'} & set(sys.modules)))"
     )
     printed = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout
     assert "monitor" in printed

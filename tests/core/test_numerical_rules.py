@@ -110,7 +110,6 @@ def test_a_huge_outlier_leaves_no_rounding_behind(stream, kernel, size, rng):
 
 @pytest.mark.parametrize("n_rows", [2, 5, 41, 130])
 @pytest.mark.parametrize("half_life", [None, 10])
-@pytest.mark.interpreted
 def test_a_window_that_is_not_full_weighs_only_its_rows(stream, n_rows, half_life, rng):
     X = rng.normal(size=(n_rows, 3)) + 50
     model = stream(X, n_first=1, gamma=0.2, half_life=half_life)

@@ -5,25 +5,17 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from akpca._core.kernels import KernelRecipe
-from akpca._core.window import compiled, update
+from akpca._core.window import update
 from akpca._core.window.buffers import NOTHING, Buffers
 from akpca._core.window.row_path import run_rows
 from akpca._core.window.state import Window
 from akpca._core.window.tracker import WindowTracker
 from tests.reference import NaiveKernelPCA, same_signs
 
-pytestmark = pytest.mark.interpreted
-STAGES = "replace", "centre", "downdate", "extend", "solve"
-
 
 def started(rows, form="rbf", half_life=None):
     window = Window.empty(KernelRecipe(form, 0.05).resolve(rows), 40, half_life)
     return WindowTracker.fit(window.push(rows), 3).state
-
-
-def test_both_loops_call_the_same_stages_in_the_same_order():
-    for loop in update.step, compiled.run:
-        assert tuple(name for name in loop.__code__.co_names if name in STAGES) == STAGES
 
 
 @pytest.mark.parametrize("half_life", [None, 15])
@@ -40,7 +32,7 @@ def test_with_nothing_truncated_the_step_is_exact_kernel_pca(half_life, size, rn
 
 @pytest.mark.parametrize("half_life", [None, 15])
 @pytest.mark.parametrize("form", ["rbf", "laplacian", "poly", "linear", "cosine"])
-def test_the_compiled_step_does_what_the_numpy_step_does(form, half_life, rng):
+def test_the_compiled_step_does_what_the_numpy_step_does(form, half_life, rng, instruction_set):
     X = rng.normal(size=(100, 30)) * 0.95 ** np.arange(30) + 3
     expected = started(X[:30], form, half_life)
     n_tracked = len(expected.basis.variances)
@@ -56,6 +48,18 @@ def test_the_compiled_step_does_what_the_numpy_step_does(form, half_life, rng):
         assert_allclose(found.basis.variances, expected.basis.variances, rtol=1e-7)
         for ours, theirs in zip(found.basis.components(), expected.basis.components(), strict=True):
             assert_allclose(same_signs(ours.T, theirs.T), theirs.T, atol=1e-6)
+
+
+def test_with_many_components_it_does_so_too(rng, instruction_set):
+    X = rng.normal(size=(160, 30))
+    window = Window.empty(KernelRecipe("rbf", 0.05).resolve(X), 150, None)
+    expected = WindowTracker.fit(window.push(X[:150]), 70).state
+    n_tracked = len(expected.basis.variances)
+    buffers = Buffers.of(expected, n_tracked, 0.0)
+    run_rows(buffers, expected.window, X[150:], np.zeros((10, 72)), tol=1.0, earliest=0)
+    for row in X[150:, None]:
+        expected = update.step(expected, row, n_tracked)
+    assert_allclose(buffers.variances, expected.basis.variances, rtol=1e-7)
 
 
 def test_a_step_leaves_the_old_state_as_it_was(rng):

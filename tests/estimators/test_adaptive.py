@@ -75,7 +75,6 @@ def test_a_stream_stays_near_the_exact_model(kernel, half_life, n_features):
 
 @pytest.mark.parametrize("kernel", KERNELS)
 @pytest.mark.parametrize("step", [1, 6])
-@pytest.mark.interpreted
 def test_track_scores_before_it_learns(kernel, step):
     X = turning_manifold(130, 7)
     model, twin = (

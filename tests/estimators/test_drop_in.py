@@ -2,8 +2,6 @@
 
 import importlib
 import inspect
-import subprocess
-import sys
 
 import numpy as np
 import pandas as pd
@@ -197,9 +195,3 @@ def test_the_score_is_the_variance_that_neighbours_recover(rng):
     guesses = X[distances.argsort(axis=1)[:, :10]].mean(axis=1)
     expected = 1 - ((new - guesses) ** 2).sum() / ((new - X.mean(axis=0)) ** 2).sum()
     assert model.score(new) == pytest.approx(expected)
-
-
-def test_it_needs_no_compiler():
-    code = "import sys, akpca, numpy; X = numpy.random.rand(1100, 3); "
-    code += "akpca.KernelPCA(10, kernel='rbf').fit(X).transform(X); print('numba' in sys.modules)"
-    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"

@@ -224,7 +224,7 @@ def test_optional_libraries_are_not_imported_eagerly():
     )
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert "polars" in loaded
-    assert {"charset_normalizer", "fastexcel", "numba", "pandas", "sklearn"}.isdisjoint(loaded)
+    assert {"charset_normalizer", "fastexcel", "pandas", "sklearn"}.isdisjoint(loaded)
 
 
 @pytest.mark.parametrize(("low", "high", "size"), [(117, 120, 5), (117, 120, 3), (100, 999, 4)])

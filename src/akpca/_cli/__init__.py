@@ -31,7 +31,9 @@ for command in (
 
 def _show_version(asked: bool) -> None:
     if asked:
-        print(f"akpca {akpca.__version__}")
+        from akpca._core import native
+
+        print(f"akpca {akpca.__version__} ({native.describe()})")
         raise typer.Exit
 
 

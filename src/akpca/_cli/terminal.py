@@ -1,6 +1,5 @@
 """Standard error: messages, warnings, errors and progress."""
 
-import logging
 import os
 import sys
 import warnings
@@ -27,11 +26,6 @@ def warn(note: Note) -> None:
     say(f"Warning: {note.worded(flag_for)}")
 
 
-class _Notices(logging.Handler):
-    def emit(self, record: logging.LogRecord) -> None:
-        say(record.getMessage())
-
-
 @contextmanager
 def plain_warnings() -> Iterator[None]:
     """Show each as one line, and once."""
@@ -55,9 +49,6 @@ def plain_warnings() -> Iterator[None]:
 @contextmanager
 def plain_messages() -> Iterator[None]:
     """Show warnings and bad input as one line each, with no traceback."""
-    logger, handler = logging.getLogger("akpca"), _Notices()
-    logger.setLevel(logging.INFO)
-    logger.addHandler(handler)
     try:
         with plain_warnings():
             yield
@@ -74,8 +65,6 @@ def plain_messages() -> Iterator[None]:
     except MemoryError:
         say("Error: out of memory. Use a shorter window, fewer landmarks or fewer columns.")
         sys.exit(1)
-    finally:
-        logger.removeHandler(handler)
 
 
 def discard_output() -> None:

@@ -39,8 +39,9 @@ from akpca._core.wild import replace_wild_values
 
 KernelFunction = Callable[[Floats, Floats], Floats]
 
-# The kernels that the compiled loop evaluates. For any other, the values are GIVEN to it.
-GIVEN, RBF, LAPLACIAN, LINEAR, POLY = range(5)
+# The kernels that the compiled code evaluates. For any other, the values are GIVEN to it.
+# PRODUCT is the RBF kernel from its lifted factors.
+GIVEN, RBF, LAPLACIAN, LINEAR, POLY, PRODUCT = range(6)
 
 _GAMMA_SAMPLE = 2000
 _ANCHOR_SAMPLE = 64
@@ -191,9 +192,14 @@ class Rbf(Kernel):
         xp, factors = namespace(left.factors), left.factors
         swapped = xp.concat([factors[:, :-2], factors[:, -1:], factors[:, -2:-1]], axis=1)
         exponent = swapped @ right.factors.T
-        if xp.any(factors[:, -2] < -_FAR / 2):
+        if self.has_far_rows(left):
             exponent = self._correct_far_rows(exponent, left, right)
         return expm1_in_place(exponent)
+
+    @staticmethod
+    def has_far_rows(rows: Lifted) -> bool:
+        """Of dense rows."""
+        return bool(namespace(rows.factors).any(rows.factors[:, -2] < -_FAR / 2))
 
     def _correct_far_rows(self, exponent: Array, left: Lifted, right: Lifted) -> Array:
         """Recompute distances between rows far from the anchor, where the product loses digits."""

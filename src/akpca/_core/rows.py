@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 import numpy as np
 
 from akpca._base.arrays import TILE_CELLS, Floats, Indices, as_floats, spans
+from akpca._core import native
 
 Rows = Any  # of shape (n_rows, n_features), in any storage. Not all of them have a `len`.
 Array = Any  # dense, on the device of some rows
@@ -199,6 +200,10 @@ def pair_distances(rows: Rows, metric: str) -> Floats:
 
 
 def expm1_in_place(values: Array) -> Array:
-    if isinstance(values, np.ndarray):
+    """For exponents that are not far above 0."""
+    if not isinstance(values, np.ndarray):
+        return namespace(values).expm1(values)
+    if native.instruction_set is None or not values.flags.forc:
         return np.expm1(values, out=values)
-    return namespace(values).expm1(values)
+    native.engine.expm1_in_place(native.instruction_set, values.ravel("K"))
+    return values

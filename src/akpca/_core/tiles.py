@@ -1,11 +1,15 @@
 """The one pass over a Gram matrix, which is computed a tile at a time and never stored."""
 
+from collections.abc import Callable
 from functools import reduce
 from operator import add
 
-from akpca._base.arrays import TILE_CELLS, spans
+import numpy as np
+
+from akpca._base.arrays import TILE_CELLS, Floats, spans
 from akpca._base.threads import map_on_threads
-from akpca._core.kernels import Kernel, Lifted
+from akpca._core import native
+from akpca._core.kernels import PRODUCT, Kernel, Lifted, Rbf
 from akpca._core.rows import (
     Array,
     beside,
@@ -21,6 +25,7 @@ from akpca._core.rows import (
 _LOWEST_BAND, _HIGHEST_BAND = 128, 256
 _SHARED_CELLS = 1_500_000  # a smaller pass is too short to gain from threads
 _FACTORED_ROWS = 3000
+_WIDEST_FUSED = 256  # features or vectors. Past this, BLAS's own products are quicker.
 
 
 def gram_product(
@@ -71,6 +76,36 @@ def gram_product(
     product = xp.zeros((vectors.shape[0], len(others)), dtype=xp.float64, device=vectors.device)
     # The parts are added in order, so the sum does not depend on the number of threads.
     run = map_on_threads if is_shared else map
-    for part, band in zip(run(of_band, bands), bands, strict=True):
+    multiply_band = _fuse(kernel, vectors, rows, probes) or of_band
+    for part, band in zip(run(multiply_band, bands), bands, strict=True):
         product[:, band.start : band.start + part.shape[1]] += part
     return beside(product, given)
+
+
+def _fuse(
+    kernel: Kernel, vectors: Array, rows: Lifted, probes: Lifted | None
+) -> Callable[[slice], Floats] | None:
+    """The same as `of_band`, compiled: a tile is then used while it is in the nearest cache."""
+    sides = [rows] if probes is None else [rows, probes]
+    is_dense = all(isinstance(side.factors, np.ndarray) for side in sides)
+    if native.instruction_set is None or not kernel.is_radial or not is_dense:
+        return None
+    if max(len(kernel.anchor), len(vectors)) > _WIDEST_FUSED:
+        return None
+    if isinstance(kernel, Rbf) and not all(map(kernel.has_far_rows, sides)):
+        branch, operands, precision = PRODUCT, [side.factors for side in sides], vectors.dtype
+    else:
+        branch, operands, precision = kernel.branch, [side.points for side in sides], np.float64
+    vectors, own, *others = (
+        np.require(each, precision, ["C", "A"]) for each in (vectors, *operands)
+    )
+
+    def multiply_band(band: slice) -> Floats:
+        product = np.zeros((len(vectors), (band.stop if others else len(own)) - band.start))
+        arrays, settings = (vectors, own, others[0] if others else None), (branch, kernel.gamma)
+        native.engine.multiply_band(
+            native.instruction_set, *arrays, *settings, band.start, band.stop, product
+        )
+        return product
+
+    return multiply_band

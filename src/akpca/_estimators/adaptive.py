@@ -16,6 +16,8 @@ from akpca._estimators.reading import SubspaceMixin
 from akpca._estimators.stream import StreamMixin
 from akpca._estimators.warm_up import Recipe, Stream
 
+_MEGABYTE = 10**6
+
 
 class AdaptiveKernelPCA(StreamMixin, SubspaceMixin, Model):
     """Kernel PCA of the last `window` rows, updated in O(window) time and memory for each row.
@@ -42,7 +44,11 @@ class AdaptiveKernelPCA(StreamMixin, SubspaceMixin, Model):
         Give each feature zero mean and unit variance first, not counting a few wild values.
     tol : float, default=1e-3
         The deficit to aim for: the share of the best attainable variance that the components may
-        miss. It is the one setting that can change in mid-stream.
+        miss. It can change in mid-stream.
+    cache_size : float, default=32
+        The megabytes that may be spent on keeping the window's Gram matrix, which makes a row
+        quicker. It takes 8 window² bytes, and is not kept if that is more. With 0, memory is
+        linear in the window. It can change in mid-stream.
 
     Attributes
     ----------
@@ -78,7 +84,7 @@ class AdaptiveKernelPCA(StreamMixin, SubspaceMixin, Model):
     ((300, 3), (300,), 500)
     """
 
-    _adjustable = ("tol",)
+    _adjustable = ("tol", "cache_size")
     _learned_type = Stream[WindowTracker]
 
     def __init__(
@@ -92,6 +98,7 @@ class AdaptiveKernelPCA(StreamMixin, SubspaceMixin, Model):
         coef0: float = 1,
         standardize: bool = False,
         tol: float = 1e-3,
+        cache_size: float = 32,
     ) -> None:
         self.n_components = n_components
         self.window = window
@@ -102,6 +109,7 @@ class AdaptiveKernelPCA(StreamMixin, SubspaceMixin, Model):
         self.coef0 = coef0
         self.standardize = standardize
         self.tol = tol
+        self.cache_size = cache_size
 
     @property
     def error_estimate_(self) -> float:
@@ -130,6 +138,7 @@ class AdaptiveKernelPCA(StreamMixin, SubspaceMixin, Model):
         super()._check_settings()
         settings.check_count("window", self.window, 2, MAX_WINDOW)
         settings.check_share("tol", self.tol)
+        settings.check_size("cache_size", self.cache_size)
 
     def _n_rows(self) -> int:
         return min(self.n_samples_seen_, self.window)
@@ -144,6 +153,7 @@ class AdaptiveKernelPCA(StreamMixin, SubspaceMixin, Model):
 
     def _learn_rows(self, stream: Stream, rows: Numbers) -> Stream:
         def learn(tracker: WindowTracker, span: slice) -> WindowTracker:
+            tracker.cache_bytes = self.cache_size * _MEGABYTE
             tracker.learn(rows[span], self.tol)
             return tracker
 
@@ -155,6 +165,7 @@ class AdaptiveKernelPCA(StreamMixin, SubspaceMixin, Model):
         tables = []
 
         def track(tracker: WindowTracker, span: slice) -> WindowTracker:
+            tracker.cache_bytes = self.cache_size * _MEGABYTE
             tables.append(tracker.track(rows[span], self.tol))
             return tracker
 

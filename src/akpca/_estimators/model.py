@@ -93,7 +93,7 @@ class Model(BaseEstimator):
         self._check_ready()
         known = self._columns.labels
         # scikit-learn's validation takes longer than learning a row, so plain arrays skip it.
-        is_plain = type(X) is np.ndarray and X.dtype is _FLOAT64 and X.size < _FEW_CELLS
+        is_plain = type(X) is np.ndarray and X.dtype == _FLOAT64 and X.size < _FEW_CELLS
         fits = is_plain and known is None and X.shape[1:] == (self.n_features_in_,)
         if fits and np.vdot(X, X) <= MAX_VALUE**2:
             return X

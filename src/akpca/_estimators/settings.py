@@ -38,6 +38,10 @@ def check_share(name: str, value: Any) -> None:
     require(is_number(value) and 0 < value < 1, name, value, "a number between 0 and 1")
 
 
+def check_size(name: str, value: Any) -> None:
+    require(is_number(value) and value >= 0, name, value, "a number that is at least 0")
+
+
 def check_switch(name: str, value: Any) -> None:
     require(isinstance(value, bool | np.bool_), name, value, "True or False")
 

@@ -1,4 +1,4 @@
-"""The records that the compiled loop takes. Defining them needs no Numba, which is slow to load."""
+"""The records that the compiled loop takes. `native/module.cpp` reads them by position."""
 
 from typing import Any, NamedTuple, Self
 
@@ -10,6 +10,8 @@ from akpca._core.window.state import Basis, Products, Window, WindowState
 
 # What the loop leaves to the NumPy stages. Until that is done, the mixing is out of date.
 NOTHING, SOLVE, REBUILD = range(3)
+_PANEL = 16  # rows, as in native/engine.h
+_NO_CACHE = np.zeros((0, 0))
 
 _PROGRESS = np.dtype(
     [
@@ -20,6 +22,7 @@ _PROGRESS = np.dtype(
         ("next_slot", np.int64),
         ("n_steps", np.int64),  # since the last solve in NumPy
         ("magnitude", np.float64),
+        ("n_cached", np.int64),  # of the latest rows, whose kernel values are in `gram`
     ]
 )
 
@@ -52,15 +55,13 @@ class Buffers(NamedTuple):
 
     progress: Any  # one record of _PROGRESS
     rows: Floats
-    columns: Floats  # the scaled rows again, feature by feature
-    weights: Floats
-    with_mean: Floats
-    diagonal: Floats
-    coefficients: Floats  # one direction more than components: the room for an arrival
-    scores: Floats
+    panels: Floats  # the scaled rows again: 16 at a time, feature by feature
+    # Weights, products with the mean, the diagonal, four vectors of working space, coefficients and
+    # scores. There is one direction more than components: the room for an arrival.
+    vectors: Floats
     mixing: Floats
     variances: Floats
-    work: Floats  # four vectors
+    gram: Floats  # the cache, or empty
     kernel: KernelSettings
     log_decay: float
     rebuild_ratio: float
@@ -71,26 +72,27 @@ class Buffers(NamedTuple):
         """A copy of the state. It takes over the rows of `old` buffers, if it is a view of them."""
         window, products, basis = state
         kernel, n_rows, rank = window.kernel, len(window), len(basis.variances)
+        padded = -(-window.capacity // _PANEL) * _PANEL
+        gram, n_cached = _NO_CACHE if old is None else old.gram, 0
         if old is not None and window.rows.base is old.rows:
-            rows, columns = old.rows, old.columns
+            rows, panels, n_cached = old.rows, old.panels, old.progress["n_cached"][0]
         else:
             rows = np.zeros((window.capacity, window.rows.shape[1]))
-            columns = aligned_zeros(*rows.shape[::-1])
-            rows[:n_rows], columns[:, :n_rows] = window.rows, kernel.rescale(window.rows).T
+            rows[:n_rows] = window.rows
+            panels = aligned_zeros(1, padded * rows.shape[1]).reshape(-1, rows.shape[1], _PANEL)
+            panel, place = np.divmod(np.arange(n_rows), _PANEL)
+            panels[panel, :, place] = kernel.rescale(window.rows)
 
-        vectors = aligned_zeros(2 * (rank + 1) + 7, window.capacity)
-        (weights, with_mean, diagonal), work = vectors[:3], vectors[3:7]
-        coefficients, scores = vectors[7 : 8 + rank], vectors[8 + rank :]
+        vectors = aligned_zeros(2 * (rank + 1) + 7, padded)
         vectors[:3, :n_rows] = window.weights, products.with_mean, products.diagonal
         mixing, width = np.zeros((rank, rank + 1)), basis.mixing.shape[1]
         mixing[:, :width] = basis.mixing
-        coefficients[:width, :n_rows], scores[:width, :n_rows] = basis.directions
-        progress = window.n_seen, NOTHING, error, n_rows, window.next_slot, 0, products.magnitude
+        for start, values in zip((7, 8 + rank), basis.directions, strict=True):
+            vectors[start : start + width, :n_rows] = values
+        counters = n_rows, window.next_slot, 0, products.magnitude, n_cached
         return cls(
-            np.array([progress], _PROGRESS),
-            *(rows, columns, weights, with_mean, diagonal, coefficients, scores, mixing),
-            np.array(basis.variances),
-            work,
+            np.array([(window.n_seen, NOTHING, error, *counters)], _PROGRESS),
+            *(rows, panels, vectors, mixing, np.array(basis.variances), gram),
             KernelSettings(
                 kernel.branch, kernel.gamma, kernel.degree, kernel.coef0, np.array(kernel.anchor)
             ),
@@ -99,15 +101,21 @@ class Buffers(NamedTuple):
             int(n_tracked),
         )
 
+    def with_cache(self, is_wanted: bool) -> Self:
+        if is_wanted == bool(len(self.gram)):
+            return self
+        self.progress["n_cached"] = 0
+        return self._replace(gram=np.zeros((len(self.rows),) * 2) if is_wanted else _NO_CACHE)
+
     def view(self, like: Window) -> WindowState:
         """The state that the buffers hold now. It is valid until the loop runs again."""
-        n_seen, _, _, n_rows, next_slot, _, magnitude = self.progress.item()
-        rows, weights = self.rows[:n_rows], self.weights[:n_rows]
-        directions = Directions(self.coefficients[:, :n_rows], self.scores[:, :n_rows])
+        n_seen, _, _, n_rows, next_slot, _, magnitude, _ = self.progress.item()
+        rows, vectors, rank = self.rows[:n_rows], self.vectors[:, :n_rows], len(self.variances)
+        weights, with_mean, diagonal = vectors[0], vectors[1], vectors[2]
         return WindowState(
             Window(like.kernel, like.capacity, like.half_life, n_seen, next_slot, rows, weights),
-            Products(
-                self.with_mean[:n_rows], self.diagonal[:n_rows], magnitude, self.rebuild_ratio
+            Products(with_mean, diagonal, magnitude, self.rebuild_ratio),
+            Basis(
+                Directions(vectors[7 : 8 + rank], vectors[8 + rank :]), self.mixing, self.variances
             ),
-            Basis(directions, self.mixing, self.variances),
         )

@@ -66,6 +66,10 @@ class Polish:
         product += self.product
         return replace(self, product=product, strips_done=self.strips_done + 1, lifted=lifted)
 
+    def with_product(self, product: Floats) -> Self:
+        """For a pass that has been made at once, elsewhere."""
+        return replace(self, product=product, strips_done=self.n_strips)
+
     def directions(self, window: Window) -> Directions:
         """Complete the pass, and give the residuals with their scores on the window as it is."""
         polish = self

@@ -1,12 +1,11 @@
-"""Calling the compiled loop: loading it late, and giving it kernel values if that is quicker."""
-
-from typing import Any
+"""Calling the compiled loop, and giving it kernel values if that is quicker."""
 
 import numpy as np
 
 from akpca._base.arrays import Floats, Numbers, as_floats
 from akpca._base.threads import one_blas_thread
-from akpca._core.kernels import GIVEN
+from akpca._core import native
+from akpca._core.kernels import GIVEN, Kernel
 from akpca._core.window.buffers import Batch, Buffers
 from akpca._core.window.state import Window
 
@@ -16,8 +15,6 @@ _SMALLEST_BATCH, _LARGEST_BATCH = 16, 128
 _LONGEST_RUN = 1024  # rows, so that Ctrl-C acts soon and converted rows take little memory
 _NOTHING_GIVEN = np.zeros((0, 0))
 
-_loop: Any = None
-
 
 def run_rows(
     buffers: Buffers, like: Window, rows: Numbers, results: Floats, tol: float, earliest: int
@@ -25,7 +22,7 @@ def run_rows(
     """Score and learn one or more of the first `rows`. The buffers say how many."""
     kernel, given = like.kernel, _NOTHING_GIVEN
     rows = as_floats(rows[:_LONGEST_RUN])
-    if kernel.branch == GIVEN or (rows.shape[1] >= _WIDE and kernel.uses_products):
+    if _is_given(kernel):
         # Values computed ahead are wasted if the loop stops, so take no more than it lately has.
         n_steps = max(buffers.progress["n_steps"][0], 1)
         size = min(len(rows), n_steps, _LARGEST_BATCH, like.capacity)
@@ -34,20 +31,29 @@ def run_rows(
             given = _kernel_rows(buffers.view(like).window, rows)
         else:
             rows = rows[:_SMALLEST_BATCH]
-    if not rows.flags.behaved:  # the loop is compiled for writable, aligned rows
+    if not rows.flags.aligned:
         rows = rows.copy()
     batch = Batch(rows, kernel.rescale(rows), given, results, float(tol), earliest)
-    (_loop or _load_loop(buffers, batch))(buffers, batch)
+    native.engine.run_rows(native.instruction_set, buffers, batch)
 
 
-def _load_loop(buffers: Buffers, batch: Batch) -> Any:
-    """Numba takes a while to import, and `fit` and `transform` need none of it."""
-    from akpca._base.jit import compiled_for
-    from akpca._core.window import compiled
+def can_cache(window: Window, n_bytes: float) -> bool:
+    """Only the loop's own values of a radial kernel can be computed again to the last digit."""
+    is_own = window.kernel.is_radial and not _is_given(window.kernel)
+    return is_own and native.instruction_set is not None and 8 * window.capacity**2 <= n_bytes
 
-    global _loop
-    _loop = compiled_for(compiled.run, buffers, batch)
-    return _loop
+
+def multiply_by_cache(buffers: Buffers, window: Window, vectors: Floats) -> Floats:
+    """`vectors @ K` for the window's rows."""
+    newest_first = (window.next_slot - 1 - np.arange(len(window))) % window.capacity
+    product = np.zeros(vectors.shape)
+    arguments = buffers, vectors.take(newest_first, axis=1), product
+    native.engine.multiply_by_cache(native.instruction_set, *arguments)
+    return product.take(newest_first, axis=1)  # that order is its own inverse
+
+
+def _is_given(kernel: Kernel) -> bool:
+    return kernel.branch == GIVEN or (len(kernel.anchor) >= _WIDE and kernel.uses_products)
 
 
 @one_blas_thread()

@@ -12,7 +12,7 @@ import numpy as np
 from akpca._base.arrays import Floats, Numbers, as_floats, spans
 from akpca._base.limits import check_window_cells
 from akpca._base.threads import one_blas_thread
-from akpca._core import exact
+from akpca._core import exact, native
 from akpca._core.audit import measured_deficit
 from akpca._core.caveats import hides_components, narrow_kernel
 from akpca._core.kernels import Kernel
@@ -20,7 +20,7 @@ from akpca._core.subspace import Subspace
 from akpca._core.window import update
 from akpca._core.window.buffers import REBUILD, SOLVE, Buffers
 from akpca._core.window.polish import Polish, deficit_before
-from akpca._core.window.row_path import run_rows
+from akpca._core.window.row_path import can_cache, multiply_by_cache, run_rows
 from akpca._core.window.saved import SavedWindow, SolverCache
 from akpca._core.window.schedule import Schedule, block_size, is_flat, spare_components
 from akpca._core.window.state import Products, Window, WindowState, build_state
@@ -46,6 +46,7 @@ class WindowTracker:
     def __init__(self, saved: SavedWindow) -> None:
         self.n_wanted = saved.n_wanted
         self.caveat: str | None = None  # for the caller to pass on and clear
+        self.cache_bytes = 0.0  # that it may spend on the Gram matrix, for the caller to set
         self._subspace: Subspace | None = None
         self._deficit: tuple[Subspace, float, float] | None = None
         cache = saved.cache or saved.rebuild_cache()
@@ -136,11 +137,22 @@ class WindowTracker:
         results = np.zeros((len(rows), self.n_wanted + 2))
         self._subspace = None
         first = n_seen = self._catch_up(tol)
+        if native.instruction_set is None:
+            return self._track_with_numpy(rows, tol)
         while n_seen < first + len(rows):
             buffers, window, schedule, _ = self._run
             span = slice(n_seen - first, schedule.polish_at - first)
             run_rows(buffers, window, rows[span], results[span], tol, schedule.earliest_polish_at)
             n_seen = self._catch_up(tol)
+        return results
+
+    def _track_with_numpy(self, rows: Numbers, tol: float) -> Floats:
+        native.warn_of_absence()
+        results = np.zeros((len(rows), self.n_wanted + 2))
+        for i in range(len(rows)):
+            row = as_floats(rows[i : i + 1])
+            results[i] = np.column_stack(self.subspace.project(row))
+            self._block_step(row, tol)
         return results
 
     def refine(self, tol: float) -> None:
@@ -188,7 +200,16 @@ class WindowTracker:
         if polish is None:
             if state.window.kernel.is_radial:  # a new anchor keeps distances exact as rows drift
                 state = state._replace(window=state.window.reanchor())
-            polish = Polish.begin(state, self.n_wanted, spread=spread)
+            # A pass over the cache is too quick to be worth spreading.
+            is_cached = spread and can_cache(state.window, self.cache_bytes)
+            polish = Polish.begin(state, self.n_wanted, spread=spread and not is_cached)
+            if spread:
+                buffers = buffers.with_cache(is_cached)
+                self._run = self._run._replace(buffers=buffers)
+            if is_cached:
+                polish = polish.with_product(
+                    multiply_by_cache(buffers, state.window, polish.residuals)
+                )
         window, n_wanted = state.window, self.n_wanted
         if spread and polish.can_wait:
             schedule = schedule.due_at(window.n_seen + 1)
@@ -230,7 +251,8 @@ class WindowTracker:
     def _note_caveat(self) -> None:
         state = self.state
         window, diagonal = state.window, state.products.diagonal
-        if hides_components(diagonal, state.products.magnitude):
+        # A radial kernel is bounded, and its diagonal holds only rounding.
+        if not window.kernel.is_radial and hides_components(diagonal, state.products.magnitude):
             self.caveat = self.caveat or _HIDDEN
         narrow = narrow_kernel(window.kernel, window.weights, state.total_variance, window.capacity)
         self.caveat = self.caveat or narrow

@@ -1,0 +1,24 @@
+// Only the code between the pragmas may use these instructions: module.cpp asks the processor
+// first.
+#include "engine.h"
+
+#ifdef __x86_64__
+#ifdef __clang__
+#pragma clang attribute push(__attribute__((target("avx512f,avx512dq,avx2,fma"))),                 \
+                             apply_to = function)
+#else
+#pragma GCC push_options
+#pragma GCC target("avx512f,avx512dq,avx2,fma")
+#endif
+
+constexpr Index VECTOR_BYTES = 64;
+#include "entries.h"
+
+#ifdef __clang__
+#pragma clang attribute pop
+#else
+#pragma GCC pop_options
+#endif
+
+const Engine AVX512 = make_engine("avx512");
+#endif

@@ -1,0 +1,168 @@
+// The fused pass over a Gram matrix: distances, the exponential and the product with a few vectors,
+// all while one small tile is in the nearest cache. It serves the radial kernels, whose shifted
+// form has zeros on the diagonal.
+#pragma once
+
+#include "kernels.h"
+
+namespace {
+
+constexpr Index TILE_HEIGHT = 24;
+template <class T>
+constexpr Index TILE_WIDTH = 384 / sizeof(T); // a whole number of register blocks
+
+template <class T>
+void transpose(Matrix<T> source, Index n_rows, Index n_columns, Matrix<T> target) {
+    for (Index n = 0; n < n_rows; n++) {
+        for (Index f = 0; f < n_columns; f++) target[f][n] = source[n][f];
+    }
+}
+
+template <class T> class ComputedTiles {
+  public:
+    explicit ComputedTiles(const Band<T> &band)
+        : band(band), scratch(band.n_features * TILE_WIDTH<T>) {}
+
+    void choose_columns(Index first, Index count) {
+        Matrix<T> panel{scratch.data(), TILE_WIDTH<T>};
+        transpose<T>(band.others.from(first), count, band.n_features, panel);
+        // Factors end in a half squared length and a 1. Each meets the other's counterpart.
+        if (band.branch == PRODUCT) {
+            std::swap_ranges(panel[band.n_features - 2], panel[band.n_features - 2] + count,
+                             panel[band.n_features - 1]);
+        }
+        width = round_up(count, LANES<T>);
+    }
+
+    void fill(Index top, Index height, Matrix<T> tile) {
+        Matrix<T> rows = band.rows.from(top), panel{scratch.data(), TILE_WIDTH<T>};
+        Index depth = band.n_features;
+        if (band.branch == PRODUCT) multiply<SET, PRODUCT>(rows, panel, tile, height, depth, width);
+        if (band.branch == RBF) multiply<SET, RBF>(rows, panel, tile, height, depth, width);
+        if (band.branch == LAPLACIAN)
+            multiply<SET, LAPLACIAN>(rows, panel, tile, height, depth, width);
+        expm1_of_multiple(tile.data, height * tile.stride,
+                          band.branch == PRODUCT ? T(1) : T(-band.gamma));
+    }
+
+  private:
+    const Band<T> &band;
+    Scratch<T> scratch;
+    Index width = 0;
+};
+
+// The window's rows, newest first, so that each row of the upper triangle is in the cache.
+class CachedTiles {
+  public:
+    explicit CachedTiles(const Buffers &state) : state(state) {}
+
+    Index slot_of(Index age) const {
+        Index slot = state.progress->next_slot - 1 - age;
+        return slot < 0 ? slot + state.capacity : slot;
+    }
+
+    void choose_columns(Index first, Index count) {
+        start = state.capacity - 1 - slot_of(first);
+        n_before_wrap = std::min(count, state.capacity - start);
+        n_after_wrap = count - n_before_wrap;
+    }
+
+    void fill(Index top, Index height, Matrix<double> tile) {
+        constexpr Index WIDTH = TILE_WIDTH<double>;
+        for (Index i = 0; i < height; i++) {
+            const double *row = state.gram[slot_of(top + i)];
+            if (n_before_wrap == WIDTH) {
+                UNROLLED for (Index n = 0; n < WIDTH; n += STEP)
+                    store(tile[i] + n, load(row + start + n));
+                continue;
+            }
+            std::copy_n(row + start, n_before_wrap, tile[i]);
+            std::copy_n(row, n_after_wrap, tile[i] + n_before_wrap);
+        }
+    }
+
+  private:
+    const Buffers &state;
+    Index start = 0, n_before_wrap = 0, n_after_wrap = 0;
+};
+
+// Adds to `product`, whose first column is that of the band's first row. With symmetry, the band
+// is some rows of the upper triangle, and each tile serves for its mirror image too.
+template <class T, class Tiles> void pass_over_tiles(const Band<T> &band, Tiles tiles) {
+    constexpr Index WIDTH = TILE_WIDTH<T>;
+    bool is_symmetric = band.is_symmetric;
+    Index n_vectors = band.n_vectors, padded = round_up(n_vectors, LANES<T>);
+    Index n_own = is_symmetric ? band.stop - band.start : 0;
+    Scratch<T> scratch((TILE_HEIGHT + n_vectors + padded) * WIDTH + n_own * padded);
+    Matrix<T> tile{scratch.data(), WIDTH}, of_columns{tile[TILE_HEIGHT], WIDTH};
+    Matrix<T> on_columns{of_columns[n_vectors], padded}, of_rows{on_columns[WIDTH], padded};
+
+    Index end = is_symmetric ? band.n_rows : band.stop;
+    for (Index first = band.start; first < end; first += WIDTH) {
+        Index count = std::min(WIDTH, end - first), width = round_up(count, LANES<T>);
+        tiles.choose_columns(first, count);
+        if (is_symmetric)
+            transpose<T>({band.vectors.data + first, band.vectors.stride}, n_vectors, count,
+                         on_columns);
+        std::fill_n(of_columns.data, n_vectors * WIDTH, T(0));
+        Index bottom = is_symmetric ? std::min(band.stop, first + count) : band.n_rows;
+        for (Index top = is_symmetric ? band.start : 0; top < bottom; top += TILE_HEIGHT) {
+            Index height = std::min(TILE_HEIGHT, bottom - top);
+            tiles.fill(top, height, tile);
+            if (is_symmetric) {
+                for (Index row = std::max(top, first); row < top + height; row++) {
+                    std::fill_n(tile[row - top], row - first + 1, T(0)); // up to the diagonal
+                }
+                multiply<ADD>(tile, on_columns, of_rows.from(top - band.start), height, count,
+                              padded);
+            }
+            Matrix<T> on_rows{band.vectors.data + top, band.vectors.stride};
+            multiply<ADD>(on_rows, tile, of_columns, n_vectors, height, width);
+        }
+        for (Index v = 0; v < n_vectors; v++) {
+            for (Index n = 0; n < count; n++)
+                band.product[v][first - band.start + n] += of_columns[v][n];
+        }
+    }
+    for (Index v = 0; v < n_vectors; v++) {
+        for (Index n = 0; n < n_own; n++) band.product[v][n] += of_rows[n][v];
+    }
+}
+
+template <class T> void multiply_band(const Band<T> &band) {
+    pass_over_tiles(band, ComputedTiles<T>(band));
+}
+
+// `vectors @ K` for the window's rows, newest first. Rows that the cache lacks are computed first,
+// to the same digits that the row step would have given.
+void multiply_by_cache(const Buffers &state, Index n_vectors, Matrix<double> vectors,
+                       Matrix<double> product) {
+    CachedTiles tiles(state);
+    Index n_rows = state.progress->n_rows;
+    std::vector<double> scratch(2 * state.n_features);
+    Matrix<double> probes{scratch.data(), state.n_features};
+    for (Index age = state.progress->n_cached; age < n_rows; age += 2) {
+        Index slots[] = {tiles.slot_of(age), tiles.slot_of(std::min(age + 1, n_rows - 1))};
+        for (Index i : {0, 1}) {
+            for (Index f = 0; f < state.n_features; f++)
+                probes[i][f] = point_in(state, slots[i], f);
+        }
+        find_distances(state, 0, n_rows, probes, 2, state.work);
+        for (Index i : {0, 1}) {
+            expm1_of_multiple(state.work[i], n_rows, -state.gamma);
+            keep_in_cache(state, slots[i], n_rows, state.work[i]);
+        }
+    }
+    state.progress->n_cached = n_rows;
+
+    // Few rows at a time, so that the processor sees each as a stream and fetches it ahead.
+    for (Index start = 0; start < n_rows; start += TILE_HEIGHT) {
+        Index stop = std::min(start + TILE_HEIGHT, n_rows);
+        Matrix<double> part{product.data + start, product.stride};
+        pass_over_tiles(
+            Band<double>{GIVEN, 0, n_vectors, n_rows, 0, start, stop, vectors, {}, {}, true, part},
+            tiles);
+    }
+}
+
+} // namespace
