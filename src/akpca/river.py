@@ -52,6 +52,7 @@ class _DictModel(base.Estimator):
         coef0: float = 1,
         standardize: bool = False,
         tol: float = 1e-3,
+        cache_size: float = 20,
         *,
         sparse: bool | None = None,
     ) -> None:
@@ -64,6 +65,7 @@ class _DictModel(base.Estimator):
         self.coef0 = coef0
         self.standardize = standardize
         self.tol = tol
+        self.cache_size = cache_size
         self.sparse = sparse
         if sparse is not None:
             settings.check_switch("sparse", sparse)

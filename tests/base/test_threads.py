@@ -81,7 +81,7 @@ def test_learning_leaves_the_warning_filters_alone(monkeypatch):
         job = Job.of(IncrementalKernelPCA(3, 16, gamma=1e9), X[:1])
         return job.head(iter(np.split(X, 4)))
 
-    learn()  # imports and compiles
+    learn()  # it imports
     with warnings.catch_warnings(action="error"), monkeypatch.context() as patch:
         patch.setattr(warnings, "catch_warnings", None)
         assert learn().n_rows

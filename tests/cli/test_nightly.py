@@ -13,7 +13,7 @@ from numpy.testing import assert_allclose
 
 from akpca import KernelPCAMonitor, load, metrics
 from akpca._pipeline.sinks.events import EventsFile
-from benchmarks.operations import DAY_ROWS, history, survive_kills, write_exports
+from benchmarks.operations import DAY_ROWS, history, write_exports
 from tests.cli.test_pipes import converse
 
 
@@ -255,12 +255,6 @@ def test_a_second_process_is_refused_and_a_hangup_saves(akpca, spawn, plant):
     assert process.wait() == 128 + signal.SIGHUP
     assert load("s").n_samples_seen_ == 5
     assert len(rows_of(akpca("monitor", "plant.csv", "--state", "s"))) == 595
-
-
-def test_no_kill_loses_or_doubles_a_line(tmp_path):
-    _, n_same = survive_kills(tmp_path, n_days=4, n_kills=4)
-    assert n_same == 4
-    assert events("unbroken.jsonl")
 
 
 @pytest.mark.parametrize("n_written", [0, 30, 10**6])

@@ -79,7 +79,7 @@ def test_the_cache_holds_the_gram_matrix_while_the_window_fills_and_slides(form,
     assert_allclose(found, vectors @ shifted_gram(held.rows, held.rows, form, 0.1), atol=1e-12)
 
 
-@pytest.mark.parametrize("cache_size", [0, 32])
+@pytest.mark.parametrize("cache_size", [0, 20])
 def test_a_model_resumes_to_the_last_digit_though_its_cache_is_not_saved(cache_size):
     X = turning_manifold(1500, 7)
     model = AdaptiveKernelPCA(4, 531, cache_size=cache_size).fit(X[:531])

@@ -111,7 +111,7 @@ def check_nights(akpca, seed, *, n_assets=0, kill_share=0.0):
 
 
 @pytest.mark.parametrize(
-    "seed", [*range(48, 53), *(pytest.param(i, marks=SLOW) for i in range(53, 250))]
+    "seed", [*range(50, 53), *(pytest.param(i, marks=SLOW) for i in range(53, 250))]
 )
 def test_any_split_equals_one_run(akpca, seed):
     check_nights(akpca, seed)

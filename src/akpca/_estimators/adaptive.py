@@ -45,7 +45,7 @@ class AdaptiveKernelPCA(StreamMixin, SubspaceMixin, Model):
     tol : float, default=1e-3
         The deficit to aim for: the share of the best attainable variance that the components may
         miss. It can change in mid-stream.
-    cache_size : float, default=32
+    cache_size : float, default=20
         The megabytes that may be spent on keeping the window's Gram matrix, which makes a row
         quicker. It takes 8 window² bytes, and is not kept if that is more. With 0, memory is
         linear in the window. It can change in mid-stream.
@@ -98,7 +98,7 @@ class AdaptiveKernelPCA(StreamMixin, SubspaceMixin, Model):
         coef0: float = 1,
         standardize: bool = False,
         tol: float = 1e-3,
-        cache_size: float = 32,
+        cache_size: float = 20,
     ) -> None:
         self.n_components = n_components
         self.window = window

@@ -14,7 +14,7 @@ from akpca._pipeline.site import Site
 from akpca._pipeline.sources.files import report_unusable
 from akpca._pipeline.sources.identity import Given
 from akpca._pipeline.stopping import Stop
-from akpca._pipeline.workers import Done, Task, Workers, Workplace, open_workers
+from akpca._pipeline.workers import Done, Task, Workers, Workplace, count_rows, open_workers
 from akpca._tables import EmptyTableError, Input, Split, has_column, split_by_asset
 
 _AHEAD = 3  # tasks in flight for each worker, so that a slow asset idles none
@@ -145,7 +145,8 @@ class Fleet:
             saved = site.read(asset)
         except (OSError, InputError) as error:
             note = explain(error)
-            failure = Done([Notice(asset, "error", note)], Outcome(Account(), error=note))
+            account = Account(reasons=Counter({note.fact: count_rows(inputs)}))
+            failure = Done([Notice(asset, "error", note)], Outcome(account, error=note))
             return lambda: failure
         training_file = roster.training_file_of(asset)
         return workers.start(Task(site.job, asset, roster.n_assets, inputs, saved, training_file))

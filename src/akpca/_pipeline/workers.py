@@ -27,7 +27,7 @@ from akpca._pipeline.sources import Failed
 from akpca._pipeline.sources.files import read_tables
 from akpca._pipeline.sources.identity import Given
 from akpca._pipeline.stores import Saved
-from akpca._tables import Input
+from akpca._tables import AssetPart, Input
 
 
 @dataclass(frozen=True)
@@ -62,13 +62,17 @@ def run_task(task: Task) -> Done:
         for arrival in arrivals:
             asset.take(arrival)
     except InputError as error:
-        n_unread = sum(getattr(each.source, "n_rows", 0) for each in task.inputs)
-        asset.take(Failed(error, max(n_unread - asset.account.read, 0)))
+        asset.take(Failed(error, max(count_rows(task.inputs) - asset.account.read, 0)))
     outcome = asset.finish(is_cut_short=False)
     if outcome.error:
         return Done(notices, outcome._replace(account=outcome.account.reject_all("an error")))
     state = asset.to_bytes() if task.job.state and asset.is_monitoring else None
     return Done(notices, outcome, asset.take_step(), state, asset.outbox)
+
+
+def count_rows(inputs: list[Given]) -> int:
+    """Of an asset's parts of the files that have to be read."""
+    return sum(each.source.n_rows for each in inputs if isinstance(each.source, AssetPart))
 
 
 class Workplace(NamedTuple):

@@ -33,9 +33,10 @@ class AssetPart:
     heading: Heading
     # Pickled pieces; or their file, place and length until the part itself is pickled.
     stored: list[bytes | tuple[Path, int, int]]
+    n_rows: int
 
     def __reduce__(self) -> tuple[type, tuple]:
-        return AssetPart, (self.name, self.heading, list(self._contents()))
+        return AssetPart, (self.name, self.heading, list(self._contents()), self.n_rows)
 
     def sheet(self) -> Sheet:
         return Sheet(
@@ -88,15 +89,20 @@ def split_by_asset(
     sheet = open_sheet(open_stream(input), options)
     assets = _Assets(sheet, column, Counter(), may_grow)
     stored: dict[str, list[bytes | tuple[Path, int, int]]] = {}
+    n_rows: Counter[str] = Counter()
     folder.mkdir(parents=True, exist_ok=True)
     with NamedTemporaryFile(dir=folder, delete=False) as file:
         for piece, names in assets.in_large_pieces():
             for asset, own in _by_asset(piece, names):
                 stored.setdefault(asset, []).append(_store(own, file))
+                n_rows[asset] += len(own.lines)
     if count := assets.rejected.total():
         reasons = ", or ".join(assets.rejected)
         warn(Note(f"Left out {counted(count, 'row')} of {assets.name}: {reasons}."))
-    parts = {asset: AssetPart(assets.name, assets.heading, own) for asset, own in stored.items()}
+    parts = {
+        asset: AssetPart(assets.name, assets.heading, own, n_rows[asset])
+        for asset, own in stored.items()
+    }
     return Split(assets.name, parts, assets.rejected, assets.has_unfinished)
 
 
