@@ -94,9 +94,9 @@ def kills(folder):
 
 
 def nights(folder, n_nights=300, n_repeats=5):
-    """Each night's run is given all exports so far. The two that are timed are new processes."""
+    """Each timed run is a new process, and is given all exports so far."""
     exports = write_exports(history(n_nights * DAY_ROWS), folder)
-    for number in range(1, n_nights + 1):
+    for number in 1, 2, 3, n_nights - 1, n_nights:  # one run stands in for the nights between
         arguments = night(exports[:number], folder, "job")
         if number in (3, n_nights):
             before = {path: path.read_bytes() for path in folder.glob("job.*")}

@@ -153,7 +153,7 @@ class AdaptiveKernelPCA(StreamMixin, SubspaceMixin, Model):
 
     def _learn_rows(self, stream: Stream, rows: Numbers) -> Stream:
         def learn(tracker: WindowTracker, span: slice) -> WindowTracker:
-            tracker.cache_bytes = self.cache_size * _MEGABYTE
+            tracker.limit_cache(self.cache_size * _MEGABYTE)
             tracker.learn(rows[span], self.tol)
             return tracker
 
@@ -165,7 +165,7 @@ class AdaptiveKernelPCA(StreamMixin, SubspaceMixin, Model):
         tables = []
 
         def track(tracker: WindowTracker, span: slice) -> WindowTracker:
-            tracker.cache_bytes = self.cache_size * _MEGABYTE
+            tracker.limit_cache(self.cache_size * _MEGABYTE)
             tables.append(tracker.track(rows[span], self.tol))
             return tracker
 

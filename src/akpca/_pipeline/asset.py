@@ -19,7 +19,6 @@ from akpca._pipeline.backtest import Truth
 from akpca._pipeline.checkpoint import Checkpoint
 from akpca._pipeline.intake import Intake
 from akpca._pipeline.job import Job
-from akpca._pipeline.message import Message
 from akpca._pipeline.notices import Voice, explain
 from akpca._pipeline.outbox import Outbox
 from akpca._pipeline.recap import Findings, Recap
@@ -148,12 +147,17 @@ class Asset:
                 step.index = feed.latest_index(self._monitor)
         return step
 
-    def to_bytes(self, on_their_way: tuple[Message, ...] = ()) -> bytes:
-        """Its state, with all the news that is not known to have arrived."""
+    def to_bytes(self, undelivered: Outbox) -> bytes:
+        """Its state, with this news and any that the run has no sink for."""
         self._intake.update_checkpoint()
-        outbox = self._checkpoint.outbox + Outbox(messages=on_their_way) + self.outbox
+        outbox = self._checkpoint.outbox + undelivered
         attach(self._monitor, replace(self._checkpoint, outbox=outbox).to_tree())
         return to_bytes(self._monitor)
+
+    def to_final_bytes(self) -> bytes | None:
+        """After a run on files, whose events are written before its states take effect."""
+        is_kept = self._job.state and self.is_monitoring
+        return self.to_bytes(Outbox(messages=self.outbox.messages)) if is_kept else None
 
     @contextmanager
     def _isolate_errors(self, n_arriving: int = 0) -> Iterator[None]:

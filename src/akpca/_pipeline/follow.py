@@ -44,7 +44,7 @@ class Follower:
             outcomes[name] = asset.finish(is_cut_short=self._stop.is_requested)
             site.take(name, asset.take_step())
             if asset.is_monitoring and not site.is_live:
-                site.stage(name, asset.to_bytes() if site.job.state else None, asset.outbox)
+                site.stage(name, asset.to_final_bytes(), asset.outbox)
         if site.is_live:
             site.save_now(self._assets.values())
         return outcomes

@@ -90,7 +90,10 @@ class Site:
         """For a pipe."""
         for asset in (each for each in assets if each.is_monitoring):
             waiting = self._notifier.undelivered(asset.name or "") if self._notifier else ()
-            self.stage(asset.name, asset.to_bytes(waiting) if self._store else None, asset.outbox)
+            undelivered = Outbox(messages=waiting) + asset.outbox
+            self.stage(
+                asset.name, asset.to_bytes(undelivered) if self._store else None, asset.outbox
+            )
             asset.outbox = Outbox()
             self._unsettled.discard(asset.name)
         if self._store:
@@ -131,7 +134,8 @@ class Site:
 
     def _post_messages(self) -> None:
         for asset, news in self._news.items():
-            self._unsettled.add(asset)
+            if news.messages or self.is_live:
+                self._unsettled.add(asset)
             if self._notifier:
                 self._notifier.post(asset or "", news.messages)
         self._news = {}

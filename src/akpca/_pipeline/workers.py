@@ -66,8 +66,7 @@ def run_task(task: Task) -> Done:
     outcome = asset.finish(is_cut_short=False)
     if outcome.error:
         return Done(notices, outcome._replace(account=outcome.account.reject_all("an error")))
-    state = asset.to_bytes() if task.job.state and asset.is_monitoring else None
-    return Done(notices, outcome, asset.take_step(), state, asset.outbox)
+    return Done(notices, outcome, asset.take_step(), asset.to_final_bytes(), asset.outbox)
 
 
 def count_rows(inputs: list[Given]) -> int:

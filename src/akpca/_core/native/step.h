@@ -485,11 +485,15 @@ class Stepper {
     }
 };
 
+// An empty cache is filled over so many rows, which is the least between two polishes.
+constexpr Index FILLING_STEPS = 32;
+
 // Scores and learns rows until the batch ends, a step is unfinished or a polish is due.
 void run_rows(const Buffers &state, const Batch &batch) {
     Stepper stepper(state, batch);
     Progress &progress = *state.progress;
     for (Index row = 0; row < batch.n_rows; row++) {
+        if (state.gram.data) fill_cache(state, state.capacity / FILLING_STEPS + 1);
         progress.unfinished = stepper.step(batch, row);
         bool is_astray = progress.accumulated_error > batch.tol;
         if (progress.unfinished || (is_astray && progress.n_seen >= batch.earliest_polish_at))

@@ -56,13 +56,8 @@ class CachedTiles {
   public:
     explicit CachedTiles(const Buffers &state) : state(state) {}
 
-    Index slot_of(Index age) const {
-        Index slot = state.progress->next_slot - 1 - age;
-        return slot < 0 ? slot + state.capacity : slot;
-    }
-
     void choose_columns(Index first, Index count) {
-        start = state.capacity - 1 - slot_of(first);
+        start = state.capacity - 1 - slot_of(state, first);
         n_before_wrap = std::min(count, state.capacity - start);
         n_after_wrap = count - n_before_wrap;
     }
@@ -70,7 +65,7 @@ class CachedTiles {
     void fill(Index top, Index height, Matrix<double> tile) {
         constexpr Index WIDTH = TILE_WIDTH<double>;
         for (Index i = 0; i < height; i++) {
-            const double *row = state.gram[slot_of(top + i)];
+            const double *row = state.gram[slot_of(state, top + i)];
             if (n_before_wrap == WIDTH) {
                 UNROLLED for (Index n = 0; n < WIDTH; n += STEP)
                     store(tile[i] + n, load(row + start + n));
@@ -133,28 +128,12 @@ template <class T> void multiply_band(const Band<T> &band) {
     pass_over_tiles(band, ComputedTiles<T>(band));
 }
 
-// `vectors @ K` for the window's rows, newest first. Rows that the cache lacks are computed first,
-// to the same digits that the row step would have given.
+// `vectors @ K` for the window's rows, newest first.
 void multiply_by_cache(const Buffers &state, Index n_vectors, Matrix<double> vectors,
                        Matrix<double> product) {
     CachedTiles tiles(state);
     Index n_rows = state.progress->n_rows;
-    std::vector<double> scratch(2 * state.n_features);
-    Matrix<double> probes{scratch.data(), state.n_features};
-    for (Index age = state.progress->n_cached; age < n_rows; age += 2) {
-        Index slots[] = {tiles.slot_of(age), tiles.slot_of(std::min(age + 1, n_rows - 1))};
-        for (Index i : {0, 1}) {
-            for (Index f = 0; f < state.n_features; f++)
-                probes[i][f] = point_in(state, slots[i], f);
-        }
-        find_distances(state, 0, n_rows, probes, 2, state.work);
-        for (Index i : {0, 1}) {
-            expm1_of_multiple(state.work[i], n_rows, -state.gamma);
-            keep_in_cache(state, slots[i], n_rows, state.work[i]);
-        }
-    }
-    state.progress->n_cached = n_rows;
-
+    fill_cache(state, n_rows);
     // Few rows at a time, so that the processor sees each as a stream and fetches it ahead.
     for (Index start = 0; start < n_rows; start += TILE_HEIGHT) {
         Index stop = std::min(start + TILE_HEIGHT, n_rows);

@@ -46,7 +46,7 @@ class WindowTracker:
     def __init__(self, saved: SavedWindow) -> None:
         self.n_wanted = saved.n_wanted
         self.caveat: str | None = None  # for the caller to pass on and clear
-        self.cache_bytes = 0.0  # that it may spend on the Gram matrix, for the caller to set
+        self._cache_bytes = 0.0
         self._subspace: Subspace | None = None
         self._deficit: tuple[Subspace, float, float] | None = None
         cache = saved.cache or saved.rebuild_cache()
@@ -117,6 +117,12 @@ class WindowTracker:
         empty = replace(window, kernel=kernel, n_seen=n_gone, next_slot=0, rows=window.rows[:0])
         oldest_first = np.roll(window.rows, -window.next_slot, axis=0)
         return self.fit(empty.push(oldest_first), wanted, self.subspace)
+
+    def limit_cache(self, n_bytes: float) -> None:
+        """Keep the Gram matrix if it fits. A new tracker, or a copy, keeps none."""
+        if n_bytes != self._cache_bytes:
+            buffers = self._run.buffers.with_cache(can_cache(self._run.window, n_bytes))
+            self._run, self._cache_bytes = self._run._replace(buffers=buffers), n_bytes
 
     def learn(self, rows: Numbers, tol: float) -> None:
         """Learn any number of rows, by whichever step is quickest."""
@@ -201,11 +207,8 @@ class WindowTracker:
             if state.window.kernel.is_radial:  # a new anchor keeps distances exact as rows drift
                 state = state._replace(window=state.window.reanchor())
             # A pass over the cache is too quick to be worth spreading.
-            is_cached = spread and can_cache(state.window, self.cache_bytes)
+            is_cached = spread and len(buffers.gram) > 0
             polish = Polish.begin(state, self.n_wanted, spread=spread and not is_cached)
-            if spread:
-                buffers = buffers.with_cache(is_cached)
-                self._run = self._run._replace(buffers=buffers)
             if is_cached:
                 polish = polish.with_product(
                     multiply_by_cache(buffers, state.window, polish.residuals)
