@@ -22,7 +22,7 @@ def warn_of_absence() -> None:
     """Once in a process."""
     warnings.warn(
         "akpca was installed without its compiled extension, so each row of a stream takes about "
-        "50 times as long. Install a C++ compiler, and then install akpca again.",
+        "70 times as long. Install a C++ compiler, and then install akpca again.",
         stacklevel=1,
     )
 
