@@ -1,6 +1,7 @@
 // Everything that is compiled once for each instruction set.
 #pragma once
 
+#include "polish.h"
 #include "step.h"
 #include "tiles.h"
 
