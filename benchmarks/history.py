@@ -5,18 +5,23 @@ python -m benchmarks.history [--only TABLE ...]
 
 import logging
 import math
+from bisect import bisect_left
+from functools import cache
 
 import numpy as np
+from scipy.linalg import eigh
 from sklearn.kernel_approximation import Nystroem
 
 from akpca import IncrementalKernelPCA
+from akpca._core.kernels import KernelRecipe
 from akpca.datasets import turning_manifold
 from benchmarks import public_data
 from benchmarks.measure import chosen, in_new_process, print_table, timed
 from tests.reference import NaiveKernelPCA
 
 N_COMPONENTS, N_FEATURES, N_ROWS = 10, 50, 200_000
-PEER_LANDMARKS = (64, 96, 128, 192, 256, 320, 384, 448, 512, 640, 768, 1024, 1280, 1536)
+PEER_LANDMARKS = (128, 192, *range(256, 512, 32), 512, 576, 640, 768)
+SHORT_ROWS = 15_000  # up to this, a time is the least of three turns
 GAMMA = 0.022  # about 1 / the median squared distance of the simulated rows
 REGIME_ROWS = 1500
 POOL = np.vstack(
@@ -31,53 +36,78 @@ def estimator(n_landmarks=256, gamma=GAMMA):
     return IncrementalKernelPCA(N_COMPONENTS, n_landmarks, random_state=0, gamma=gamma)
 
 
-def peer_variance(X, gamma, n_landmarks):
-    """Nystroem with landmarks from all the rows, a running covariance, and one `eigh`."""
-    features = Nystroem(gamma=gamma, n_components=n_landmarks, random_state=0).fit(X)
-    sums, products = np.zeros(n_landmarks), np.zeros((n_landmarks, n_landmarks))
+def run_peer(X, gamma, count):
+    """Nystroem's features a block at a time, a running covariance, and its leading eigenpairs.
+
+    It draws its landmarks from all the rows, even where we are given them as a stream.
+    """
+    features = Nystroem(gamma=gamma, n_components=count, random_state=0).fit(X)
+    sums, products = np.zeros(count), np.zeros((count, count))
     for block in np.array_split(X, len(X) // 2000):
         mapped = features.transform(block)
         sums += mapped.sum(axis=0)
         products += mapped.T @ mapped
     covariance = (products - np.outer(sums, sums) / len(X)) / len(X)
-    return np.linalg.eigh(covariance)[0][-N_COMPONENTS:].sum()
+    return eigh(covariance, subset_by_index=(count - N_COMPONENTS, count - 1))[0].sum()
+
+
+def run_ours(X, gamma, method):
+    """The components are computed when they are first read, so that is timed too."""
+    model = getattr(estimator(gamma=gamma), method)(X)
+    return model, model.explained_variance_.sum()
 
 
 def histories():
-    """The short ones are stretched to 200,000 rows by repeating rows, in their order."""
+    """Short and narrow ones first. The plant is stretched by repeating rows, in their order."""
 
-    def stretched(rows):
-        places = np.sort(np.random.default_rng(0).integers(len(rows), size=N_ROWS))
-        return public_data.standardised(rows, len(rows))[places]
+    def scaled(rows):
+        return public_data.standardised(rows, len(rows))
 
+    yield "Gaussian noise", np.random.default_rng(0).normal(size=(10_000, 8))
+    yield "turning manifold", turning_manifold(10_000, 8)
+    yield "turning manifold", turning_manifold(19_000, 10)
     if public_data.FOLDER.is_dir():
+        yield "weather", scaled(public_data.weather())
+        yield "pump", scaled(public_data.pump("valve1", "valve2", "other"))
+        plant = scaled(public_data.plant_runs(range(22)))
+        yield "Tennessee Eastman", plant
+        places = np.sort(np.random.default_rng(0).integers(len(plant), size=N_ROWS))
+        yield "Tennessee Eastman, stretched", plant[places]
         servers = public_data.servers("train", "test")
-        yield (
-            "four servers",
-            np.vstack([rows for name, rows in servers.items() if "machine" in name]),
-        )
-        yield "weather", stretched(public_data.weather())
-        yield "Tennessee Eastman", stretched(public_data.plant_runs(range(22)))
+        yield "four servers", np.vstack([servers[name] for name in servers if "machine" in name])
     yield "turning manifold", turning_manifold(N_ROWS)
 
 
 def speed():
     def against_peer(name, X):
-        gamma, peers = estimator(gamma="median").fit(X).gamma_, {}
-        for method in "fit", "partial_fit":
-            model, seconds = timed(getattr(estimator(gamma=gamma), method), X)
-            held = model.transform(X).var(axis=0).sum()
-            for count in PEER_LANDMARKS:
-                if count not in peers:
-                    peers[count] = timed(peer_variance, X, gamma, count)
-                if peers[count][0] >= held:
-                    break
-            landmarks = f"{count:,}" if peers[count][0] >= held else f"over {count:,}"
-            error = f"{model.explained_variance_.sum() / held - 1:+.2%}"
-            times = f"{seconds:.1f}", f"{held:.5f}", error, landmarks
-            yield name, f"`{method}`", *times, f"{peers[count][1] / seconds:.1f}"
+        gamma = KernelRecipe().resolve(X).gamma
 
-    header = ["history", "method", "seconds", "variance held", "error of that stated"]
+        @cache
+        def measure(run, setting):
+            turns = [timed(run, X, gamma, setting) for _ in range(3 if len(X) < SHORT_ROWS else 1)]
+            return turns[0][0], min(seconds for _, seconds in turns)
+
+        for method in "fit", "partial_fit":
+            (model, stated), seconds = measure(run_ours, method)
+            held = model.transform(X).var(axis=0).sum()
+            # With one seed, more landmarks include the fewer, so the peer's variance only rises.
+            count = PEER_LANDMARKS[-1]
+            over = "over " * int(measure(run_peer, count)[0] < held)
+            if not over:
+                place = bisect_left(PEER_LANDMARKS, held, key=lambda n: measure(run_peer, n)[0])
+                count = PEER_LANDMARKS[place]
+            yield (
+                name,
+                f"{len(X):,} × {X.shape[1]}",
+                f"`{method}`",
+                f"{seconds:.2f}",
+                f"{held:.5f}",
+                f"{stated / held - 1:+.2%}",
+                f"{over}{count:,}",
+                f"{over}{measure(run_peer, count)[1] / seconds:.1f}",
+            )
+
+    header = ["history", "size", "method", "seconds", "variance held", "error of that stated"]
     header += ["landmarks that the peer needs", "times faster"]
     rows = (row for history in histories() for row in against_peer(*history))
     print_table("At equal captured variance", header, rows)
@@ -99,7 +129,7 @@ def memory():
         return f"{n_rows:,}", f"{seconds:.0f}", f"{peak:.0f}"
 
     header = ["distinct rows", "seconds", "peak MB of the process"]
-    print_table("By `partial_fit`", header, map(measure, (100_000, 1_000_000, 10_000_000)))
+    print_table("By `partial_fit`", header, map(measure, (100_000, 1_000_000, 3_000_000)))
 
 
 def picks(n_rows, seed):

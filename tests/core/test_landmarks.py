@@ -79,6 +79,21 @@ def test_single_precision_is_allowed_only_far_below_what_is_missed(rng):
     assert not span.allows_single(Moments.of(smooth, span).missed)
 
 
+@given(st.integers(0, 999), st.sampled_from(["rbf", "laplacian"]), st.sampled_from([2, 9]))
+@settings(max_examples=10)
+def test_the_quick_moments_of_many_rows_are_those_of_their_coordinates(seed, form, n_features):
+    random = np.random.default_rng(seed)
+    sample = Sample(random.normal(size=(2500, n_features)), random.exponential(size=2500))
+    span = span_of(sample.rows[:40], form)
+    coordinates, residuals = span.locate(sample.rows)
+    missed = np.average(residuals, weights=sample.weights)
+    found = Moments.quickly(sample, span, missed)
+    expected = np.cov(coordinates.T, aweights=sample.weights, bias=True)
+    assert_allclose(found.covariance, expected, atol=1e-3 * missed)
+    assert_allclose(found.mean, np.average(coordinates, 0, sample.weights), atol=1e-9)
+    assert found.missed == pytest.approx(missed, rel=1e-2)
+
+
 def test_widening_beats_both_zero_coordinates_and_the_sample_alone(rng):
     everything = unweighted(rng.normal(size=(20_000, 6)))
     old, new = span_of(everything.rows[:30], gamma=0.08), span_of(everything.rows[:45], gamma=0.08)

@@ -1,11 +1,13 @@
-"""A `fit` of many rows, which chooses its landmarks once."""
+"""Many rows at once: a `fit`, which chooses its landmarks once, and a stream's long blocks."""
+
+import itertools
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from threadpoolctl import threadpool_limits
 
-from akpca import IncrementalKernelPCA
+from akpca import IncrementalKernelPCA, load, save
 from akpca.datasets import turning_manifold
 from tests.reference import NaiveKernelPCA
 
@@ -65,3 +67,38 @@ def test_a_stream_picks_up_a_second_regime_without_shrinking_the_variances():
     model = make().partial_fit(pool[picks])
     assert_allclose(model.explained_variance_, exact.variances, rtol=0.03)
     assert exact.deficit(model.transform(pool)) < 0.01
+
+
+@pytest.mark.parametrize("method", ["fit", "partial_fit"])
+@pytest.mark.parametrize("n_rows", [9000, 24_000])
+def test_one_far_row_gets_its_component(method, n_rows):
+    X = POOL[PICKS[-n_rows:]]
+    X[-3000] += 300
+    rows, counts = np.unique(X, axis=0, return_counts=True)
+    exact = NaiveKernelPCA(rows, 4, weights=counts, gamma=1e-4)
+    model = getattr(make(gamma=1e-4), method)(X)
+    assert_allclose(model.explained_variance_, exact.variances, rtol=0.02)
+
+
+def test_neither_cuts_nor_reads_nor_saving_change_what_long_blocks_learn(rng, tmp_path):
+    X = turning_manifold(36_000, 6, rows_per_turn=30_000)
+    weights, pieces = rng.integers(0, 8, len(X)), make()
+    ends = np.sort([*rng.integers(len(X), size=25), *rng.integers(1, 2000, 10), len(X)])
+    for turn, (start, end) in enumerate(zip([0, *ends], ends, strict=False)):
+        found = pieces.partial_fit(X[start:end], sample_weight=weights[start:end]).transform(POOL)
+        if turn % 7 == 0:
+            whole = make().partial_fit(X[:end], sample_weight=weights[:end])
+            assert_array_equal(found, whole.transform(POOL))
+            save(pieces, tmp_path / "model")
+            pieces = load(tmp_path / "model")
+
+
+def test_reads_within_a_long_block_keep_their_signs_and_follow_a_jump():
+    X = np.vstack([POOL[np.random.default_rng(0).permutation(PICKS)[:18_000]], POOL[::-1] + 3])
+    model = make().partial_fit(X[:100])
+    for start, end in itertools.pairwise(np.geomspace(100, 18_000, 40).astype(int)):
+        before = model.transform(POOL)[:, 0]
+        assert before @ model.partial_fit(X[start:end]).transform(POOL)[:, 0] > 0
+    rows, counts = np.unique(X, axis=0, return_counts=True)
+    exact = NaiveKernelPCA(rows, 4, weights=counts, gamma=0.1)
+    assert exact.deficit(model.partial_fit(X[18_000:]).transform(rows)) < 0.01

@@ -47,6 +47,9 @@ def pad(values: Floats, width: int) -> Floats:
 
 def quantile_rows(weights: Floats, offsets: Floats) -> Indices:
     """Cut the total weight into equal parts, and find the row at an offset in [0, 1) into each."""
+    if weights.strides == (0,):  # all alike, and perhaps too many to hold their sums
+        points = (np.arange(len(offsets)) + offsets) * (len(weights) / len(offsets))
+        return np.minimum(points.astype(np.intp), len(weights) - 1)
     ends = np.cumsum(weights)
     points = (np.arange(len(offsets)) + offsets) * (ends[-1] / len(offsets))
     return np.minimum(np.searchsorted(ends, points, side="right"), len(weights) - 1)

@@ -78,10 +78,7 @@ def _typical_places(n_rows: int, weights: Floats | None, size: int) -> Indices:
                 return np.repeat(np.arange(n_rows), counts.astype(np.intp))
         size = min(size, 100 * n_rows)
     offsets = np.random.default_rng(0).random(size)  # an even stride could alias with a season
-    if weights is not None:
-        return quantile_rows(weights, offsets)
-    places = ((np.arange(size) + offsets) * (n_rows / size)).astype(np.intp)
-    return np.minimum(places, n_rows - 1)
+    return quantile_rows(np.broadcast_to(1.0, n_rows) if weights is None else weights, offsets)
 
 
 def _n_filled(rows: Rows) -> int:

@@ -86,7 +86,7 @@ class IncrementalKernelPCA(StreamMixin, SubspaceMixin, Model):
     share of variance into a count at its end. Without `fit` they come from the first 300 rows of
     the stream, whatever their weights, and then stay fixed.
 
-    Given more than 20,000 rows, `fit` chooses its landmarks from across all of them where it can.
+    With the RBF kernel, `fit` chooses its landmarks from across all the rows where it can.
     That is quicker and more accurate than streaming them.
 
     For a given `random_state`, the model does not depend on how a stream is cut into calls, or on

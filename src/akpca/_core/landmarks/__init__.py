@@ -9,7 +9,7 @@
     components  reading a summary
     novelty     a summary as a detector of outliers
     caveats     when to warn
-    tracker     cutting a stream into blocks
+    tracker     cutting a stream into blocks, and reading between them
 
 Every value is immutable, so a read or an error can change nothing.
 """

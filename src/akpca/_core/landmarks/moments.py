@@ -2,17 +2,21 @@
 
 from dataclasses import dataclass, replace
 from functools import reduce
+from operator import add
 from typing import Annotated, Self
 
 import numpy as np
 
 from akpca._base.arrays import Floats, as_floats, spans
 from akpca._base.constraints import NOT_NEGATIVE, POSITIVE
+from akpca._base.threads import map_on_threads
 from akpca._core.landmarks.sample import Sample
 from akpca._core.landmarks.span import Span
 from akpca._core.rows import beside, doubles, in_precision, precision_of, to_host
 
 _TILE_ROWS = 2048
+_SUMMED_ROWS, _TASK_ROWS = 1024, 2048  # a tile of kernel values, and what a thread takes at once
+_ROWS_TO_SUM = 4  # for each landmark. With fewer, converting the sums costs more than they save.
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +30,37 @@ class Moments:
     def of(cls, sample: Sample, span: Span, *, single: bool = False) -> "Moments":
         tiles = (sample[tile] for tile in spans(len(sample), _TILE_ROWS))
         return reduce(cls.pool, (cls._of_tile(tile, span, single) for tile in tiles))
+
+    @classmethod
+    def quickly(cls, sample: Sample, span: Span, missed: float) -> "Moments":
+        """By the quickest way whose rounding is far below this `missed` variance."""
+        is_many = isinstance(sample.rows, np.ndarray) and len(sample) > _ROWS_TO_SUM * len(span)
+        if is_many and span.allows_sums(missed):
+            return cls._from_sums(sample, span)
+        return cls.of(sample, span, single=span.allows_single(missed))
+
+    @classmethod
+    def _from_sums(cls, sample: Sample, span: Span) -> "Moments":
+        """Sum products of kernel values, and turn the sums into coordinates only once."""
+        kernel, landmarks = span.kernel, span.kernel.lift(span.landmarks)
+        weight = float(sample.weights.sum())
+
+        def sum_over(task: slice) -> Floats:
+            sums = np.zeros((len(span) + 1, len(span)))
+            for tile in spans(task.stop, _SUMMED_ROWS, task.start):
+                roots = np.sqrt(sample.weights[tile] / weight)
+                values = kernel.block(kernel.lift(as_floats(sample.rows[tile])), landmarks)
+                values *= roots[:, None]
+                sums[0] += roots @ values
+                sums[1:] += values.T @ values
+            return sums
+
+        means = reduce(add, map_on_threads(sum_over, list(spans(len(sample), _TASK_ROWS))))
+        mean = (means[0] - kernel.block(landmarks[:1], landmarks)[0]) @ span.axes
+        covariance = span.axes.T @ (means[1:] - np.outer(means[0], means[0])) @ span.axes
+        from_origin = -2 * means[0, 0]  # a radial kernel's shifted value with itself is 0
+        missed = max(float(from_origin - mean @ mean - covariance.trace()), 0.0)
+        return cls(weight, mean, (covariance + covariance.T) / 2, missed)
 
     @classmethod
     def _of_tile(cls, tile: Sample, span: Span, single: bool) -> "Moments":

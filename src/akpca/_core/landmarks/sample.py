@@ -5,7 +5,7 @@ from typing import Annotated
 
 import numpy as np
 
-from akpca._base.arrays import Floats, Indices
+from akpca._base.arrays import Floats, Indices, quantile_rows
 from akpca._base.constraints import POSITIVE, require
 from akpca._core.rows import HostRows, are_all_alike, doubles, stack_rows, take_rows, to_host
 
@@ -54,6 +54,15 @@ class Sample:
             for part, own, start in zip(parts, shares, starts, strict=False)
         )
         return Sample(stack_rows(*map(doubles, rows)), weights)
+
+    def draw(self, size: int, random: np.random.Generator) -> "Sample":
+        """One row from each of `size` stretches of equal weight. A heavy row can come twice."""
+        if len(self) <= size:
+            return Sample(doubles(to_host(self.rows)), self.weights)
+        places = quantile_rows(self.weights, random.random(size))
+        return Sample(
+            doubles(take_rows(self.rows, places)), np.full(size, self.weights.sum() / size)
+        )
 
     def check(self) -> None:
         require(len(self), "a sample should have rows")

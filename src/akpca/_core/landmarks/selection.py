@@ -4,16 +4,21 @@ import math
 
 import numpy as np
 
-from akpca._base.arrays import Indices
+from akpca._base.arrays import Floats, Indices, quantile_rows, spans
+from akpca._base.threads import map_on_threads
 from akpca._core.kernels import Kernel
 from akpca._core.landmarks.moments import Moments
 from akpca._core.landmarks.sample import Sample
 from akpca._core.landmarks.span import Span, pivoted_cholesky
 from akpca._core.neighbours import NEIGHBOURS, means_of, nearest
-from akpca._core.rows import Rows, subtract
+from akpca._core.rows import Rows, doubles, subtract, to_host
 from akpca._core.tiles import gram_product
 
 _TYPICAL_ROWS, _LONELY_SHARE = 512, 0.02
+_SCANNED_ROWS = 1024
+ROWS_PER_CENTRE = 32
+_LLOYD_STRIDES = 4, 4, 4, 2, 1  # the first steps of k-means are rough, and need not see every row
+_POOL_ROWS = 3  # for each seed that is chosen among them
 
 
 def central_row(kernel: Kernel, rows: Rows, sample: Sample) -> Rows:
@@ -46,6 +51,49 @@ def candidates(span: Span, block: Sample, count: int, random: np.random.Generato
     gram = span.residual_gram(block.rows[outside], coordinates[outside])
     order, _ = pivoted_cholesky(gram * factors * factors[:, None], 0.0)
     return block.rows[outside[order[:count]]]
+
+
+def losses(span: Span, block: Sample, missed: float) -> Floats:
+    """Each row's weight times its squared distance from the span, good to far below `missed`."""
+    single = span.allows_single(missed)
+
+    def measure(tile: slice) -> Floats:
+        return (
+            to_host(span.locate(doubles(block[tile].rows), single=single)[1]) * block.weights[tile]
+        )
+
+    return np.concatenate(list(map_on_threads(measure, list(spans(len(block), _SCANNED_ROWS)))))
+
+
+def centres(
+    span: Span, block: Sample, chances: Floats, count: int, random: np.random.Generator
+) -> Rows:
+    """Up to `count` candidates from many rows, moved by a few steps of k-means.
+
+    They are chosen from a pool, which is drawn by the `chances` and weighted to stand for all rows.
+    Fewer than `count` span the whole pool as they are, so those are not moved.
+    """
+    size = _POOL_ROWS * count
+    places, repeats = np.unique(quantile_rows(chances, random.random(size)), return_counts=True)
+    pool = Sample(doubles(block[places].rows), block.weights[places] / chances[places] * repeats)
+    seeds = candidates(span, pool, count, random)
+    if seeds.shape[0] < count:
+        return seeds
+    return _move_to_means(span.kernel, seeds, block.draw(ROWS_PER_CENTRE * count, random))
+
+
+def _move_to_means(kernel: Kernel, seeds: Rows, block: Sample) -> Rows:
+    from scipy.sparse import csc_array
+
+    for step, stride in enumerate(_LLOYD_STRIDES):
+        part = block[step % stride :: stride]
+        owners = nearest(kernel.rescale(part.rows), kernel.rescale(seeds), 1)[:, 0]
+        shares = part.weights / np.bincount(owners, part.weights)[owners]
+        averaging = csc_array(
+            (shares, owners, np.arange(len(part) + 1)), (seeds.shape[0], len(part))
+        )
+        seeds = seeds + averaging @ (part.rows - seeds[owners])
+    return seeds
 
 
 def local_means(kernel: Kernel, rows: Rows, block: Sample) -> Rows:

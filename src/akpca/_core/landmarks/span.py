@@ -93,6 +93,11 @@ class Span:
         """Whether the error of single precision is far below this missed variance."""
         return self.kernel.is_radial and self._single_error < 0.01 * missed
 
+    def allows_sums(self, missed: float) -> bool:
+        """The same for sums of products of kernel values, which square the axes' condition."""
+        error = np.finfo(float).eps * np.vdot(self.axes, self.axes)
+        return self.kernel.is_radial and bool(error < 1e-3 * missed)
+
     @cached_property
     def _single_axes(self) -> Numbers:
         return self.axes.astype(np.float32)

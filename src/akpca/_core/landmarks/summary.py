@@ -12,16 +12,20 @@ from akpca._core.kernels import Kernel
 from akpca._core.landmarks.moments import Moments
 from akpca._core.landmarks.sample import Sample
 from akpca._core.landmarks.selection import (
+    ROWS_PER_CENTRE,
     candidates,
     central_row,
+    centres,
     local_means,
     loneliest,
+    losses,
     most_useful,
 )
 from akpca._core.landmarks.span import Span
 from akpca._core.rows import stack_rows
 
-_SAMPLE_ROWS = 1024
+_SAMPLE_ROWS, _PROBE_ROWS = 1024, 512
+_MOST_CELLS = 8_000_000  # of the sample for k-means
 _QUANTILE_ROWS = 4096  # enough for a threshold of 5% to flag between 4.5% and 5.5%
 
 
@@ -36,6 +40,14 @@ class Plan(NamedTuple):
     @property
     def sample_size(self) -> int:
         return max(_QUANTILE_ROWS if self.is_random else _SAMPLE_ROWS, 2 * self.n_landmarks)
+
+    def takes_centres(self, kernel: Kernel) -> bool:
+        """Whether centres of k-means are good landmarks, which then need seldom be chosen.
+
+        Where the kernel has a cusp, as the laplacian has, rows hold more than centres do.
+        """
+        fits = ROWS_PER_CENTRE * self.n_landmarks * len(kernel.anchor) <= _MOST_CELLS
+        return fits and kernel.is_gaussian and not self.half_life and not self.is_random
 
     def decay(self, age: float | Floats) -> Floats:
         return np.exp2(-age / (self.half_life or np.inf))
@@ -80,10 +92,15 @@ class Summary:
         n_rows = self.n_rows + len(block)
         random = plan.random(n_rows)
         sample = past.sample.thin(plan.sample_size, random, block)
-        single = self.span.allows_single(past.moments.missed)
-        moments = past.moments.pool(Moments.of(block, self.span, single=single))
-        summary = replace(past, moments=moments, sample=sample, n_rows=n_rows)
-        if not summary.needs_landmarks(plan, for_reading):
+        missed = past.moments.missed
+        is_long = len(block) > plan.sample_size and plan.takes_centres(self.span.kernel)
+        # If a few rows already show that the landmarks must change, the rest need not be measured.
+        for part in (block.draw(_PROBE_ROWS, random), block) if is_long else (block,):
+            moments = past.moments.pool(Moments.quickly(part, self.span, missed))
+            summary = replace(past, moments=moments, sample=sample, n_rows=n_rows)
+            if summary.needs_landmarks(plan, for_reading):
+                break
+        else:
             return summary
         if plan.is_random:
             span = _draw_span(self.span.kernel, sample, plan, random)
@@ -91,9 +108,25 @@ class Summary:
             moments = past.moments_in(both).pool(Moments.of(block, both))
             return Summary(span, moments.narrow(both, span), sample, n_rows)
 
-        span = _with_candidates(self.span, block.on_host(), sample, plan, random)
-        moments = past.moments_in(span).pool(Moments.of(block, span))
+        if is_long:
+            chances = losses(self.span, block, missed)
+            # The more the block has of all the weight, or of all that is missed, the more it gets.
+            of_weight = block.weights.sum() / sample.weights.sum()
+            of_loss = chances.sum() / (chances.sum() + missed * past.moments.weight or 1.0)
+            span = summary.add_centres(block, chances, max(of_weight, of_loss), plan)
+            moments = past.moments_in(span).pool(Moments.quickly(block, span, missed))
+        else:
+            span = _with_candidates(self.span, block.on_host(), sample, plan, random)
+            moments = past.moments_in(span).pool(Moments.of(block, span))
         return _prune(span, moments, sample, n_rows, plan)
+
+    def add_centres(self, block: Sample, chances: Floats, share: float, plan: Plan) -> Span:
+        """A wider span, with candidates from many rows, and the origin moved."""
+        kernel, rows = self.span.kernel, self.span.landmarks
+        if chances.any():
+            count, random = _count_candidates(self.span, plan, share), plan.random(self.n_rows + 1)
+            rows = stack_rows(rows, centres(self.span, block, chances, count, random))
+        return Span.through(kernel, stack_rows(central_row(kernel, rows, self.sample), rows))
 
     def merge(self, later: "Summary", plan: Plan) -> "Summary":
         """Add the summary of the rows that came next."""
@@ -122,6 +155,10 @@ class Summary:
         require(is_shaped, "there should be an axis and a mean for each landmark but the first")
 
     @property
+    def has_every_row(self) -> bool:
+        return len(self.sample) == self.n_rows
+
+    @property
     def _last_choice(self) -> LastChoice:
         return self.cache or LastChoice(self.moments.weight, self.moments.missed)
 
@@ -134,7 +171,7 @@ class Summary:
         )
 
     def moments_in(self, span: Span) -> Moments:
-        if len(self.sample) == self.n_rows:
+        if self.has_every_row:
             return Moments.of(self.sample, span)
         return self.moments.widen(self.span, span, self.sample)
 
@@ -170,13 +207,17 @@ def _with_candidates(
     """Move the origin, and add candidates: more of them, the more weight the block has."""
     origin = central_row(span.kernel, stack_rows(span.landmarks, block.rows), sample)
     span = Span.through(span.kernel, stack_rows(origin, span.landmarks))
-    share = max(block.weights.sum() / sample.weights.sum(), 0.25)
-    count = plan.n_landmarks - len(span) + max(16, round(share * plan.n_landmarks))
+    count = _count_candidates(span, plan, block.weights.sum() / sample.weights.sum())
     rows = candidates(span, block, count, random)
     if len(span) >= plan.n_landmarks and rows.shape[0] == count:
         # The farthest are not averaged, because only an outlier itself can span an outlier.
         rows = stack_rows(rows[: count // 2], local_means(span.kernel, rows[count // 2 :], block))
     return Span.through(span.kernel, stack_rows(span.landmarks, rows)) if rows.shape[0] else span
+
+
+def _count_candidates(span: Span, plan: Plan, share: float) -> int:
+    """Enough to fill the plan, and a share of it more, from which the least useful are dropped."""
+    return plan.n_landmarks - len(span) + max(16, round(max(share, 0.25) * plan.n_landmarks))
 
 
 def _prune(span: Span, moments: Moments, sample: Sample, n_rows: int, plan: Plan) -> Summary:
