@@ -17,9 +17,12 @@ from threadpoolctl import threadpool_limits
 from akpca import AdaptiveKernelPCA
 from akpca._core.window import tracker
 from akpca.datasets import turning_manifold
+from akpca.river import KernelPCATransformer
 from benchmarks import public_data
 from benchmarks.measure import print_table, timed
 from benchmarks.window_peers import CachedGram, deficit, quickest_refit, refit
+
+FILLING = 32  # rows
 
 
 def own_deficit(model, seen):
@@ -70,15 +73,23 @@ def long_streams():
     return {name: rows[:6000] for name, rows in streams.items()}
 
 
+def seconds_a_row(model, rows, n_runs):
+    """The median over copies of the model. A copy has no cache until its first rows fill it."""
+
+    def run():
+        twin = copy.deepcopy(model)
+        twin.track(rows[:FILLING])
+        return timed(twin.track, rows[FILLING:])[1] / len(rows[FILLING:])
+
+    return np.median([run() for _ in range(n_runs)])
+
+
 def race(name, rows, window):
     """A row of the table, and how many times faster than the refit."""
     model, rest = running(rows, window)
     peer = quickest_refit(rows[-window:], model.gamma_)
-    seconds = np.median([timed(copy.deepcopy(model).track, rest)[1] for _ in range(5)]) / len(rest)
-    uncached = copy.deepcopy(model).set_params(cache_size=0)
-    linear = np.median([timed(copy.deepcopy(uncached).track, rest)[1] for _ in range(3)]) / len(
-        rest
-    )
+    seconds = seconds_a_row(model, rest, 5)
+    linear = seconds_a_row(copy.deepcopy(model).set_params(cache_size=0), rest, 3)
     deficits, stop = [], 2 * window
     for block in np.array_split(rest, 20_000 // window):
         model.track(block)
@@ -118,28 +129,32 @@ def simulated():
 
 
 def latency():
+    def times_of_calls(model, method, samples):
+        """Every run does the same work for a row, so the median leaves out the machine's pauses."""
+        calls = (getattr(copy.deepcopy(model), method) for _ in range(5))
+        times = [[timed(call, sample)[1] for sample in samples] for call in calls]
+        return np.median(times, axis=0)[FILLING:]
+
     def measure(name, rows):
         model, rest = running(rows, 1000)
+        samples = [dict(enumerate(row)) for row in rows.tolist()]
+        in_river = KernelPCATransformer(gamma=model.gamma_)
+        for sample in samples[:2000]:
+            in_river.learn_one(sample)
+        tracking = times_of_calls(model, "track", rest[:, None])
+        learning = times_of_calls(model, "partial_fit", rest[:, None])
+        river = times_of_calls(in_river, "learn_one", samples[2000:])
+        in_block = seconds_a_row(model, rest, 5)
+        median, high, worst = np.percentile(tracking, [50, 99, 100])
+        ratios = (f"{times.mean() / in_block:.2f}" for times in (tracking, learning, river))
+        return name, *map(micro, (median, high, worst)), f"{worst / median:.0f}", *ratios
 
-        def run():
-            whole, tracking, learning = (copy.deepcopy(model) for _ in range(3))
-            return (
-                timed(whole.track, rest)[1] / len(rest),
-                [timed(tracking.track, row)[1] for row in rest[:, None]],
-                [timed(learning.partial_fit, row)[1] for row in rest[:, None]],
-            )
-
-        # Every run does the same work for a row, so its median leaves out the machine's pauses.
-        runs = list(zip(*(run() for _ in range(5)), strict=True))
-        in_block, times, learning = (np.median(part, axis=0) for part in runs)
-        spread = *np.percentile(times, [50, 99, 100]), np.max(runs[1])
-        ratios = spread[2] / spread[0], times.mean() / in_block, learning.mean() / in_block
-        return name, *map(micro, spread), *(f"{ratio:.1f}" for ratio in ratios)
-
-    header = "stream", "median", "99th percentile", "worst", "worst of any run", "worst / median"
-    header += "`track` / in a block", "`partial_fit` / in a block"
-    streams = list(long_streams().items())[:2]
-    print_table("One row a call, at window 1,000", header, (measure(*each) for each in streams))
+    header = "stream", "median", "99th percentile", "worst", "worst / median"
+    header += "`track` / in a block", "`partial_fit`", "`learn_one`"
+    streams = long_streams()
+    names = "weather", "Tennessee Eastman, runs 0 to 6", "SKAB", "server machine-1-7"
+    rows = (measure(name, streams[name]) for name in names)
+    print_table("One row a call, at window 1,000", header, rows)
 
 
 def paths():

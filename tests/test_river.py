@@ -52,6 +52,16 @@ def test_it_equals_the_estimator_in_any_key_order():
     np.testing.assert_allclose(found, np.c_[expected.scores, expected.spe], atol=1e-8)
 
 
+def test_the_mean_for_a_missing_key_is_that_of_about_a_window(rng):
+    model, mean, count = KernelPCATransformer(1, window=50, kernel="linear"), 0.0, 0
+    for i, (a, b) in enumerate(rng.normal(size=(500, 2)) + np.arange(500)[:, None]):
+        is_given = i % 7 != 3
+        model.learn_one({"a": a, "b": b if is_given else None})
+        count = min(count + is_given, 50)
+        mean += is_given * (b - mean) / count
+    assert model.transform_one({"a": 1}) == pytest.approx(model.transform_one({"a": 1, "b": mean}))
+
+
 def test_a_missing_key_takes_its_mean():
     rows, model = turning_manifold(80, 3), KernelPCADetector(3)
     for x in as_dicts(rows):

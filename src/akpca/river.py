@@ -13,6 +13,7 @@ import warnings
 import zlib
 from collections import Counter
 from collections.abc import Hashable, Mapping
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -38,6 +39,55 @@ Values = dict[Hashable, float]
 
 _OWN_SLOTS, _SHARED_SLOTS = 768, 256  # of a sparse row: for the first keys, and for all later ones
 _FEWEST_JUDGED, _FEWEST_JUDGED_BY_NEWS = 3, 20  # rows needed to judge dicts sparse
+_MOST_WAITING = 64  # rows. Updating the means for each alone takes a fifth as long as learning it.
+
+
+class _RecentMeans:
+    """The keys, in the order of the model's columns, and the values that absent ones take."""
+
+    def __init__(self, window: int, known: Mapping[Hashable, tuple[float, float]]) -> None:
+        """`known` gives each key's mean, and the number of values in it."""
+        self.keys = sorted(known, key=repr)
+        self._window = window
+        self._means = np.array([known[key][0] for key in self.keys], np.float64)
+        self._counts = np.array([known[key][1] for key in self.keys], np.float64)
+        self._waiting: list[Floats] = []
+
+    def with_keys_of(self, values: Values) -> "_RecentMeans":
+        self._catch_up()
+        known = dict(zip(self.keys, zip(self._means, self._counts, strict=True), strict=True))
+        new = {key: (value, 0.0) for key, value in values.items()}
+        return _RecentMeans(self._window, new | known)
+
+    def fill(self, values: Values) -> Floats:
+        """A row of these values, with the means for those that are absent."""
+        row = self.arrange(values)
+        if np.isnan(row).any():
+            self._catch_up()
+        return np.where(np.isnan(row), self._means, row)
+
+    def arrange(self, sample: Sample) -> Floats:
+        """A row with NaN for each absent value."""
+        return np.fromiter(map(sample.get, self.keys), np.float64, len(self.keys))[None]
+
+    def learn(self, row: Floats) -> None:
+        """Take a row from `arrange`."""
+        self._waiting.append(row)
+        if len(self._waiting) == _MOST_WAITING:
+            self._catch_up()
+
+    def _catch_up(self) -> None:
+        """Each value moves its mean by 1 / count of the way. The count stops at the window."""
+        if not self._waiting:
+            return
+        rows = np.vstack(self._waiting)
+        is_given = ~np.isnan(rows)
+        counts = np.minimum(self._counts + is_given.cumsum(axis=0), self._window)
+        shares = is_given / np.maximum(counts, 1)
+        shares[:-1] *= np.cumprod(1 - shares[:0:-1], axis=0)[::-1]  # what the later rows leave
+        moves = np.where(is_given, rows - self._means, 0.0)
+        self._means = self._means + (shares * moves).sum(axis=0)
+        self._counts, self._waiting = counts[-1], []
 
 
 class _DictModel(base.Estimator):
@@ -52,7 +102,7 @@ class _DictModel(base.Estimator):
         coef0: float = 1,
         standardize: bool = False,
         tol: float = 1e-3,
-        cache_size: float = 20,
+        cache_size: float = 70,
         *,
         sparse: bool | None = None,
     ) -> None:
@@ -71,16 +121,17 @@ class _DictModel(base.Estimator):
             settings.check_switch("sparse", sparse)
         # River fixes no output width, but a downstream model needs keys that keep their meaning.
         settings.check_count("n_components", n_components, 1, MAX_COMPONENTS)
-        self._model = AdaptiveKernelPCA()
-        check_settings(self._current())
-        self._means: dict[Hashable, float] = {}  # in the order of the model's columns
-        self._counts: dict[Hashable, int] = {}
+        self._model = AdaptiveKernelPCA(**{name: getattr(self, name) for name in _SETTINGS})
+        check_settings(self._model)
+        self._means = _RecentMeans(window, {})
         self._first: list[dict[Hashable, float]] | None = []  # to learn again if a key is added
         self._slots: dict[Hashable, int] | None = {} if sparse else None
         self._has_gaps = False
 
     def learn_one(self, x: Sample) -> None:
         """Learn one row: a dict of numbers."""
+        if self._learn_whole(x):
+            return
         values = _numbers(x)
         self._has_gaps |= len(values) < len(x)
         if self._slots is None and self.sparse is None and self._first and not self._has_gaps:
@@ -90,6 +141,18 @@ class _DictModel(base.Estimator):
             return
         self._current().partial_fit(self._row(values))
         self._slots = _with_slots(self._slots, values)
+
+    def _learn_whole(self, x: Sample) -> bool:
+        """The quick way, for a dict with a finite number for each key. False for any other."""
+        if self._first is not None or self._slots is not None or len(x) != len(self._means.keys):
+            return False
+        try:
+            row = self._means.arrange(x)
+            self._current().partial_fit(row)
+        except (TypeError, ValueError):  # the model is unchanged, and the long way finds the cause
+            return False
+        self._means.learn(row)
+        return True
 
     def _turn_sparse_if(self, samples: list[Values]) -> None:
         if not _look_sparse(samples):
@@ -106,7 +169,7 @@ class _DictModel(base.Estimator):
 
     def _row(self, values: Values) -> Floats:
         if self._slots is None:
-            return _row(values, self._means)
+            return self._means.fill(values)
         row, slots = np.zeros((1, _OWN_SLOTS + _SHARED_SLOTS)), _with_slots(self._slots, values)
         for key, value in values.items():
             if key in slots:
@@ -122,7 +185,7 @@ class _DictModel(base.Estimator):
         return self._row(values) if self._model.__sklearn_is_fitted__() else None
 
     def _learn_dense(self, values: Values) -> None:
-        new_keys = values.keys() - self._means.keys()
+        new_keys = values.keys() - self._means.keys
         if new_keys and self._first is None:
             warnings.warn(
                 f"Ignoring keys that were not among the first {WARM_UP_ROWS} rows: "
@@ -131,29 +194,27 @@ class _DictModel(base.Estimator):
                 stacklevel=3,
             )
         if new_keys and self._first is not None:
-            known = values | self._means
-            means = {key: known[key] for key in sorted(known, key=repr)}
-            rows = np.vstack([_row(sample, means) for sample in [*self._first, values]])
+            means = self._means.with_keys_of(values)
+            rows = np.vstack([means.fill(sample) for sample in [*self._first, values]])
             model = AdaptiveKernelPCA(**self._current().get_params()).partial_fit(rows)
             self._model, self._means = model, means
-        elif values.keys() & self._means.keys():
-            self._current().partial_fit(_row(values, self._means))
+        elif len(new_keys) < len(values):
+            self._current().partial_fit(self._means.fill(values))
         else:
             return
-        for key in values.keys() & self._means.keys():
-            count = self._counts[key] = min(self._counts.get(key, 0) + 1, self.window)
-            self._means[key] += (values[key] - self._means[key]) / count
+        self._means.learn(self._means.arrange(values))
         if self._first is not None:
             self._first = [*self._first, values] if len(self._first) + 1 < WARM_UP_ROWS else None
 
     def _current(self) -> AdaptiveKernelPCA:
         """The estimator, with the current settings for it to apply or refuse."""
-        for name in _SETTINGS:
-            setattr(self._model, name, getattr(self, name))
+        if _settings_of(self) != _settings_of(self._model):
+            self._model.set_params(**dict(zip(_SETTINGS, _settings_of(self), strict=True)))
         return self._model
 
 
 _SETTINGS = tuple(AdaptiveKernelPCA().get_params())
+_settings_of = attrgetter(*_SETTINGS)
 
 
 class KernelPCATransformer(_DictModel, base.Transformer):
@@ -213,10 +274,6 @@ def _numbers(sample: Sample) -> dict[Hashable, float]:
                 "Encode or discard it, or give None for a missing value."
             )
     return values
-
-
-def _row(values: Mapping[Hashable, float], means: Mapping[Hashable, float]) -> Floats:
-    return np.array([[values.get(key, mean) for key, mean in means.items()]], dtype=np.float64)
 
 
 def _with_slots(slots: dict[Hashable, int], values: Values) -> dict[Hashable, int]:

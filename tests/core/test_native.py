@@ -1,6 +1,8 @@
 """The extension against naive NumPy, on each instruction set and at sizes that fit no vector."""
 
 import pickle
+from dataclasses import replace
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -14,8 +16,9 @@ from akpca._core import native
 from akpca._core.kernels import KernelRecipe
 from akpca._core.rows import expm1_in_place
 from akpca._core.tiles import gram_product
-from akpca._core.window.buffers import Batch
-from akpca._core.window.row_path import multiply_by_cache
+from akpca._core.window.polish import Polish
+from akpca._core.window.row_path import run_rows
+from akpca._core.window.span import solve_span
 from akpca.datasets import turning_manifold
 from tests.reference import NaiveKernelPCA
 
@@ -74,9 +77,77 @@ def test_the_cache_holds_the_gram_matrix_while_the_window_fills_and_slides(form,
     model = AdaptiveKernelPCA(3, window, kernel=form, gamma=0.1).fit(X[:15])
     model.track(X[15:])
     tracker = model._learned.tracker
-    held, vectors = tracker.state.window, X[: min(window, n_rows)].T.copy()
-    found = multiply_by_cache(tracker._run.buffers, held, vectors)
-    assert_allclose(found, vectors @ shifted_gram(held.rows, held.rows, form, 0.1), atol=1e-12)
+    held, random = tracker.state.window, np.random.default_rng(window)
+    staying = np.flatnonzero(random.uniform(size=len(held)) < 0.9)
+    vectors = random.normal(size=(n_rows % 14 + 1, len(staying)))
+    cached = computed = Polish(staying, vectors, np.zeros_like(vectors), n_strips=3)
+    while not cached.is_done:  # strip by strip, since the cache can come or go between two
+        cached = cached.advance(tracker._run.buffers, held)
+        computed = computed.advance(tracker.copy()._run.buffers, held)
+        assert_allclose(cached.product, computed.product, atol=1e-11)
+    rows = held.rows[staying]
+    assert_allclose(cached.product, vectors @ shifted_gram(rows, rows, form, 0.1), atol=1e-12)
+
+
+@quickly
+@given(
+    st.sampled_from(["rbf", "laplacian", "poly", "linear"]),
+    *(st.integers(*limits) for limits in [(20, 530), (1, 24), (3, 40)]),
+    *(st.sampled_from(pair) for pair in [(None, 90), (0, 1e8)]),
+)
+def test_the_compiled_polish_does_what_the_numpy_one_does(
+    form, window, n_wanted, n_features, half_life, cache_bytes
+):
+    X = np.random.default_rng(window).normal(size=(window + 20, n_features))
+    X *= 0.9 ** np.arange(n_features)
+    model = AdaptiveKernelPCA(n_wanted, window, half_life, form, gamma=0.1).fit(X[:window])
+    tracker = model._learned.tracker
+    tracker.limit_cache(cache_bytes)
+    run_rows(tracker._run.buffers, tracker.state.window, X[window:], np.zeros((20, 9)), 1.0, 0)
+    held, buffers = tracker.state.window, tracker._run.buffers
+
+    def polished():
+        polish = Polish.begin(buffers, held, n_wanted, spread=True)
+        while not polish.is_done:
+            polish = polish.advance(buffers if native.instruction_set else uncached, held)
+        return solve_span(buffers, held, polish, n_wanted, buffers.n_tracked)
+
+    uncached, found = tracker.copy()._run.buffers, polished()
+    with mock.patch.object(native, "instruction_set", None):
+        expected = polished()
+    assert (found.is_consistent, expected.is_consistent) == (True, True)
+    assert found.deficit_before == pytest.approx(expected.deficit_before, abs=1e-7)
+    ours, theirs = (solved.buffers.view(held).basis for solved in (found, expected))
+    assert_allclose(ours.variances[:n_wanted], theirs.variances[:n_wanted], rtol=1e-5)
+    assert_allclose(ours.components(n_wanted).scores, theirs.components(n_wanted).scores, atol=1e-4)
+
+
+@pytest.mark.parametrize("standardize", [False, True])
+@pytest.mark.parametrize("method", ["track", "partial_fit"])
+def test_rows_one_at_a_time_give_the_digits_of_one_call(standardize, method):
+    X = turning_manifold(700, 7) * 3 + 5
+    model = AdaptiveKernelPCA(3, 350, standardize=standardize, tol=1e-6).fit(X[:350])
+    twin = pickle.loads(pickle.dumps(model))
+    expected = twin.track(X[350:])
+    found = [getattr(model, method)(row) for row in X[350:, None]]
+    if method == "track":
+        assert_array_equal([result.spe[0] for result in found], expected.spe)
+    assert_array_equal(model.transform(X), twin.transform(X))
+
+
+def test_a_lone_row_gets_every_check():
+    X = np.random.default_rng(0).normal(size=(40, 3))
+    model = AdaptiveKernelPCA(2, 30).fit(X)
+    model.track(X[:1])
+    twin = pickle.loads(pickle.dumps(model))
+    for row in X[:1] * np.nan, X[:1] * 1e200, X[:1, :2], X[0]:
+        with pytest.raises(ValueError, match=r"NaN|limit|features|2D"):
+            model.track(row)
+    unaligned = np.frombuffer(b"0" + X[2].tobytes(), offset=1)[None]
+    for row in np.asfortranarray(X)[1:2], unaligned, X[3:4].astype(">f8"), X[4:5].astype("f4"):
+        assert_array_equal(model.track(row).scores, twin.track(row.tolist()).scores)
+    with pytest.raises(ValueError, match="window was changed"):
+        model.set_params(window=31).track(X[:1])
 
 
 @pytest.mark.parametrize("cache_size", [0, 20])
@@ -84,18 +155,23 @@ def test_a_model_resumes_to_the_last_digit_though_its_cache_is_not_saved(cache_s
     X = turning_manifold(1500, 7)
     model = AdaptiveKernelPCA(4, 531, cache_size=cache_size).fit(X[:531])
     model.track(X[531:900])
-    assert model._learned.tracker._run.buffers.gram.size == (531**2 if cache_size else 0)
+    assert model._learned.tracker._run.buffers.cache.size == (544 * 280 if cache_size else 0)
     resumed = pickle.loads(pickle.dumps(model))
     assert_array_equal(resumed.track(X[900:]).scores, model.track(X[900:]).scores)
     exact = NaiveKernelPCA(X[-531:], 4, gamma=model.gamma_)
     assert model.explained_variance_.sum() > (1 - model.tol) * exact.variances.sum()
 
 
-def call_loop(instruction_set, buffers=None, **changes):
+def small_buffers():
     X = np.random.default_rng(0).normal(size=(40, 3))
-    own = AdaptiveKernelPCA(2, 30).fit(X)._learned.tracker._run.buffers
-    batch = Batch(X, X, np.zeros((0, 0)), np.zeros((40, 4)), 1e-3, 0)._replace(**changes)
-    native.engine.run_rows(instruction_set, buffers(own) if buffers else own, batch)
+    return AdaptiveKernelPCA(2, 30).fit(X)._learned.tracker._run.buffers
+
+
+def call_loop(instruction_set, change=None, **changes):
+    X, buffers = np.random.default_rng(1).normal(size=(40, 3)), small_buffers()
+    handle = native.engine.hold(*(change(buffers) if change else buffers)[:-1])
+    batch = {"rows": X, "points": X, "given": None, "results": np.zeros((40, 4))} | changes
+    native.engine.run_rows(instruction_set, handle, *batch.values(), 1e-3, 0)
 
 
 def with_counter(name, value):
@@ -114,11 +190,12 @@ def with_counter(name, value):
         lambda own: own._replace(rows=own.rows[:10]),
         lambda own: own._replace(panels=own.panels[::-1]),
         lambda own: own._replace(mixing=own.mixing.T.copy()),
-        lambda own: own._replace(gram=np.zeros((29, 29))),
+        lambda own: own._replace(cache=np.zeros(30 * 30)),
         lambda own: own._replace(progress=np.zeros(3)),
         lambda own: own._replace(variances=None),
         lambda own: own._replace(kernel=own.kernel._replace(branch=0)),
         lambda own: own._replace(kernel=own.kernel._replace(anchor=np.zeros(2))),
+        lambda own: own._replace(kernel=own.kernel._replace(scale=np.ones(2))),
         lambda own: own[:-1],
         with_counter("next_slot", 30),
         with_counter("next_slot", -1),
@@ -151,3 +228,20 @@ def test_numbers_that_make_no_sense_do_not_crash_the_loop(instruction_set):
     spoilt = []
     call_loop(instruction_set, spoil)
     assert spoilt[0].progress["unfinished"]
+    spoilt[0].vectors[:] = np.nan
+    assert not solve_span(spoilt[0], None, None, 2, 5).is_consistent
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [{"staying": np.array(slots)} for slots in [[0, 30], [-1, 3], [3, 3], [1.0, 2.0], [1, 2, 3]]]
+    + [{"product": np.zeros((2, 2))}, {"residuals": np.zeros((1, 2), np.float32)}],
+)
+def test_a_wrong_polish_is_a_python_error(changes):
+    buffers = small_buffers().with_cache(True)
+    polish = Polish(np.array([0, 29]), np.ones((1, 2)), np.zeros((1, 2)), n_strips=1)
+    solve_span(buffers, None, polish.advance(buffers, None), 2, 5)
+    with pytest.raises(ValueError, match="should"):
+        replace(polish, **changes).advance(buffers, None)
+    with pytest.raises(ValueError, match="should"):
+        solve_span(buffers, None, replace(polish, **changes), 2, 5)

@@ -190,17 +190,15 @@ def test_a_short_half_life_in_a_long_window(rng):
     assert_allclose(model.eigenvalues_, 600 * model.explained_variance_)
 
 
-def test_updates_neither_decompose_nor_store_the_gram_matrix(monkeypatch):
+def test_without_a_cache_updates_neither_decompose_nor_store_the_gram_matrix(monkeypatch):
     X = turning_manifold(5000)
-    model = AdaptiveKernelPCA(window=2000).fit(X[:2000])
-    model.track(X[2000:2010])
-    sizes, eigh = [], np.linalg.eigh
-    monkeypatch.setattr(np.linalg, "eigh", lambda matrix: sizes.append(len(matrix)) or eigh(matrix))
+    model = AdaptiveKernelPCA(window=2000, cache_size=0).fit(X[:2000])
+    monkeypatch.delattr("akpca._core.exact.solve")
+    monkeypatch.delattr(np.linalg, "eigh")
     tracemalloc.start()
-    model.track(X[2010:])
+    model.track(X[2000:])
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert 0 < max(sizes) < 50
     assert peak < 2000**2 * 8 / 3
     assert len(pickle.dumps(model)) < 6e6
 

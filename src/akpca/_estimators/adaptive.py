@@ -3,6 +3,7 @@
 import warnings
 from typing import Any, Self
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from akpca._base.arrays import Floats, Numbers, as_floats
@@ -17,6 +18,7 @@ from akpca._estimators.stream import StreamMixin
 from akpca._estimators.warm_up import Recipe, Stream
 
 _MEGABYTE = 10**6
+_FLOAT64 = np.dtype(np.float64)
 
 
 class AdaptiveKernelPCA(StreamMixin, SubspaceMixin, Model):
@@ -45,10 +47,11 @@ class AdaptiveKernelPCA(StreamMixin, SubspaceMixin, Model):
     tol : float, default=1e-3
         The deficit to aim for: the share of the best attainable variance that the components may
         miss. It can change in mid-stream.
-    cache_size : float, default=20
+    cache_size : float, default=70
         The megabytes that may be spent on keeping the window's Gram matrix, which makes a row
-        quicker. It takes 8 window² bytes, and is not kept if that is more. With 0, memory is
-        linear in the window. It can change in mid-stream.
+        quicker. It takes 4 window² bytes, and is not kept if that is more, so the default
+        serves windows up to about 4,000. With 0, memory is linear in the window. It can change
+        in mid-stream.
 
     Attributes
     ----------
@@ -98,7 +101,7 @@ class AdaptiveKernelPCA(StreamMixin, SubspaceMixin, Model):
         coef0: float = 1,
         standardize: bool = False,
         tol: float = 1e-3,
-        cache_size: float = 20,
+        cache_size: float = 70,
     ) -> None:
         self.n_components = n_components
         self.window = window
@@ -170,6 +173,19 @@ class AdaptiveKernelPCA(StreamMixin, SubspaceMixin, Model):
             return tracker
 
         return stream.feed(rows, self, track), tables
+
+    def _track_one(self, X: Any) -> Floats | None:
+        """The general checks take longer than the row itself, so a plain one goes around them."""
+        stream = self.__dict__.get("_learned")
+        if stream is None or stream.first_rows is not None or self._columns.labels:
+            return None
+        if type(X) is not np.ndarray or X.dtype != _FLOAT64:
+            return None
+        self._check_ready()
+        table = stream.tracker.track_one(X, self.tol, self.cache_size * _MEGABYTE)
+        if stream.tracker.caveat:
+            self._warn(stream, is_fresh=False)
+        return table
 
     def _warn(self, stream: Stream, *, is_fresh: bool) -> None:
         if caveat := stream.tracker.caveat:

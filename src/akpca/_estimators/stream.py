@@ -29,6 +29,10 @@ class StreamMixin(TransformerMixin):
     def _warn(self, stream: Stream, *, is_fresh: bool) -> None:
         raise NotImplementedError
 
+    def _track_one(self, X: Any) -> Floats | None:
+        """A shortcut to the table of one row's results, where there is one."""
+        return None
+
     @property
     def n_samples_seen_(self) -> int:
         """How many rows the model has learned. After an interrupt, go on from that row."""
@@ -42,6 +46,8 @@ class StreamMixin(TransformerMixin):
         X : array-like of shape (n_rows, n_features)
         y : ignored
         """
+        if self._track_one(X) is not None:
+            return self
         if self.__sklearn_is_fitted__():
             rows = self._rows(X)
             self._keep(self._learn_rows(self._learned.draft(rows), rows))
@@ -69,6 +75,8 @@ class StreamMixin(TransformerMixin):
         """
         if type(step) is not int or step < 1:
             settings.check_count("step", step, 1)
+        if step == 1 and (table := self._track_one(X)) is not None:
+            return Projection.from_table(table)
         if self.__sklearn_is_fitted__():
             rows, columns = self._rows(X), None
             stream, tables = self._track_rows(self._learned.draft(rows), rows, step)

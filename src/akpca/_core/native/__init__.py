@@ -1,7 +1,7 @@
 """The compiled extension, where it was built. NumPy can do all that it does, more slowly.
 
-`step.h` has the row step, `tiles.h` the pass over a Gram matrix, and `module.cpp` their boundary
-to Python. Each function takes the name of an instruction set first.
+`step.h` has the row step, `polish.h` and `solve.h` the polish, `tiles.h` the pass over a Gram
+matrix, and `module.cpp` the calls from Python. Most take an instruction set's name first.
 """
 
 import warnings

@@ -26,11 +26,14 @@ class Arrays {
         while (count) PyBuffer_Release(&views[--count]);
     }
 
-    Py_buffer &take(PyObject *array, int flags) {
+    Py_buffer &take_as_it_lies(PyObject *array, int flags) {
         if (count == MOST) throw std::length_error("too many arrays");
-        if (PyObject_GetBuffer(array, &views[count], flags | PyBUF_C_CONTIGUOUS))
-            throw PythonError();
+        if (PyObject_GetBuffer(array, &views[count], flags)) throw PythonError();
         return views[count++];
+    }
+
+    Py_buffer &take(PyObject *array, int flags) {
+        return take_as_it_lies(array, flags | PyBUF_C_CONTIGUOUS);
     }
 
     template <class T>

@@ -39,24 +39,49 @@ struct Progress {
     std::int64_t n_cached;
 };
 
-struct Buffers {
-    Progress *progress;
-    Index capacity, n_features, rank, n_tracked;
-    Matrix<double> rows, coefficients, scores, mixing, work, gram;
-    double *panels, *weights, *with_mean, *diagonal, *variances;
-    Branch branch;
-    double gamma, coef0, log_decay, rebuild_ratio;
-    Index degree;
-    const double *anchor;
-};
-
 // LAPACK's dsyevd. From this rank on, the variances lie too close together for perturbation.
 using Eigensolver = void (*)(const char *, const char *, int *, double *, int *, double *, double *,
                              int *, int *, int *, int *);
 constexpr Index LAPACK_RANK = 63;
 
-struct Batch {
+struct Buffers {
+    Progress *progress;
+    Index capacity, n_features, rank, n_tracked;
+    Matrix<double> rows, coefficients, scores, mixing, work;
+    double *panels, *weights, *with_mean, *diagonal, *variances;
+    double *cache; // or null
+    Branch branch;
+    double gamma, coef0, log_decay, rebuild_ratio;
+    Index degree;
+    const double *anchor, *offset, *scale;
     Eigensolver lapack; // null for a small rank
+};
+
+// Rows of `Buffers.vectors`, before the directions.
+constexpr Index N_LEADING_VECTORS = 7;
+
+// The cache holds the Gram matrix's lower triangle, in whole tiles. See cache.h.
+constexpr Index cache_length(Index padded) { return padded * (padded + PANEL) / 2; }
+
+// As in window/polish.py. The matrices have a column for each slot that stays.
+struct Polish {
+    Index n_residuals, n_staying;
+    const Index *staying;
+    Matrix<double> residuals, product;
+    Matrix<double> on_arrivals; // a column for each other slot; null to read the cache
+};
+
+// The answer of `solve`. Its `vectors` are laid out as those of the buffers.
+struct Solution {
+    Index n_wanted, n_tracked;
+    Matrix<double> vectors;
+    double *lengths, *variances;
+    Index n_found;
+    double deficit_before;
+    bool is_consistent;
+};
+
+struct Batch {
     Index n_rows, n_wanted;
     Matrix<double> rows, points, given, results;
     double tol;
@@ -77,7 +102,9 @@ template <class T> struct Band {
 struct Engine {
     const char *name;
     void (*run_rows)(const Buffers &, const Batch &);
-    void (*multiply_by_cache)(const Buffers &, Index, Matrix<double>, Matrix<double>);
+    void (*find_residuals)(const Buffers &, const Polish &);
+    void (*multiply_by_cache)(const Buffers &, const Polish &, Index, Index);
+    void (*solve)(const Buffers &, const Polish &, Solution &);
     void (*band_of_doubles)(const Band<double> &);
     void (*band_of_singles)(const Band<float> &);
     void (*expm1_of_doubles)(double *, Index);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "polish.h"
+#include "solve.h"
 #include "step.h"
 #include "tiles.h"
 
@@ -11,7 +12,9 @@ namespace {
 constexpr Engine make_engine(const char *name) {
     return {name,
             run_rows,
+            find_residuals,
             multiply_by_cache,
+            solve,
             multiply_band<double>,
             multiply_band<float>,
             expm1_in_place<double>,

@@ -1,11 +1,12 @@
 // The kernel values of each row that arrives and of the one that it replaces.
 #pragma once
 
-#include "kernels.h"
+#include "cache.h"
 
 namespace {
 
-enum { NEW, OLD, ARRIVAL }; // rows of `work`: two of kernel values, and the first one centred
+// Rows of `work`: the two rows' kernel values, and the same centred and weighted.
+enum { NEW, OLD, WEIGHTED_NEW, WEIGHTED_OLD };
 
 // Reading the window takes longer than the sums on it, so distances are found for several rows at
 // once. They have the same digits as if each had been found on its own.
@@ -39,8 +40,8 @@ class KernelRows {
         } else {
             find_products(state, round_up(n_rows, PANEL), probes);
         }
-        bool is_kept = is_radial && state.gram.data;
-        if (is_kept) keep_in_cache(state, slot, n_rows, state.work[NEW]);
+        bool is_kept = is_radial && state.cache;
+        if (is_kept) write_to_cache(state, slot, n_rows, state.work[NEW]);
         state.progress->n_cached =
             is_kept ? std::min<Index>(state.progress->n_cached + 1, n_rows) : 0;
     }
@@ -54,7 +55,7 @@ class KernelRows {
     Index first_row = 0, first_slot = 0, n_ahead = 0;
 
     bool is_leaver_cached() const {
-        return state.gram.data && state.progress->n_cached == state.capacity;
+        return state.cache && state.progress->n_cached == state.capacity;
     }
 
     void look_ahead(Index row, Index slot) {
@@ -87,12 +88,10 @@ class KernelRows {
         if (n_probes == 1) read_leaver(slot);
     }
 
-    // All other rows have come after it, so it has a column of the cache.
     void read_leaver(Index slot) {
         double *values = state.work[OLD], with_arrival = values[slot];
         expm1_of_multiple(&with_arrival, 1, -state.gamma);
-        Matrix<double> column{state.gram.data + state.capacity - 1 - slot, state.gram.stride};
-        for (Index n = 0; n < state.capacity; n++) values[n] = *column[n];
+        read_from_cache(state, slot, state.capacity, values);
         values[slot] = with_arrival;
     }
 };

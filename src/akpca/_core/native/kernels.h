@@ -132,38 +132,4 @@ void find_products(const Buffers &state, Index count, Matrix<double> probes) {
     }
 }
 
-// A row of the cache has a row's kernel values with the rows older than it, the last slot first.
-INLINE void keep_in_cache(const Buffers &state, Index slot, Index n_rows,
-                          const double *__restrict values) {
-    double *__restrict last = state.gram[slot] + state.capacity - 1;
-    for (Index n = 0; n < n_rows; n++) last[-n] = values[n];
-}
-
-// The newest row has the age 0.
-INLINE Index slot_of(const Buffers &state, Index age) {
-    Index slot = state.progress->next_slot - 1 - age;
-    return slot < 0 ? slot + state.capacity : slot;
-}
-
-// Computes some of the rows that the cache lacks, to the digits that the row step would have given.
-void fill_cache(const Buffers &state, Index most) {
-    Index n_rows = state.progress->n_rows, first = state.progress->n_cached;
-    if (first == n_rows) return;
-    Index stop = state.progress->n_cached = std::min(first + most, n_rows);
-    std::vector<double> scratch(2 * state.n_features);
-    Matrix<double> probes{scratch.data(), state.n_features};
-    for (Index age = first; age < stop; age += 2) {
-        Index slots[] = {slot_of(state, age), slot_of(state, std::min(age + 1, stop - 1))};
-        for (Index i : {0, 1}) {
-            for (Index f = 0; f < state.n_features; f++)
-                probes[i][f] = point_in(state, slots[i], f);
-        }
-        find_distances(state, 0, n_rows, probes, 2, state.work);
-        for (Index i : {0, 1}) {
-            expm1_of_multiple(state.work[i], n_rows, -state.gamma);
-            keep_in_cache(state, slots[i], n_rows, state.work[i]);
-        }
-    }
-}
-
 } // namespace

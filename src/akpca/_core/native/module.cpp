@@ -4,11 +4,14 @@
 
 namespace {
 
-template <void (*FUNCTION)(PyObject *)>
-PyObject *with_python_errors(PyObject *, PyObject *arguments) {
+template <auto FUNCTION> PyObject *with_python_errors(PyObject *, PyObject *arguments) {
     try {
-        FUNCTION(arguments);
-        Py_RETURN_NONE;
+        if constexpr (std::is_void_v<decltype(FUNCTION(arguments))>) {
+            FUNCTION(arguments);
+            Py_RETURN_NONE;
+        } else {
+            return FUNCTION(arguments);
+        }
     } catch (const PythonError &) {
     } catch (const std::bad_alloc &) {
         PyErr_NoMemory();
@@ -30,8 +33,12 @@ PyObject *instruction_sets(PyObject *, PyObject *) {
 
 PyMethodDef METHODS[] = {
     {"instruction_sets", instruction_sets, METH_NOARGS, nullptr},
+    {"hold", with_python_errors<hold>, METH_VARARGS, nullptr},
     {"run_rows", with_python_errors<run_rows>, METH_VARARGS, nullptr},
+    {"run_one_row", with_python_errors<run_one_row>, METH_VARARGS, nullptr},
+    {"find_residuals", with_python_errors<find_residuals>, METH_VARARGS, nullptr},
     {"multiply_by_cache", with_python_errors<multiply_by_cache>, METH_VARARGS, nullptr},
+    {"solve", with_python_errors<solve>, METH_VARARGS, nullptr},
     {"multiply_band", with_python_errors<multiply_band>, METH_VARARGS, nullptr},
     {"expm1_in_place", with_python_errors<expm1_in_place>, METH_VARARGS, nullptr},
     {nullptr, nullptr, 0, nullptr},

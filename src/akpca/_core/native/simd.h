@@ -57,9 +57,34 @@ INLINE double dot(const double *left, const double *right, Index count) {
     return total(sum);
 }
 
+// The same for a multiple of PANEL, in chains that the processor can overlap.
+INLINE double long_dot(const double *left, const double *right, Index count) {
+    constexpr Index N_CHAINS = PANEL / STEP;
+    Doubles sums[N_CHAINS] = {};
+    for (Index n = 0; n < count; n += PANEL) {
+        UNROLLED for (Index i = 0; i < N_CHAINS; i++)
+            sums[i] += load(left + n + i * STEP) * load(right + n + i * STEP);
+    }
+    UNROLLED for (Index i = 1; i < N_CHAINS; i++)
+        sums[0] += sums[i];
+    return total(sums[0]);
+}
+
+INLINE double long_sum(const double *values, Index count) {
+    Doubles even{}, odd{};
+    for (Index n = 0; n < count; n += 2 * STEP)
+        even += load(values + n), odd += load(values + n + STEP);
+    return total(even + odd);
+}
+
 INLINE void add_multiple(double *target, double amount, const double *source, Index count) {
     for (Index n = 0; n < count; n += STEP)
         store(target + n, load(target + n) + amount * load(source + n));
+}
+
+// Turns stored coefficients into true ones. See step.h.
+INLINE void centre_coefficients(const Buffers &state, double *coefficients, Index count) {
+    add_multiple(coefficients, -long_sum(coefficients, count), state.weights, count);
 }
 
 INLINE void set_multiple(double *target, double amount, const double *source, Index count) {

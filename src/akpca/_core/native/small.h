@@ -8,6 +8,7 @@ namespace {
 
 using Small = Matrix<double>;
 
+constexpr double RANK_FLOOR = 1e-12;  // as in ritz.py
 constexpr double SMALL_ANGLE = 0.015; // perturbation converges quickly below it
 constexpr double LAST_ANGLE = 1e-13;  // rotations by less change nothing
 constexpr int MOST_SWEEPS = 8, MOST_LAST_SWEEPS = 30, MOST_PERTURBATIONS = 24;
@@ -24,8 +25,8 @@ INLINE Index largest_entry(const double *values, Index count) {
 // Finds the direction that the components can spare, by Gaussian elimination.
 // `multipliers` says how to fold it into the others, and `mixing` is changed to match.
 Index free_a_direction(Small mixing, Index rank, Small work, double *multipliers, Index *order) {
-    Index width = rank + 1, stride = work.stride;
-    std::copy_n(mixing.data, rank * stride, work.data);
+    Index width = rank + 1, stride = round_up(width, STEP);
+    for (Index k = 0; k < rank; k++) std::copy_n(mixing[k], stride, work[k]);
     std::fill_n(multipliers, width, 1.0);
     for (Index k = 0; k < rank; k++) {
         Index best = order[k] = largest_entry(work[k], width);
@@ -41,11 +42,7 @@ Index free_a_direction(Small mixing, Index rank, Small work, double *multipliers
     }
     Index pivot = largest_entry(multipliers, width);
     set_multiple(multipliers, -1 / multipliers[pivot], multipliers, stride);
-    if (pivot != rank) multipliers[pivot] = -multipliers[rank]; // `downdate` puts the pivot last
-    for (Index k = 0; k < rank; k++) {
-        mixing[k][pivot] = -mixing[k][rank];
-        mixing[k][rank] = 0;
-    }
+    for (Index k = 0; k < rank; k++) mixing[k][pivot] = 0;
     return pivot;
 }
 
@@ -134,18 +131,12 @@ bool diagonalise(Eigensolver lapack, Small matrix, Index size, double *values) {
     return status == 0;
 }
 
-// Sorts by falling variance, and gives each component the sign of the one that it succeeds.
-void keep_leading(const double *values, Small axes, Index rank, double *variances, Small leading,
-                  Index *order) {
-    for (Index k = 0; k <= rank; k++) {
+void sort_by_falling(const double *values, Index count, Index *order) {
+    for (Index k = 0; k < count; k++) {
         Index place = k;
         for (; place && values[order[place - 1]] < values[k]; place--)
             order[place] = order[place - 1];
         order[place] = k;
-    }
-    for (Index k = 0; k < rank; k++) {
-        variances[k] = values[order[k]];
-        set_multiple(leading[k], axes[order[k]][k] < 0 ? -1 : 1, axes[order[k]], axes.stride);
     }
 }
 

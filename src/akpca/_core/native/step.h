@@ -4,6 +4,9 @@
 // matrix. Its eigenproblem is posed in a frame of q + 2 vectors: the components, then the leaver
 // and the arrival, both less the new mean. Matrices hold one vector in each row.
 //
+// A direction's true coefficients are the stored ones less their sum times the weights. So moving
+// the mean changes no stored coefficient, and an arrival is stored as a single 1.
+//
 // Whatever is delicate, such as a change of rank, the loop leaves `unfinished` for `update.solve`.
 #pragma once
 
@@ -15,10 +18,10 @@ namespace {
 // Of each direction: its coefficient on the leaver; its products and covariances with the two rows.
 enum { SHARE, ON_OLD, ON_NEW, COVARIANCE_OLD, COVARIANCE_NEW, N_MEASURES };
 
-constexpr Index STRETCH = 512; // values that stay in the nearest cache while all directions pass
-constexpr double RANK_FLOOR = 1e-12, REBUILD_RATIO = 1e6; // as in ritz.py and window/state.py
-constexpr double IN_SPAN = 1e-11;   // of κ: a squared residual below it is rounding
-constexpr double SAFE_PIVOT = 1e-8; // of κ: only a squared residual above it can be normalised
+constexpr Index STRETCH = 1024; // values that stay in the nearest cache while all directions pass
+constexpr double REBUILD_RATIO = 1e6; // as in window/state.py
+constexpr double IN_SPAN = 1e-11;     // of κ: a squared residual below it is rounding
+constexpr double SAFE_PIVOT = 1e-8;   // of κ: only a squared residual above it can be normalised
 constexpr double CANCELLING =
     1e-7; // of κ²: below it, that residual times the last variance has few digits
 constexpr double NEGLIGIBLE = 1e-3; // of a squared length, or of the last wanted variance
@@ -40,25 +43,24 @@ struct Exchange {
 
 // The leaver and the arrival, less the new mean.
 struct Centred {
-    double old_with_mean, new_with_mean, old_with_old, old_with_new, new_with_new;
+    double old_with_old, old_with_new, new_with_new;
 };
 
 class Stepper {
   public:
     Stepper(const Buffers &state, const Batch &batch)
         : state(state), progress(*state.progress), rank(state.rank), size(rank + 1),
-          stride(round_up(rank + 2, STEP)), n_wanted(batch.n_wanted), lapack(batch.lapack),
+          stride(round_up(rank + 2, STEP)), n_wanted(batch.n_wanted),
           scratch((N_MATRICES * (rank + 2) + 2 * N_MEASURES + N_VECTORS) * stride), order(size),
           kernel_rows(state, batch) {
         Small next{scratch.data(), stride};
-        for (Small *matrix : {&mixing, &covariance, &axes, &rotated, &leading, &matrix, &vectors,
-                              &spare, &other_spare}) {
+        for (Small *matrix : {&mixing, &covariance, &vectors, &spare, &other_spare})
             *matrix = next, next.data = next[rank + 2];
-        }
+        frame = {next.data, 2 * stride}, next.data = frame[rank + 2];
         for (Small *measures : {&of_directions, &known})
             *measures = next, next.data = next[N_MEASURES];
         for (double **vector : {&multipliers, &amounts, &parallel, &values, &shift, &old_scores,
-                                &new_scores, &products}) {
+                                &new_scores, &products, &change, &image}) {
             *vector = next.data, next.data = next[1];
         }
         for (Index k = 0; k < rank; k++) std::copy_n(state.mixing[k], size, mixing[k]);
@@ -84,23 +86,25 @@ class Stepper {
     }
 
   private:
-    static constexpr Index N_MATRICES = 9, N_VECTORS = 8;
+    static constexpr Index N_MATRICES = 7, N_VECTORS = 10;
     const Buffers &state;
     Progress &progress;
     const Index rank, size, stride, n_wanted;
-    const Eigensolver lapack;
     Scratch<double> scratch;
     std::vector<Index> order;
     KernelRows kernel_rows;
     Exchange exchange{};
     Centred centred{};
+    Index pivot = 0; // the direction whose place the arrival takes
     Small mixing;
     Small of_directions, known; // the measures of the directions, and those of the components
-    Small covariance;           // among the frame's vectors
-    Small axes;                 // an orthonormal basis to solve within
-    Small leading;              // the new components
-    Small rotated, matrix, vectors, spare, other_spare;
+    // Each of the frame's vectors as weights on the directions. A second half to each row follows
+    // the rotations of `solve`.
+    Small frame;
+    Small covariance; // among the frame's vectors
+    Small vectors, spare, other_spare;
     double *multipliers, *amounts, *parallel, *values, *shift, *old_scores, *new_scores, *products;
+    double *change, *image;
 
     // Lets the row take the oldest slot, and moves the mean with it.
     void replace(const Batch &batch, Index row) {
@@ -123,7 +127,8 @@ class Stepper {
 
     // Takes the new mean off the leaver and the arrival, and finds their covariances.
     void centre() {
-        double *fresh = state.work[NEW], *old = state.work[OLD], *arrival = state.work[ARRIVAL];
+        double *fresh = state.work[NEW], *old = state.work[OLD];
+        double *weighted_old = state.work[WEIGHTED_OLD], *weighted_new = state.work[WEIGHTED_NEW];
         const double *weights = state.weights, *with_mean = state.with_mean;
         Index slot = exchange.slot, count = exchange.count;
         double old_with_mean = exchange.old_with_mean - exchange.mean_norm;
@@ -131,9 +136,10 @@ class Stepper {
         Doubles old_old{}, old_new{}, new_new{};
         for (Index n = 0; n < count; n += STEP) {
             Doubles weight = load(weights + n), mean = load(with_mean + n);
-            Doubles leaves = load(old + n) - mean - old_with_mean,
-                    arrives = load(fresh + n) - mean - new_with_mean;
-            store(old + n, leaves), store(arrival + n, arrives);
+            Doubles of_leaver = load(old + n) - mean, leaves = of_leaver - old_with_mean;
+            Doubles arrives = load(fresh + n) - mean - new_with_mean;
+            store(old + n, of_leaver);
+            store(weighted_old + n, weight * leaves), store(weighted_new + n, weight * arrives);
             old_old += weight * leaves * leaves;
             old_new += weight * leaves * arrives;
             new_new += weight * arrives * arrives;
@@ -141,30 +147,35 @@ class Stepper {
         covariance[rank][rank] = total(old_old), covariance[size][size] = total(new_new);
         covariance[rank][size] = covariance[size][rank] = total(old_new);
         double old_with_old = exchange.old_with_old - exchange.old_with_mean - old_with_mean;
-        centred = {old_with_mean, new_with_mean, old_with_old, old[slot], arrival[slot]};
+        centred = {old_with_old, old[slot] - old_with_mean,
+                   fresh[slot] - with_mean[slot] - new_with_mean};
     }
 
     // Takes the leaver out of the directions, and puts the arrival in the one that can be spared.
     void downdate() {
-        pass_over_directions(free_a_direction(mixing, rank, spare, multipliers, order.data()));
+        pivot = free_a_direction(mixing, rank, spare, multipliers, order.data());
+        fold_coefficients();
+        downdate_coefficients();
+        downdate_scores();
         for (Index measure = 0; measure < N_MEASURES; measure++) {
             for (Index k = 0; k < rank; k++)
                 known[measure][k] = dot(of_directions[measure], mixing[k], stride);
         }
     }
 
-    // Makes orthonormal axes: the downdated components, and the arrival's part outside them.
-    // Returns that part's squared length, or -1 if this is too delicate to do here.
+    // Makes the frame start with orthonormal axes: the downdated components, and the arrival's part
+    // outside them. Returns that part's squared length, or -1 if this is too delicate to do here.
     double extend() {
         Index leaver = rank, arrival = size;
-        clear(axes.data, rank * stride);
-        for (Index k = 0; k < rank; k++) axes[k][k] = 1;
+        clear(frame.data, (rank + 2) * frame.stride);
+        for (Index k = 0; k < rank; k++) std::copy_n(mixing[k], stride, frame[k]);
+        frame[arrival][pivot] = 1;
+
         set_multiple(amounts, -1, known[SHARE], stride);
         if (!lean(known[ON_OLD], leaver, centred.old_with_old)) return -1;
-        for (Index k = 0; k < rank; k++) {
-            parallel[k] =
-                dot(known[ON_NEW], axes[k], stride) + axes[k][leaver] * centred.old_with_new;
-        }
+        double moved = dot(change, known[ON_NEW], stride) + change[leaver] * centred.old_with_new;
+        std::copy_n(known[ON_NEW], stride, parallel);
+        add_multiple(parallel, moved, amounts, stride);
         double outside = centred.new_with_new - dot(parallel, parallel, stride),
                magnitude = progress.magnitude;
         if (outside > SAFE_PIVOT * magnitude && rank >= state.n_tracked) {
@@ -186,43 +197,38 @@ class Stepper {
     // Finds the components within the axes, and keeps the first as weights on the directions.
     // Returns false, with nothing changed, if the axes prove not to be orthonormal.
     bool solve(double outside) {
-        // The frame's vectors as weights on the directions: the components, nothing, and the last.
-        Small in_directions = mixing;
-        in_directions[size][rank] = 1;
-        Small transposed = spare;
-        clear(transposed.data, (rank + 2) * stride);
-        for (Index k = 0; k < size; k++) {
-            for (Index f = 0; f < rank + 2; f++) transposed[f][k] = axes[k][f];
-        }
-        multiply(axes, covariance, rotated, size, rank + 2, stride);
-        multiply(rotated, transposed, matrix, size, rank + 2, stride);
         double weight = outside * state.variances[rank - 1];
-        if (0 < weight && weight < CANCELLING * progress.magnitude * progress.magnitude) {
-            multiply(axes, in_directions, spare, size, rank + 2, stride);
-            if (!measure_last_axis(spare)) return false;
-        }
+        bool has_cancelled =
+            0 < weight && weight < CANCELLING * progress.magnitude * progress.magnitude;
+        if (has_cancelled && !measure_last_axis()) return false;
+        Small turns{frame.data + stride, frame.stride};
+        for (Index k = 0; k < size; k++) turns[k][k] = 1;
+        if (!find_eigenpairs()) return false;
 
-        if (lapack) {
-            if (!diagonalise(lapack, matrix, size, values)) return false;
-            multiply(matrix, axes, rotated, size, size, stride);
-        } else {
-            diagonalise_by_hand();
+        sort_by_falling(values, size, order.data());
+        for (Index k = 0; k < rank; k++) {
+            const double *vector = vectors[order[k]];
+            double overlap = 0; // with the component that it succeeds, whose sign it keeps
+            for (Index j = 0; j < size; j++) overlap += vector[j] * turns[j][k];
+            set_multiple(spare[k], overlap < 0 ? -1 : 1, vector, stride);
+            state.variances[k] = values[order[k]];
         }
-        keep_leading(values, rotated, rank, state.variances, leading, order.data());
-        multiply(leading, in_directions, spare, rank, rank + 2, stride);
-        std::copy_n(spare.data, rank * stride, mixing.data);
+        multiply(spare, frame, mixing, rank, size, round_up(size, STEP));
         return true;
     }
 
-    // Finds the `values` of the `matrix`, and its eigenvectors in the frame as `rotated`.
-    void diagonalise_by_hand() {
-        rotate_close_pairs(matrix, size, axes, SMALL_ANGLE, MOST_SWEEPS);
-        if (perturb(matrix, size, vectors, values, spare, other_spare)) {
-            return multiply(vectors, axes, rotated, size, size, stride);
+    // Of the axes' covariance. The axes may be turned on the way.
+    bool find_eigenpairs() {
+        if (state.lapack) {
+            std::copy_n(covariance.data, size * stride, vectors.data);
+            return diagonalise(state.lapack, vectors, size, values);
         }
-        rotate_close_pairs(matrix, size, axes, LAST_ANGLE, MOST_LAST_SWEEPS);
-        for (Index k = 0; k < size; k++) values[k] = matrix[k][k];
-        std::copy_n(axes.data, size * stride, rotated.data);
+        rotate_close_pairs(covariance, size, frame, SMALL_ANGLE, MOST_SWEEPS);
+        if (perturb(covariance, size, vectors, values, spare, other_spare)) return true;
+        rotate_close_pairs(covariance, size, frame, LAST_ANGLE, MOST_LAST_SWEEPS);
+        clear(vectors.data, size * stride);
+        for (Index k = 0; k < size; k++) values[k] = covariance[k][k], vectors[k][k] = 1;
+        return true;
     }
 
     void clear_padding(double *vector) const {
@@ -238,7 +244,7 @@ class Stepper {
         exchange.kept = kept, exchange.leaving = kept * leaving;
         exchange.old_with_old = diagonal[slot], exchange.old_with_new = old[slot];
         weights[slot] = entering / kept, diagonal[slot] = fresh[slot];
-        Doubles new_with_mean{}, old_with_mean{}, mean_norm{}, mean_diagonal{};
+        Doubles new_with_mean{}, old_with_mean{};
         for (Index n = 0; n < count; n += STEP) {
             Doubles weight = kept * load(weights + n), arrives = load(fresh + n),
                     leaves = load(old + n);
@@ -249,100 +255,124 @@ class Stepper {
             old_with_mean += weight * leaves;
         }
         with_mean[slot] = total(new_with_mean);
-        for (Index n = 0; n < count; n += STEP) {
-            mean_norm += load(weights + n) * load(with_mean + n);
-            mean_diagonal += load(weights + n) * load(diagonal + n);
-        }
         exchange.old_with_mean = total(old_with_mean);
-        exchange.mean_norm = total(mean_norm), exchange.mean_diagonal = total(mean_diagonal);
+        exchange.mean_norm = long_dot(weights, with_mean, count);
+        exchange.mean_diagonal = long_dot(weights, diagonal, count);
     }
 
-    // Folds the pivot into the others, measures and downdates them, and stores the arrival last.
-    void pass_over_directions(Index pivot) {
-        Matrix<double> coefficients = state.coefficients, scores = state.scores,
-                       measured = of_directions;
-        double *pivot_coefficients = coefficients[rank], *pivot_scores = scores[rank];
-        Index slot = exchange.slot, count = exchange.count;
-        if (pivot != rank) {
-            rotate(coefficients[pivot], pivot_coefficients, 0, 1, count);
-            rotate(scores[pivot], pivot_scores, 0, 1, count);
+    Index kept_direction(Index k) const { return k + (k >= pivot); }
+
+    // Folds the pivot into the others, and puts the arrival in its place.
+    void fold_coefficients() {
+        double *folding = state.coefficients[pivot];
+        Index count = exchange.count, previous = slot_of(state, 1);
+        // Usually it is the row before, and then one entry is all that has to be added.
+        double on_previous = std::exchange(folding[previous], 0.0);
+        bool is_lone = long_dot(folding, folding, count) == 0;
+        for (Index k = 0; k < rank; k++) {
+            Index i = kept_direction(k);
+            state.coefficients[i][previous] += multipliers[i] * on_previous;
+            if (!is_lone) add_multiple(state.coefficients[i], multipliers[i], folding, count);
         }
-        for (Index i = 0; i < rank; i++) {
-            measured[SHARE][i] = coefficients[i][slot] + multipliers[i] * pivot_coefficients[slot];
-            coefficients[i][slot] = -multipliers[i] * pivot_coefficients[slot];
-            measured[ON_OLD][i] = scores[i][slot] + multipliers[i] * pivot_scores[slot];
-            measured[ON_NEW][i] = measured[SHARE][i] * exchange.old_with_new;
-            measured[COVARIANCE_OLD][i] = measured[COVARIANCE_NEW][i] = 0;
+        if (!is_lone) clear(folding, count);
+        folding[exchange.slot] = 1;
+    }
+
+    // Takes each direction's share of the leaver off it, and measures its product with the arrival.
+    void downdate_coefficients() {
+        Index slot = exchange.slot, k = 0;
+        double *sums = amounts, *on_leaver = parallel;
+        for (Index k = 0; k < rank; k++)
+            on_leaver[k] = std::exchange(state.coefficients[kept_direction(k)][slot], 0.0);
+        for (; k + 4 <= rank; k += 4) measure_coefficients<4>(k, sums);
+        for (; k < rank; k++) measure_coefficients<1>(k, sums);
+
+        double entering = exchange.entering;
+        double stayers_with_new = state.with_mean[slot] - entering * state.diagonal[slot];
+        for (Index k = 0; k < rank; k++) {
+            Index i = kept_direction(k);
+            double of_mean = -(sums[k] + on_leaver[k]) / exchange.kept; // in the new weights
+            double share = of_directions[SHARE][i] = on_leaver[k] + of_mean * exchange.leaving;
+            of_directions[ON_NEW][i] += of_mean * stayers_with_new + share * exchange.old_with_new;
+            state.coefficients[i][slot] = -of_mean * entering;
+            // Under fading weights the mean's part grows. Past unit length it would cost digits.
+            if (of_mean * of_mean * entering > 1)
+                centre_coefficients(state, state.coefficients[i], exchange.count);
         }
-        for (Index start = 0; start < count; start += STRETCH) {
-            Index i = 0, stop = std::min(start + STRETCH, count);
-            for (; i + 4 <= rank; i += 4) downdate_coefficients<4>(i, start, stop);
-            for (; i < rank; i++) downdate_coefficients<1>(i, start, stop);
-        }
-        for (Index i = 0; i < rank; i++)
-            scores[i][slot] = measured[ON_NEW][i] - multipliers[i] * pivot_scores[slot];
-        for (Index start = 0; start < count; start += STRETCH) {
-            Index i = 0, stop = std::min(start + STRETCH, count);
-            for (; i + 2 <= rank; i += 2) downdate_scores<2>(i, start, stop);
-            for (; i < rank; i++) downdate_scores<1>(i, start, stop);
-        }
-        const double *arrival = state.work[ARRIVAL];
-        double new_with_mean = centred.new_with_mean;
-        for (Index n = 0; n < count; n += STEP)
-            store(pivot_scores + n, load(arrival + n) + new_with_mean);
-        set_multiple(pivot_coefficients, -1, state.weights, count);
-        pivot_coefficients[slot] += 1;
-        for (Index i = 0; i < size; i++) clear_padding(scores[i]);
     }
 
     // Several directions at once, which share the loads of the other vectors.
-    template <int GROUP> void downdate_coefficients(Index first, Index start, Index stop) {
-        const double *pivot = state.coefficients[rank], *fresh = state.work[NEW],
-                     *weights = state.weights;
-        double *own[GROUP], multiplier[GROUP], share[GROUP];
-        Doubles with_new[GROUP] = {};
-        UNROLLED for (int i = 0; i < GROUP; i++) {
-            own[i] = state.coefficients[first + i];
-            multiplier[i] = multipliers[first + i], share[i] = of_directions[SHARE][first + i];
-        }
-        for (Index n = start; n < stop; n += STEP) {
-            Doubles folded = load(pivot + n), arrives = load(fresh + n), weight = load(weights + n);
+    template <int GROUP> void measure_coefficients(Index first, double *sums) {
+        const double *fresh = state.work[NEW], *own[GROUP];
+        Doubles sum[GROUP] = {}, with_new[GROUP] = {};
+        UNROLLED for (int i = 0; i < GROUP; i++)
+            own[i] = state.coefficients[kept_direction(first + i)];
+        for (Index n = 0, count = exchange.count; n < count; n += STEP) {
+            Doubles arrives = load(fresh + n);
             UNROLLED for (int i = 0; i < GROUP; i++) {
-                Doubles value = load(own[i] + n) + multiplier[i] * folded;
-                with_new[i] += value * arrives;
-                store(own[i] + n, value + share[i] * weight);
+                Doubles value = load(own[i] + n);
+                sum[i] += value, with_new[i] += value * arrives;
             }
         }
-        UNROLLED for (int i = 0; i < GROUP; i++)
-            of_directions[ON_NEW][first + i] += total(with_new[i]);
+        UNROLLED for (int i = 0; i < GROUP; i++) {
+            sums[first + i] = total(sum[i]);
+            of_directions[ON_NEW][kept_direction(first + i)] = total(with_new[i]);
+        }
+    }
+
+    // The same for the scores, which complete the measures.
+    void downdate_scores() {
+        Index slot = exchange.slot, count = exchange.count;
+        double *folding = state.scores[pivot];
+        for (Index k = 0; k < rank; k++) {
+            Index i = kept_direction(k);
+            double &on_slot = state.scores[i][slot], folded = multipliers[i] * folding[slot];
+            of_directions[ON_OLD][i] = on_slot + folded;
+            on_slot = of_directions[ON_NEW][i] - folded;
+            of_directions[COVARIANCE_OLD][i] = of_directions[COVARIANCE_NEW][i] = 0;
+        }
+        for (Index measure = 0; measure < N_MEASURES; measure++) of_directions[measure][pivot] = 0;
+        for (Index start = 0; start < count; start += STRETCH) {
+            Index k = 0, stop = std::min(start + STRETCH, count);
+            for (; k + 2 <= rank; k += 2) downdate_scores<2>(k, start, stop);
+            if (k < rank) downdate_scores<1>(k, start, stop);
+        }
+        const double *fresh = state.work[NEW], *with_mean = state.with_mean;
+        for (Index n = 0; n < count; n += STEP)
+            store(folding + n, load(fresh + n) - load(with_mean + n));
+        for (Index i = 0; i < size; i++) clear_padding(state.scores[i]);
     }
 
     template <int GROUP> void downdate_scores(Index first, Index start, Index stop) {
-        const double *pivot = state.scores[rank], *weights = state.weights;
-        const double *leaver = state.work[OLD], *arrival = state.work[ARRIVAL];
-        double *own[GROUP], multiplier[GROUP], share[GROUP], old_with_mean = centred.old_with_mean;
+        const double *folding = state.scores[pivot], *weights = state.weights,
+                     *leaver = state.work[OLD];
+        const double *weighted_old = state.work[WEIGHTED_OLD],
+                     *weighted_new = state.work[WEIGHTED_NEW];
+        double *own[GROUP], multiplier[GROUP], share[GROUP];
         Doubles mean[GROUP] = {}, with_old[GROUP] = {}, with_new[GROUP] = {};
         UNROLLED for (int i = 0; i < GROUP; i++) {
-            own[i] = state.scores[first + i];
-            multiplier[i] = multipliers[first + i], share[i] = of_directions[SHARE][first + i];
+            Index direction = kept_direction(first + i);
+            own[i] = state.scores[direction];
+            multiplier[i] = multipliers[direction], share[i] = of_directions[SHARE][direction];
         }
         for (Index n = start; n < stop; n += STEP) {
-            Doubles folded = load(pivot + n), weight = load(weights + n), leaves = load(leaver + n);
-            Doubles on_old = weight * leaves, on_new = weight * load(arrival + n),
-                    uncentred = leaves + old_with_mean;
+            Doubles folded = load(folding + n), weight = load(weights + n),
+                    leaves = load(leaver + n);
+            Doubles on_old = load(weighted_old + n), on_new = load(weighted_new + n);
             UNROLLED for (int i = 0; i < GROUP; i++) {
                 Doubles value = load(own[i] + n) + multiplier[i] * folded;
                 mean[i] += value * weight;
                 with_old[i] += value * on_old;
                 with_new[i] += value * on_new;
-                store(own[i] + n, value - share[i] * uncentred);
+                store(own[i] + n, value - share[i] * leaves);
             }
         }
         UNROLLED for (int i = 0; i < GROUP; i++) {
-            of_directions[ON_OLD][first + i] -= total(mean[i]);
-            of_directions[ON_NEW][first + i] -= total(mean[i]);
-            of_directions[COVARIANCE_OLD][first + i] += total(with_old[i]);
-            of_directions[COVARIANCE_NEW][first + i] += total(with_new[i]);
+            Index direction = kept_direction(first + i);
+            of_directions[ON_OLD][direction] -= total(mean[i]);
+            of_directions[ON_NEW][direction] -= total(mean[i]);
+            of_directions[COVARIANCE_OLD][direction] += total(with_old[i]);
+            of_directions[COVARIANCE_NEW][direction] += total(with_new[i]);
         }
     }
 
@@ -387,47 +417,71 @@ class Stepper {
     }
 
     // Adds amounts[k] times frame vector `row` to each of the orthonormal axes, and keeps them so.
-    // Only their combination along `amounts` changes. False if that one all but vanishes.
+    // Only their combination along `amounts` changes: each axis gains amounts[k] times `change`.
+    // False if that combination all but vanishes.
     bool lean(const double *overlaps, Index row, double norm) {
         double squared = dot(amounts, amounts, stride), along = dot(amounts, overlaps, stride);
+        clear(change, stride);
         if (squared == 0) return true;
         double length = (1 + along) * (1 + along) +
                         squared * std::max(norm - dot(overlaps, overlaps, stride), 0.0);
         if (length < NEGLIGIBLE) return false;
-        double inverse = 1 / std::sqrt(length), *change = axes[rank]; // that axis is not yet in use
-        set_multiple(products, ((1 + along) * inverse - 1) / squared, amounts, stride);
-        add_multiple(products, -inverse, overlaps, stride);
-        combine(products, rank, axes, change, stride);
-        change[row] += inverse;
-        for (Index k = 0; k < rank; k++) add_multiple(axes[k], amounts[k], change, stride);
+        double inverse = 1 / std::sqrt(length);
+        set_multiple(change, ((1 + along) * inverse - 1) / squared, amounts, stride);
+        add_multiple(change, -inverse, overlaps, stride);
+        change[row] = inverse;
+
+        add_multiple(image, express_change() / 2, amounts, stride);
+        for (Index k = 0; k < rank + 2; k++) {
+            for (Index j = 0; j < stride; j += STEP) {
+                store(covariance[k] + j, load(covariance[k] + j) + amounts[k] * load(image + j) +
+                                             image[k] * load(amounts + j));
+            }
+        }
+        for (Index k = 0; k < rank; k++) add_multiple(frame[k], amounts[k], products, stride);
         return true;
     }
 
-    // Makes it the arrival's part outside the others, times `scale`.
-    void set_last_axis(double scale) {
-        combine(parallel, rank, axes, axes[rank], stride);
-        axes[rank][size] -= 1;
-        set_multiple(axes[rank], -scale, axes[rank], stride);
+    // Gives `change` as weights on the directions, in `products`, and its covariances with the
+    // frame, in `image`. Returns its variance.
+    double express_change() {
+        combine(change, rank + 2, frame, products, stride);
+        combine(change, rank + 2, covariance, image, stride);
+        return dot(change, image, stride);
     }
 
-    // Takes its covariances from the window, unless it is skewed. `weighed` are the axes as weights
-    // on the directions. Where the arrival lies almost within the components, the frame gives those
-    // as small differences of large numbers. Their rounding would enter as a spare component.
-    bool measure_last_axis(Small weighed) {
+    // Makes it the arrival's part outside the others, times `scale`. It takes the leaver's place,
+    // and the arrival leaves the frame.
+    void set_last_axis(double scale) {
+        set_multiple(change, -scale, parallel, stride);
+        change[size] = scale;
+        image[rank] = express_change();
+        std::copy_n(products, stride, frame[rank]);
+        for (Index k = 0; k < size; k++) {
+            covariance[k][rank] = covariance[rank][k] = image[k];
+            covariance[k][size] = 0;
+        }
+    }
+
+    // Takes its covariances from the window, unless it is skewed. Where the arrival lies almost
+    // within the components, the frame gives those as small differences of large numbers. Their
+    // rounding would enter as a spare component.
+    bool measure_last_axis() {
         double *scores = state.work[NEW];
         Index count = exchange.count;
-        combine(weighed[rank], size, state.scores, scores, count);
-        for (Index i = 0; i < size; i++) products[i] = dot(scores, state.coefficients[i], count);
+        combine(frame[rank], size, state.scores, scores, count);
+        double mean = long_dot(scores, state.weights, count);
+        for (Index n = 0; n < count; n += STEP) store(scores + n, load(scores + n) - mean);
+        for (Index i = 0; i < size; i++)
+            products[i] = long_dot(scores, state.coefficients[i], count);
         for (Index k = 0; k < size; k++) {
-            if (std::abs(dot(weighed[k], products, stride) - (k == rank)) > NEGLIGIBLE)
-                return false;
+            if (std::abs(dot(frame[k], products, stride) - (k == rank)) > NEGLIGIBLE) return false;
         }
-        double mean = dot(scores, state.weights, count);
         for (Index n = 0; n < count; n += STEP)
-            store(scores + n, (load(scores + n) - mean) * load(state.weights + n));
-        for (Index i = 0; i < size; i++) products[i] = dot(scores, state.scores[i], count);
+            store(scores + n, load(scores + n) * load(state.weights + n));
+        for (Index i = 0; i < size; i++) products[i] = long_dot(scores, state.scores[i], count);
         for (Index k = 0; k < size; k++)
-            matrix[k][rank] = matrix[rank][k] = dot(weighed[k], products, stride);
+            covariance[k][rank] = covariance[rank][k] = dot(frame[k], products, stride);
         return true;
     }
 
@@ -440,7 +494,7 @@ class Stepper {
         left_out *= state.variances[rank - 1] / 2;
         double discarded = std::max(outside * values[order[rank]], 0.0), cost = 0, held = 0;
         for (Index k = 0; k < std::min(rank, n_wanted); k++) {
-            cost += leading[k][size] * leading[k][size] * discarded +
+            cost += mixing[k][pivot] * mixing[k][pivot] * discarded +
                     known[SHARE][k] * known[SHARE][k] * left_out;
             held += state.variances[k];
         }
@@ -463,8 +517,10 @@ class Stepper {
         }
         combine(shares, rank, mixing, products, stride);
         combine(products, size, state.coefficients, coefficients, count);
+        centre_coefficients(state, coefficients, count);
         combine(products, size, state.scores, scores, count);
-        if (!(std::abs(dot(coefficients, scores, count) - dot(shares, shares, stride)) <= rank))
+        if (!(std::abs(long_dot(coefficients, scores, count) - dot(shares, shares, stride)) <=
+              rank))
             return false;
 
         double least = variances[std::min(n_wanted, rank) - 1] + IN_SPAN * progress.magnitude,
@@ -475,7 +531,7 @@ class Stepper {
         }
         combine(shares, rank, mixing, products, stride);
         combine(products, size, state.scores, scores, count);
-        double mean = dot(scores, state.weights, count);
+        double mean = long_dot(scores, state.weights, count);
         Doubles variance{};
         for (Index n = 0; n < count; n += STEP) {
             Doubles deviation = load(scores + n) - mean;
@@ -493,7 +549,7 @@ void run_rows(const Buffers &state, const Batch &batch) {
     Stepper stepper(state, batch);
     Progress &progress = *state.progress;
     for (Index row = 0; row < batch.n_rows; row++) {
-        if (state.gram.data) fill_cache(state, state.capacity / FILLING_STEPS + 1);
+        if (state.cache) fill_cache(state, state.capacity / FILLING_STEPS + 1);
         progress.unfinished = stepper.step(batch, row);
         bool is_astray = progress.accumulated_error > batch.tol;
         if (progress.unfinished || (is_astray && progress.n_seen >= batch.earliest_polish_at))

@@ -14,12 +14,16 @@ import numpy as np
 
 from akpca._base.arrays import Floats, Indices
 from akpca._base.constraints import Count, Mark, Within, require
+from akpca._base.threads import one_blas_thread
+from akpca._core import native
 from akpca._core.kernels import Lifted
-from akpca._core.ritz import Directions, Ritz, centred_scores
+from akpca._core.ritz import Directions, Ritz, centred_scores, rounding_lengths
 from akpca._core.tiles import gram_product
+from akpca._core.window.buffers import Buffers
 from akpca._core.window.state import Window, WindowState
 
-_ROWS_PER_STRIP = 256  # a strip then costs as much as 128 kernel rows
+# More strips would shorten the slowest call, but the correction would come later and do less.
+_ROWS_PER_STRIP = 256
 # Correcting the last spare components too takes a fifth longer, and makes the wanted no better.
 _CORRECTED_SPARES, _FEWEST_CORRECTED = 2, 12
 
@@ -36,60 +40,76 @@ class Polish:
     lifted: Annotated[Lifted | None, Mark.UNSAVED] = None  # the rows that stay
 
     @classmethod
-    def begin(cls, state: WindowState, n_wanted: int, *, spread: bool) -> Self:
-        count = max(n_wanted + _CORRECTED_SPARES, _FEWEST_CORRECTED)
-        window, components = state.window, state.basis.components(count)
+    def begin(cls, buffers: Buffers, window: Window, n_wanted: int, *, spread: bool) -> Self:
         n_strips = max(len(window) // _ROWS_PER_STRIP, 1) if spread else 1
         stays = np.ones(window.capacity, dtype=bool)
-        stays[window.next_slots(n_strips + 1 if n_strips > 1 else 0)] = False
-        stays = stays[: len(window)]
+        stays[window.next_slots(n_strips if n_strips > 1 else 0)] = False
+        staying = np.flatnonzero(stays[: len(window)])
 
-        residuals = window.weights * centred_scores(components.scores, window.weights)
-        residuals -= state.basis.variances[:count, None] * components.coefficients
-        lengths = state.products.lengths(residuals * stays)
-        residuals = np.ascontiguousarray(residuals[lengths > 0][:, stays])
-        residuals /= lengths[lengths > 0, None]
-        return cls(np.flatnonzero(stays), residuals, np.zeros_like(residuals), n_strips)
+        count = min(max(n_wanted + _CORRECTED_SPARES, _FEWEST_CORRECTED), len(buffers.variances))
+        if native.instruction_set is None:
+            residuals = _find_residuals(buffers.view(window), count, staying)
+        else:
+            residuals = np.empty((count, len(staying)))
+            native.engine.find_residuals(native.instruction_set, buffers.handle, staying, residuals)
+        return cls(staying, residuals, np.zeros_like(residuals), n_strips)
 
     @property
-    def can_wait(self) -> bool:
-        return self.n_strips > 1 and self.strips_done < self.n_strips
+    def is_done(self) -> bool:
+        return self.strips_done == self.n_strips
 
-    def advance(self, window: Window) -> Self:
+    def advance(self, buffers: Buffers, window: Window) -> Self:
         """Do one more strip. Strips widen down the triangle, so that all have the same area."""
-        lifted = self._lift(window)
         start, stop = (
-            round(len(lifted) * (1 - math.sqrt(1 - done / self.n_strips)))
+            round(len(self.staying) * (1 - math.sqrt(1 - done / self.n_strips)))
             for done in (self.strips_done, self.strips_done + 1)
         )
-        product = gram_product(window.kernel, self.residuals, lifted, strip=slice(start, stop))
-        product += self.product
+        product, lifted = self.product.copy(), None
+        if len(buffers.cache):
+            strip = self.staying, self.residuals, start, stop
+            native.engine.multiply_by_cache(native.instruction_set, buffers.handle, *strip, product)
+        else:
+            lifted = self._lift(window)
+            with one_blas_thread():
+                product += gram_product(
+                    window.kernel, self.residuals, lifted, None, slice(start, stop)
+                )
         return replace(self, product=product, strips_done=self.strips_done + 1, lifted=lifted)
 
-    def with_product(self, product: Floats) -> Self:
-        """For a pass that has been made at once, elsewhere."""
-        return replace(self, product=product, strips_done=self.n_strips)
+    @one_blas_thread()
+    def scores_on_arrivals(self, window: Window) -> Floats:
+        """The residuals' scores on the rows that have come since the polish began."""
+        kernel, arrived = window.kernel, np.delete(np.arange(len(window)), self.staying)
+        if not len(arrived):
+            return np.zeros((len(self.residuals), 0))
+        probes = kernel.lift(window.rows[arrived])
+        return gram_product(kernel, self.residuals, self._lift(window), probes)
 
     def directions(self, window: Window) -> Directions:
-        """Complete the pass, and give the residuals with their scores on the window as it is."""
-        polish = self
-        while polish.strips_done < polish.n_strips:
-            polish = polish.advance(window)
+        """The residuals of a finished pass, with their scores on the window as it is."""
         coefficients, scores = np.zeros((2, len(self.residuals), len(window)))
         coefficients[:, self.staying] = self.residuals
-        scores[:, self.staying] = polish.product
-        arrived = np.delete(np.arange(len(window)), self.staying)
-        if len(arrived):
-            kernel, stayers = window.kernel, self._lift(window)
-            probes = kernel.lift(window.rows[arrived])
-            scores[:, arrived] = gram_product(kernel, self.residuals, stayers, probes)
+        scores[:, self.staying] = self.product
+        scores[:, np.delete(np.arange(len(window)), self.staying)] = self.scores_on_arrivals(window)
         return Directions(coefficients, scores)
 
     def check(self) -> None:
         require(self.strips_done <= self.n_strips <= len(self.staying), "too many strips")
+        require((np.diff(self.staying) > 0).all(), "the rows that stay should be in order")
 
     def _lift(self, window: Window) -> Lifted:
         return self.lifted or window.kernel.lift(window.rows[self.staying])
+
+
+@one_blas_thread()
+def _find_residuals(state: WindowState, count: int, staying: Indices) -> Floats:
+    """Of the leading components, on the rows that stay. Each has unit length, or is zero."""
+    weights, components = state.window.weights, state.basis.components(count)
+    whole = weights * centred_scores(components.scores, weights)
+    whole -= state.basis.variances[:count, None] * components.coefficients
+    residuals, products = whole.take(staying, axis=1), state.products
+    lengths = rounding_lengths(residuals, products.diagonal[staying], products.magnitude)
+    return residuals / np.where(lengths > 0, lengths, 1.0)[:, None]
 
 
 def deficit_before(mixing: Floats, ritz: Ritz, n_wanted: int, n_tracked: int) -> float:

@@ -6,21 +6,24 @@ from akpca._base.arrays import Floats, Numbers, as_floats
 from akpca._base.threads import one_blas_thread
 from akpca._core import native
 from akpca._core.kernels import GIVEN, Kernel
-from akpca._core.window.buffers import Batch, Buffers
+from akpca._core.window.buffers import Buffers, cache_length
 from akpca._core.window.state import Window
 
 # From this width on, one matrix product for several rows beats the loop's own kernel rows.
 _WIDE = 192
 _SMALLEST_BATCH, _LARGEST_BATCH = 16, 128
 _LONGEST_RUN = 1024  # rows, so that Ctrl-C acts soon and converted rows take little memory
-_NOTHING_GIVEN = np.zeros((0, 0))
 
 
 def run_rows(
     buffers: Buffers, like: Window, rows: Numbers, results: Floats, tol: float, earliest: int
 ) -> None:
-    """Score and learn one or more of the first `rows`. The buffers say how many."""
-    kernel, given = like.kernel, _NOTHING_GIVEN
+    """Score and learn one or more of the first `rows`. The buffers say how many.
+
+    `results` gets the scores, T² and SPE of each. From row `earliest` of the stream on, the loop
+    stops when its accumulated error passes `tol`.
+    """
+    kernel, given = like.kernel, None
     rows = as_floats(rows[:_LONGEST_RUN])
     if _is_given(kernel):
         # Values computed ahead are wasted if the loop stops, so take no more than it lately has.
@@ -28,28 +31,28 @@ def run_rows(
         size = min(len(rows), n_steps, _LARGEST_BATCH, like.capacity)
         if kernel.branch == GIVEN or size >= _SMALLEST_BATCH:
             rows = rows[:size]
-            given = _kernel_rows(buffers.view(like).window, rows)
+            given = _kernel_rows(buffers.as_stored(like).window, rows)
         else:
             rows = rows[:_SMALLEST_BATCH]
     if not rows.flags.aligned:
         rows = rows.copy()
-    batch = Batch(rows, kernel.rescale(rows), given, results, float(tol), earliest)
-    native.engine.run_rows(native.instruction_set, buffers, batch)
+    native.engine.run_rows(
+        native.instruction_set,
+        buffers.handle,
+        rows,
+        kernel.rescale(rows),
+        given,
+        results,
+        tol,
+        earliest,
+    )
 
 
 def can_cache(window: Window, n_bytes: float) -> bool:
     """Only the loop's own values of a radial kernel can be computed again to the last digit."""
     is_own = window.kernel.is_radial and not _is_given(window.kernel)
-    return is_own and native.instruction_set is not None and 8 * window.capacity**2 <= n_bytes
-
-
-def multiply_by_cache(buffers: Buffers, window: Window, vectors: Floats) -> Floats:
-    """`vectors @ K` for the window's rows."""
-    newest_first = (window.next_slot - 1 - np.arange(len(window))) % window.capacity
-    product = np.zeros(vectors.shape)
-    arguments = buffers, vectors.take(newest_first, axis=1), product
-    native.engine.multiply_by_cache(native.instruction_set, *arguments)
-    return product.take(newest_first, axis=1)  # that order is its own inverse
+    fits = 8 * cache_length(window.capacity) <= n_bytes
+    return is_own and fits and native.instruction_set is not None
 
 
 def _is_given(kernel: Kernel) -> bool:

@@ -18,7 +18,7 @@ from akpca._core.window.state import Basis, Products, Window, WindowState, build
 @dataclass(frozen=True, eq=False)
 class SolverCache:
     products: Products
-    basis: Basis
+    basis: Basis  # as in `Buffers.as_stored`
     schedule: Schedule
     polish: Polish | None = None
     accumulated_error: float = 0.0

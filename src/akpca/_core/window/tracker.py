@@ -19,10 +19,11 @@ from akpca._core.kernels import Kernel
 from akpca._core.subspace import Subspace
 from akpca._core.window import update
 from akpca._core.window.buffers import REBUILD, SOLVE, Buffers
-from akpca._core.window.polish import Polish, deficit_before
-from akpca._core.window.row_path import can_cache, multiply_by_cache, run_rows
+from akpca._core.window.polish import Polish
+from akpca._core.window.row_path import can_cache, run_rows
 from akpca._core.window.saved import SavedWindow, SolverCache
 from akpca._core.window.schedule import Schedule, block_size, is_flat, spare_components
+from akpca._core.window.span import solve_span
 from akpca._core.window.state import Products, Window, WindowState, build_state
 
 _HIDDEN = (
@@ -53,7 +54,9 @@ class WindowTracker:
         state = WindowState(saved.window, cache.products, cache.basis)
         buffers = Buffers.of(state, cache.schedule.n_tracked, cache.accumulated_error)
         buffers.progress["n_steps"] = cache.n_steps
-        self._run = _Run(buffers, buffers.view(saved.window).window, cache.schedule, cache.polish)
+        self._run = _Run(
+            buffers, buffers.as_stored(saved.window).window, cache.schedule, cache.polish
+        )
 
     @classmethod
     def fit(cls, window: Window, wanted: int | float, previous: Subspace | None = None) -> Self:
@@ -102,7 +105,8 @@ class WindowTracker:
     def saved(self) -> SavedWindow:
         state, run = self.state, self._run
         error, n_steps = run.buffers.progress[["accumulated_error", "n_steps"]].item()
-        cache = SolverCache(state.products, state.basis, run.schedule, run.polish, error, n_steps)
+        stored = run.buffers.as_stored(run.window).basis
+        cache = SolverCache(state.products, stored, run.schedule, run.polish, error, n_steps)
         return SavedWindow.of(state, self.n_wanted, cache)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -152,6 +156,28 @@ class WindowTracker:
             n_seen = self._catch_up(tol)
         return results
 
+    def track_one(self, row: Floats, tol: float, cache_bytes: float) -> Floats | None:
+        """`track` for one row that nobody has checked, with as little Python as possible.
+
+        It returns None, and changes nothing, for whatever needs more than that: another shape or
+        kernel, a value that a model would refuse, a new cache, or work that is still due.
+        """
+        if native.instruction_set is None or cache_bytes != self._cache_bytes:
+            return None
+        buffers, _, schedule, _ = self._run
+        results = np.zeros((1, self.n_wanted + 2))
+        subspace, self._subspace = self._subspace, None
+        times = schedule.earliest_polish_at, schedule.polish_at
+        is_due = native.engine.run_one_row(
+            native.instruction_set, buffers.handle, row, results, tol, *times
+        )
+        if is_due is None:
+            self._subspace = subspace
+            return None
+        if is_due:
+            self._catch_up(tol)
+        return results
+
     def _track_with_numpy(self, rows: Numbers, tol: float) -> Floats:
         native.warn_of_absence()
         results = np.zeros((len(rows), self.n_wanted + 2))
@@ -162,8 +188,7 @@ class WindowTracker:
         return results
 
     def refine(self, tol: float) -> None:
-        state = self.state
-        self._rebuild(state.window, state.basis.components().scores, min(tol, exact.TOL))
+        self._rebuild_from(self.state, min(tol, exact.TOL))
 
     def _catch_up(self, tol: float) -> int:
         """Do what is due before the next row, and return how many rows have been seen."""
@@ -176,83 +201,79 @@ class WindowTracker:
         return n_seen
 
     def _finish_step(self) -> None:
-        buffers, window, schedule, polish = self._run
-        if unfinished := buffers.progress["unfinished"][0]:
-            state = buffers.view(window)
-            if unfinished == REBUILD:
-                self._rebuild(state.window, state.basis.components().scores)
-            elif unfinished == SOLVE:
-                with one_blas_thread():
-                    state, _ = update.solve(state, schedule.n_tracked)
-                self._adopt(state, schedule, polish, buffers.progress["accumulated_error"][0])
+        buffers, like, schedule, polish = self._run
+        _, unfinished, error, *_ = buffers.progress.item()
+        if unfinished == REBUILD:
+            self._rebuild_from(buffers.view(like))
+        elif unfinished == SOLVE:
+            window = buffers.as_stored(like).window
+            solved = solve_span(buffers, window, None, self.n_wanted, schedule.n_tracked)
+            solved.buffers.progress["accumulated_error"] = error
+            self._adopt(_Run(solved.buffers, window, schedule, polish), solved.is_consistent)
 
     @one_blas_thread()
     def _block_step(self, rows: Floats, tol: float) -> None:
+        self._finish_step()
         if self._run.polish is not None:  # these rows would overrun the slots that it left free
             self._polish(tol, spread=False)
-        before, schedule = self.state, self._run.schedule
+        before, (buffers, _, schedule, _) = self.state, self._run
         state = update.step(before, rows, schedule.n_tracked)
         # Block steps keep no running estimate of their error, so they are polished sooner.
         polish_at = min(schedule.polish_at, before.window.n_seen + len(state.window) // 2)
-        error = self._run.buffers.progress["accumulated_error"][0]
-        self._adopt(state, replace(schedule, polish_at=polish_at), None, error)
+        error = buffers.progress["accumulated_error"][0]
+        buffers = Buffers.of(state, schedule.n_tracked, error, buffers)
+        run = _Run(buffers, state.window, replace(schedule, polish_at=polish_at), None)
+        self._adopt(run, not state.is_inconsistent)
         if self.n_seen >= self._run.schedule.polish_at:
             self._polish(tol, spread=False)
 
-    @one_blas_thread()
     def _polish(self, tol: float, *, spread: bool) -> None:
-        """Do the next strip of a polish that is `spread` over rows, or else all that is left."""
-        state, (buffers, _, schedule, polish) = self.state, self._run
+        """Do the next part of a polish that is `spread` over rows, or else all that is left."""
+        buffers, like, schedule, polish = self._run
+        window, n_wanted = buffers.as_stored(like).window, self.n_wanted
         if polish is None:
-            if state.window.kernel.is_radial:  # a new anchor keeps distances exact as rows drift
-                state = state._replace(window=state.window.reanchor())
-            # A pass over the cache is too quick to be worth spreading.
-            is_cached = spread and len(buffers.gram) > 0
-            polish = Polish.begin(state, self.n_wanted, spread=spread and not is_cached)
-            if is_cached:
-                polish = polish.with_product(
-                    multiply_by_cache(buffers, state.window, polish.residuals)
-                )
-        window, n_wanted = state.window, self.n_wanted
-        if spread and polish.can_wait:
-            schedule = schedule.due_at(window.n_seen + 1)
-            self._run = _Run(buffers, window, schedule, polish.advance(window))
-            return
+            if window.kernel.is_radial:  # a new anchor keeps distances exact as rows drift
+                window = window.reanchor()
+            polish = Polish.begin(buffers, window, n_wanted, spread=spread)
+        while not polish.is_done:
+            polish = polish.advance(buffers, window)
+            if spread and polish.n_strips > 1:
+                self._run = _Run(buffers, window, schedule.due_at(window.n_seen + 1), polish)
+                return
 
-        extended = update.extend(state, polish.directions(window))
-        state, ritz = update.solve(extended, schedule.n_to_track(n_wanted))
-        excess = deficit_before(extended.basis.mixing, ritz, n_wanted, schedule.n_tracked) / tol
-        flat = is_flat(ritz.variances, n_wanted, tol)
+        solved = solve_span(buffers, window, polish, n_wanted, schedule.n_to_track(n_wanted))
+        excess, flat = solved.deficit_before / tol, is_flat(solved.variances, n_wanted, tol)
         schedule = schedule.after_polish(n_wanted, window.n_seen, len(window), excess, is_flat=flat)
-        self._adopt(state, schedule, None, 0.0)
+        self._adopt(_Run(solved.buffers, window, schedule, None), solved.is_consistent)
         self._note_caveat()
 
-    def _adopt(
-        self, state: WindowState, schedule: Schedule, polish: Polish | None, error: float
-    ) -> None:
+    def _adopt(self, run: _Run, is_consistent: bool) -> None:
         """Keep the result of an update, or solve afresh if rounding has spoilt it."""
-        if state.lost_precision or state.is_inconsistent:
-            self._rebuild(state.window, state.basis.components().scores)
+        state = run.buffers.as_stored(run.window)
+        if is_consistent and not state.lost_precision:
+            self._commit(run._replace(window=state.window))
         else:
-            self._commit(state, schedule, polish, error)
+            self._rebuild_from(state)
+
+    def _rebuild_from(self, state: WindowState, tol: float = exact.TOL) -> None:
+        self._rebuild(state.window, state.basis.components().scores, tol)
 
     def _rebuild(self, window: Window, previous: Floats | None, tol: float = exact.TOL) -> None:
         state, _ = _solve_exactly(window, self.n_wanted, previous, tol)
         rate = self._run.schedule.polishes_per_window
-        self._commit(state, Schedule.first(self.n_wanted, window.n_seen, len(window), rate))
+        schedule = Schedule.first(self.n_wanted, window.n_seen, len(window), rate)
+        buffers = Buffers.of(state, schedule.n_tracked, 0.0, self._run.buffers)
+        self._commit(_Run(buffers, buffers.as_stored(state.window).window, schedule, None))
         self._note_caveat()
 
-    def _commit(
-        self, state: WindowState, schedule: Schedule, polish: Polish | None = None, error: float = 0
-    ) -> None:
-        buffers = Buffers.of(state, schedule.n_tracked, error, self._run.buffers)
+    def _commit(self, run: _Run) -> None:
         self._subspace = None
-        self._run = _Run(buffers, buffers.view(state.window).window, schedule, polish)
-        if len(state.basis.variances) < self.n_wanted:
+        self._run = run
+        if len(run.buffers.variances) < self.n_wanted:
             self._note_caveat()
 
     def _note_caveat(self) -> None:
-        state = self.state
+        state = self._run.buffers.as_stored(self._run.window)
         window, diagonal = state.window, state.products.diagonal
         # A radial kernel is bounded, and its diagonal holds only rounding.
         if not window.kernel.is_radial and hides_components(diagonal, state.products.magnitude):
