@@ -61,6 +61,15 @@ def test_the_fused_pass_is_the_product_with_the_gram_matrix(
         assert_allclose(gram_product(kernel, vectors, single), expected, atol=1e-4)
 
 
+def test_a_long_sum_in_single_precision_keeps_its_digits():
+    """Every term is the same, so the roundings of one running sum would not cancel."""
+    rows = np.append(0.0, np.ones(19_999))[:, None]
+    kernel, vectors = KernelRecipe("rbf", 0.3).resolve(rows), np.full((1, len(rows)), 0.7)
+    single = kernel.in_single_precision(kernel.lift(rows))
+    found = gram_product(kernel, vectors, single, strip=slice(1))[0, 0]
+    assert found == pytest.approx(19_999 * 0.7 * np.expm1(-0.3), rel=6e-7)
+
+
 def test_the_number_of_threads_changes_no_digit(rng):
     rows, vectors = rng.normal(size=(1500, 5)), rng.normal(size=(3, 1500))
     kernel, products = KernelRecipe().resolve(rows), []

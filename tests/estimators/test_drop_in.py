@@ -129,6 +129,32 @@ def test_the_solver_for_many_rows_gives_their_scores(monkeypatch, kernel, rows):
     assert_allclose(ours.eigenvalues_, theirs.eigenvalues_, rtol=1e-9)
 
 
+@pytest.mark.parametrize("is_spoilt", [False, True])
+def test_a_predicted_last_step_is_kept_only_if_it_is_right(monkeypatch, is_spoilt):
+    def predict(kernel, rows, weights, pairs, sketch, goal):
+        wrong = sketch._replace(spectrum=sketch.spectrum / 10)
+        verdicts.append(real(kernel, rows, weights, pairs, wrong if is_spoilt else sketch, goal))
+        return verdicts[-1]
+
+    real, verdicts, rows = krylov._predict, [], turning_manifold(1100, 30)
+    monkeypatch.setattr(krylov, "LARGE_ROWS", 1000)
+    monkeypatch.setattr(krylov, "_predict", predict)
+    theirs = decomposition.KernelPCA(10, kernel="rbf", gamma=0.04, eigen_solver="dense")
+    ours, expected = KernelPCA(10, kernel="rbf", gamma=0.04), theirs.fit_transform(rows)
+    assert_allclose(ours.fit_transform(rows), expected, atol=1e-6 * np.abs(expected).max())
+    assert_allclose(ours.eigenvalues_, theirs.eigenvalues_, rtol=1e-9)
+    assert (verdicts[0] is None) == is_spoilt
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "linear", "poly", "cosine"])
+@pytest.mark.parametrize(("dtype", "rounding"), [(np.float64, 1e-9), (np.float32, 1e-3)])
+def test_a_few_components_of_a_stored_gram_matrix(kernel, dtype, rounding):
+    X = turning_manifold(260, 6).astype(dtype)
+    expected = decomposition.KernelPCA(3, kernel=kernel, eigen_solver="dense").fit(X).transform(X)
+    assert_allclose(KernelPCA(3, kernel=kernel).fit(X).transform(X), expected, atol=rounding)
+    assert_allclose(KernelPCA(3, kernel=kernel).fit_transform(np.ones_like(X)), 0, atol=1e-2)
+
+
 @pytest.mark.parametrize(
     "settings", [{}, {"n_components": 3, "eigen_solver": "dense"}, {"n_components": 3}]
 )

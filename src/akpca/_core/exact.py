@@ -61,10 +61,13 @@ def solve(
     wanted: int | float,
     spare: int = 0,
     tol: float = TOL,
+    *,
+    predicts: bool = False,
 ) -> Solution:
     """The leading components: a count or a share of the variance, and up to `spare` more.
 
     Many rows are solved to a relative error of `tol` in the variances, and fewer to rounding.
+    With `predicts` their scores are only as good as the components, which can save a pass.
     """
     lifted = kernel.lift(rows)
     diagonal = to_host(kernel.diagonal(lifted))
@@ -78,7 +81,9 @@ def solve(
             n_pairs = count + spare if isinstance(wanted, int) else len(weights)
             spectrum, vectors = leading_eigenpairs(_centre_gram(gram, weights), n_pairs)
         else:
-            found = leading_pairs(kernel, rows, lifted, weights, count, spare, residual)
+            found = leading_pairs(
+                kernel, rows, lifted, weights, Goal(count, residual, predicts), spare
+            )
             vectors, images, spectrum, products = found
         if isinstance(wanted, int):
             break

@@ -8,11 +8,12 @@ shift cancels in coefficients that sum to 0 and in mean weights that sum to 1.
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Annotated, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from akpca._base.arrays import Floats, quantile_rows, spans
+from akpca._base.arrays import Floats, Indices, quantile_rows, spans
 from akpca._base.constraints import POSITIVE, Within, require
 from akpca._base.limits import MAX_DEGREE
 from akpca._core.rows import (
@@ -59,6 +60,14 @@ class Lifted:
 
     def __len__(self) -> int:
         return self.points.shape[0]
+
+    def take(self, places: Indices) -> "Lifted":
+        return Lifted(*(beside(take_rows(own, places), own) for own in (self.points, self.factors)))
+
+    @cached_property
+    def far_rows(self) -> Indices:
+        """Of dense rows under the RBF kernel: those whose products would lose too many digits."""
+        return np.flatnonzero(to_host(self.factors[:, -2] < -_FAR / 2))
 
     def __getitem__(self, rows: slice) -> "Lifted":
         points = self.points[rows, :]
@@ -192,20 +201,13 @@ class Rbf(Kernel):
         xp, factors = namespace(left.factors), left.factors
         swapped = xp.concat([factors[:, :-2], factors[:, -1:], factors[:, -2:-1]], axis=1)
         exponent = swapped @ right.factors.T
-        if self.has_far_rows(left):
+        if len(left.far_rows) and len(right.far_rows):
             exponent = self._correct_far_rows(exponent, left, right)
         return expm1_in_place(exponent)
 
-    @staticmethod
-    def has_far_rows(rows: Lifted) -> bool:
-        """Of dense rows."""
-        return bool(namespace(rows.factors).any(rows.factors[:, -2] < -_FAR / 2))
-
     def _correct_far_rows(self, exponent: Array, left: Lifted, right: Lifted) -> Array:
         """Recompute distances between rows far from the anchor, where the product loses digits."""
-        far = [np.flatnonzero(to_host(side.factors[:, -2] < -_FAR / 2)) for side in (left, right)]
-        if not len(far[1]):
-            return exponent
+        far = left.far_rows, right.far_rows
         direct = distances(
             take_rows(left.points, far[0]), take_rows(right.points, far[1]), self.metric
         )

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from akpca._base.arrays import Floats
+from akpca._base.arrays import Floats, quantile_rows
 from akpca._core.kernels import Kernel, Lifted
 from akpca._core.ritz import centred_scores, magnitude_of
 from akpca._core.rows import Rows, precision_of
@@ -16,7 +16,13 @@ LARGE_ROWS = 3000  # beyond this, passes over the Gram matrix take nearly all th
 _HUGE_ROWS = 48_000  # beyond this, the basis takes much of the memory, so it is kept smaller
 _MAX_PASSES = 100
 _ROUGH_PASSES, _ROUGH_RESIDUAL = 40, 2e-3
-_FEWEST_SPARE, _N_RANDOM = 6, 2
+_FEWEST_SPARE, _N_RANDOM = 3, 2
+_LANES = 8  # vectors come in so many at once, so fewer would take as long
+# A step with the sketch is predicted only if the residual is within this factor of the goal.
+_MOST_GAIN = 100
+_MARGIN = 5  # a predicted residual must be this far below the goal, since no pass smooths it
+_CHECKED_ROWS = 512
+_NEAR = 0.85  # of the last wanted eigenvalue. The sketch cannot tell a nearer one from it.
 _FINE_RESIDUAL = 1e-9
 
 
@@ -32,8 +38,10 @@ class Goal(NamedTuple):
 
     n_pairs: int
     residual: float  # the largest allowed for a pair, relative to its eigenvalue
+    predicts: bool = False  # whether the last step may be taken without a pass
     most_passes: int = _MAX_PASSES
     fewest_passes: int = 1
+    first_residual: float = 0.0  # one that is enough at the first pass
 
 
 def leading_pairs(
@@ -41,26 +49,32 @@ def leading_pairs(
     rows: Rows,
     lifted: Lifted,
     weights: Floats,
-    count: int,
+    goal: Goal,
     spare: int,
-    residual: float,
 ) -> Eigenpairs:
     """Find the leading eigenpairs. Many rows get a preconditioner and single precision at first."""
-    random, width = np.random.default_rng(0), count + max(spare, _FEWEST_SPARE)
+    random, count = np.random.default_rng(0), goal.n_pairs
     if len(lifted) <= LARGE_ROWS:
         block, sketch = random.standard_normal((count + spare + 8, len(lifted))), None
-        residual = _FINE_RESIDUAL
+        goal = Goal(count, _FINE_RESIDUAL)
     else:
         sketch = Sketch.of(kernel, rows, weights)
-        known = sketch.leading_vectors(count, width)
+        width = count + max(spare, _FEWEST_SPARE) + _N_RANDOM
+        width += -(width + 1) % _LANES  # the weights go with them
+        known = sketch.leading_vectors(count, width - _N_RANDOM)
         n_random = max(width - len(known), _N_RANDOM)  # for whatever the sketch missed
         block = np.vstack([known, random.standard_normal((n_random, len(lifted)))])
+        goal = goal._replace(residual=max(goal.residual, _FINE_RESIDUAL))
         if single := kernel.in_single_precision(lifted):
-            goal = Goal(count, _ROUGH_RESIDUAL, _ROUGH_PASSES, fewest_passes=2)
-            block = _correct(
-                krylov(kernel, single, weights, block, len(block), goal, sketch), sketch
-            )
-    goal = Goal(count, max(residual, _FINE_RESIDUAL))
+            # A step with the sketch multiplies a residual by about the first one.
+            n_steps = 2 if goal.predicts else 1
+            enough = goal.residual ** (1 / (1 + n_steps)) if sketch.resolves(count) else 0.0
+            rough = Goal(count, _ROUGH_RESIDUAL, False, _ROUGH_PASSES, 2, enough)
+            pairs = krylov(kernel, single, weights, block, len(block), rough, sketch)
+            block = _correct(pairs, sketch)
+            if len(pairs.spectrum) == len(block):  # one pass was enough, so few spares will be too
+                n_near = np.count_nonzero(pairs.spectrum > _NEAR * pairs.spectrum[count - 1])
+                block = block[: max(int(n_near), count + max(spare, 1))]
     found = krylov(kernel, lifted, weights, block, count + spare, goal, sketch)
     _warn_if_far(found, count)
     return found
@@ -99,8 +113,15 @@ def krylov(
         floor = rounding * (magnitude + spectrum[0])
         unsettled = residuals > goal.residual * spectrum[:width] + floor
         awaited = unsettled if n_passes < goal.fewest_passes else unsettled[: goal.n_pairs]
-        if n_passes == goal.most_passes or not awaited.any():
+        worst = ((residuals - floor) / np.maximum(spectrum[:width], 1e-100))[: goal.n_pairs].max()
+        is_enough = n_passes == 1 and worst < goal.first_residual
+        if n_passes == goal.most_passes or is_enough or not awaited.any():
             break
+        if sketch and goal.predicts and worst < _MOST_GAIN * goal.residual:
+            leading = rotation[:width]
+            pairs = Eigenpairs(leading @ basis[:size], leading @ images[:size], spectrum, products)
+            if predicted := _predict(kernel, rows, weights, pairs, sketch, goal):
+                return predicted
         if size + width > room:
             kept = room // 2 if room > 3 * width else 2 * width
             basis[:kept] = rotation[:kept] @ basis[:size]
@@ -130,6 +151,34 @@ def _correct(pairs: Eigenpairs, sketch: Sketch) -> Floats:
     steps = sketch.precondition(residuals, values[real], len(vectors) - _N_RANDOM)
     vectors[real] += steps / values[real, None]
     return vectors
+
+
+def _predict(
+    kernel: Kernel, rows: Lifted, weights: Floats, pairs: Eigenpairs, sketch: Sketch, goal: Goal
+) -> Eigenpairs | None:
+    """The pairs after a step with the sketch, if a sample of their residuals meets the goal."""
+    count, roots = goal.n_pairs, np.sqrt(weights)
+    vectors, values = pairs.vectors[:count], pairs.spectrum[:count, None]
+    residuals = pairs.images[:count] - values * vectors
+    steps = _correct(pairs, sketch)[:count] - vectors
+    steps -= (steps @ vectors.T) @ vectors
+    sizes = np.einsum("ij,ij->j", steps, steps)
+    if not sizes.any():
+        return None
+
+    # Half of the draws go where the steps are large, since the sketch is worst there.
+    chances = (weights + sizes / sizes.sum()) / 2
+    places = quantile_rows(chances, np.random.default_rng(0).random(_CHECKED_ROWS))
+    coefficients, rough = coefficients_of(steps, weights), kernel.in_single_precision(rows) or rows
+    scores = gram_product(kernel, coefficients, rough, rough.take(places))
+    images = (scores - (coefficients @ pairs.products)[:, None]) * roots[places]
+    left = residuals[:, places] + images - values * steps[:, places]
+    norms = np.sqrt((left * left / chances[places]).mean(axis=1))
+    if (_MARGIN * norms > goal.residual * values[:, 0]).any():
+        return None
+    # Along the vectors themselves the new residuals are known, and they correct the eigenvalues.
+    images = values * (vectors + steps) + (steps @ residuals.T) @ vectors
+    return pairs._replace(vectors=vectors + steps, images=images)
 
 
 def _orthonormalise(block: Floats, basis: Floats) -> Floats:

@@ -3,9 +3,11 @@
 import numpy as np
 
 from akpca._base.arrays import Floats, Indices, spans, tile_rows
+from akpca._base.threads import map_on_threads
 from akpca._core.rows import Rows, column_medians, inner, is_sparse, squared_lengths, subtract
 
 NEIGHBOURS = 10
+_SHARED_CELLS = 500_000  # a smaller search is too short to gain from threads
 _REPAIRS = 3  # how many faulty columns of a row are corrected
 
 
@@ -14,12 +16,16 @@ def nearest(rows: Rows, known: Rows, count: int = NEIGHBOURS) -> Indices:
     n_known, centre = known.shape[0], column_medians(known[:: max(known.shape[0] // 64, 1)])
     known, found = subtract(known, centre), np.empty((rows.shape[0], min(count, n_known)), np.intp)
     halves = squared_lengths(known) / 2
-    for span in spans(len(found), tile_rows(n_known)):
+
+    def search(span: slice) -> None:
         remoteness = halves - inner(subtract(rows[span], centre), known)
         if count == 1:
             found[span, 0] = remoteness.argmin(axis=1)
         else:
             found[span] = np.argpartition(remoteness, found.shape[1] - 1, axis=1)[:, :count]
+
+    run = map_on_threads if len(found) * n_known > _SHARED_CELLS else map
+    list(run(search, list(spans(len(found), tile_rows(n_known)))))
     return found
 
 

@@ -92,7 +92,7 @@ def _fuse(
         return None
     if max(len(kernel.anchor), len(vectors)) > _WIDEST_FUSED:
         return None
-    if isinstance(kernel, Rbf) and not all(map(kernel.has_far_rows, sides)):
+    if isinstance(kernel, Rbf) and not all(len(side.far_rows) for side in sides):
         branch, operands, precision = PRODUCT, [side.factors for side in sides], vectors.dtype
     else:
         branch, operands, precision = kernel.branch, [side.points for side in sides], np.float64

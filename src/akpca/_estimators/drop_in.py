@@ -14,7 +14,7 @@ from sklearn.metrics.pairwise import pairwise_kernels
 
 from akpca._base.arrays import Floats, spans
 from akpca._base.limits import MAX_COMPONENTS, MAX_DEGREE
-from akpca._core.batch import Spectrum, gram_matrix
+from akpca._core.batch import DENSE_COMPONENTS, Spectrum, gram_matrix
 from akpca._core.caveats import narrow_kernel
 from akpca._core.kernels import BY_NAME, Kernel, KernelRecipe, Lifted
 from akpca._core.krylov import LARGE_ROWS
@@ -42,8 +42,7 @@ from akpca._estimators.values import check_values
 
 _RESIDUAL = 3e-6  # this relative residual gives scores to more than six digits
 _ROWS_FOR_EACH = 12  # with fewer rows for each component, a dense solver is quicker
-# From so many components on, scikit-learn's "auto" is its dense solver, which is soon the slower.
-_DENSE_COMPONENTS, _DENSE_ROWS = 10, 1000
+_DENSE_ROWS = 900  # past this, a dense solver is slower than ours
 _SOLVER_SETTINGS = (
     "n_components",
     "eigen_solver",
@@ -260,6 +259,10 @@ class KernelPCA(OutputNamesMixin, decomposition.KernelPCA, Model):
             gram = gram_matrix(used, rows, precision)
         else:
             gram = self._pairwise(to_host(rows), None, self._gamma(rows))
+        if kernel and self.eigen_solver == "auto" and not is_theirs:
+            if solved := Spectrum.of_gram(gram, count, self.tol):
+                return used, solved
+            return kernel, Spectrum.solve(kernel, rows, count, residual)
         spectrum = self._by_scikit_learn(gram.copy() if self.kernel == "precomputed" else gram)
         if kernel and can_be_ours and len(spectrum.eigenvalues) < count:  # tied eigenvalues
             return kernel, Spectrum.solve(kernel, rows, count, residual)
@@ -328,7 +331,7 @@ class KernelPCA(OutputNamesMixin, decomposition.KernelPCA, Model):
 
 
 def _is_for_our_solver(n_rows: int, count: int, solver: str) -> bool:
-    is_against_dense = solver == "auto" and count >= _DENSE_COMPONENTS
+    is_against_dense = solver == "auto" and count >= DENSE_COMPONENTS
     return n_rows > max(_DENSE_ROWS if is_against_dense else LARGE_ROWS, _ROWS_FOR_EACH * count)
 
 

@@ -79,10 +79,11 @@ def centres(
     seeds = candidates(span, pool, count, random)
     if seeds.shape[0] < count:
         return seeds
-    return _move_to_means(span.kernel, seeds, block.draw(ROWS_PER_CENTRE * count, random))
+    return move_to_means(span.kernel, seeds, block.draw(ROWS_PER_CENTRE * count, random))
 
 
-def _move_to_means(kernel: Kernel, seeds: Rows, block: Sample) -> Rows:
+def move_to_means(kernel: Kernel, seeds: Rows, block: Sample) -> Rows:
+    """Take a few steps of k-means. A seed that is nearest to no row stays."""
     from scipy.sparse import csc_array
 
     for step, stride in enumerate(_LLOYD_STRIDES):

@@ -7,7 +7,7 @@
 
 namespace {
 
-constexpr Index TILE_HEIGHT = 24;
+constexpr Index TILE_HEIGHT = 24, SUMMED_TILES = 4;
 template <class T>
 constexpr Index TILE_WIDTH = 384 / sizeof(T); // a whole number of register blocks
 
@@ -88,9 +88,13 @@ template <class T, class Tiles> void pass_over_tiles(const Band<T> &band, Tiles 
             for (Index n = 0; n < count; n++)
                 band.product[v][first - band.start + n] += of_columns[v][n];
         }
-    }
-    for (Index v = 0; v < n_vectors; v++) {
-        for (Index n = 0; n < n_own; n++) band.product[v][n] += of_rows[n][v];
+        // A long sum in single precision would lose more digits than its terms do.
+        bool is_long =
+            sizeof(T) < sizeof(double) && (first - band.start) / WIDTH % SUMMED_TILES == 0;
+        if (!is_long && first + WIDTH < end) continue;
+        for (Index v = 0; v < n_vectors; v++) {
+            for (Index n = 0; n < n_own; n++) band.product[v][n] += std::exchange(of_rows[n][v], 0);
+        }
     }
 }
 
