@@ -7,9 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from akpca import KernelPCAMonitor
-from akpca._monitor import tuning
-from akpca._monitor.detectors.forecast import Forecast, Moments, Units
-from akpca._monitor.detectors.novelty import NoveltyDetector
+from akpca._monitor.detectors.forecast import Forecast, Moments
 
 
 def conditional(row, mean, covariance, unknown):
@@ -95,18 +93,3 @@ def test_a_wide_table_is_forecast_in_groups_that_miss_no_sensor(process):
     assert monitor.track(rows[500:]).alarm[:40].mean() < 0.1
     assert monitor.events_[-1].variables[0] == "x149"
     assert 40 <= monitor.events_[-1].announced_at < 50
-
-
-@pytest.mark.parametrize("spike", [50, 1e9])
-def test_the_novelty_detectors_moments_stay_those_of_its_rows(spike, rng, monkeypatch):
-    monkeypatch.setattr(tuning, "NOVELTY_ROWS", 110)
-    units = Units(np.zeros(4), np.ones(4), np.full(4, 1e12), np.array([[0, 1], [2, 3]]))
-    novelty = NoveltyDetector(units, rng.normal(size=(2, 60, 4)), 1.0)
-    rows = rng.normal(size=(500, 8)) + 3
-    rows[70, 1] = spike
-    for tile in np.split(rows, 20):
-        novelty = novelty.learn(tile, seed=0)
-    for group, columns in enumerate([[0, 1, 4, 5], [2, 3, 6, 7]]):
-        latest = rows[-110:, columns]
-        assert_allclose(novelty.cache.mean[group], latest.mean(axis=0))
-        assert_allclose(novelty.cache.covariance[group], np.cov(latest.T, bias=True), atol=1e-11)

@@ -156,6 +156,11 @@ def learned_by(model: Model) -> Any:
     return model._learned
 
 
+def last_learned(model: Model) -> Any:
+    """Whether or not its settings have been changed since."""
+    return model._fitted
+
+
 def set_learned(model: Model, learned: Any) -> None:
     """For a fitted model that has gone on learning."""
     model._learned = learned

@@ -13,6 +13,7 @@ from akpca._monitor.detectors.reference import ReferenceModel
 GappyRows = list[Annotated[Floats, "width", Mark.GAPS]]
 
 _LEVEL_ROWS = 25
+_LEAST_BATCH, _CALM_BATCH, _LARGEST_BATCH = 25, 200, 1000  # rows that are learned at once
 _POOR_FIT = 0.125  # of the way from a typical index to the limit: about one standard error
 
 
@@ -47,9 +48,9 @@ class LearningDelay:
     def is_due(self, reference: ReferenceModel) -> bool:
         """Learn promptly while normal rows fit badly. While they fit, larger batches cost less."""
         typical, window = min(1 / reference.limit, 1.0), reference.recipe.window
-        batch = min(max(window // 20, 25), 1000)
+        batch = min(max(window // 20, _LEAST_BATCH), _LARGEST_BATCH)
         if self.level <= typical + _POOR_FIT * (1 - typical):
-            batch = max(batch, min(5 * reference.adaptive_chart.rank, window))
+            batch = max(batch, min(_CALM_BATCH, window))
         return len(self.released) >= batch
 
     def take(self) -> Floats:

@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Annotated, NamedTuple, Self
+from typing import Annotated, Any, NamedTuple, Self
 
 import numpy as np
 
@@ -23,6 +23,7 @@ class Reading(NamedTuple):
 
     actual: Annotated[Floats, "variables", Mark.GAPS]
     expected: Annotated[Floats, "variables", Mark.GAPS]
+    constants: tuple[Count, ...] = ()  # that are expected to read what they always did
 
     def add_to(self, event: Event, names: list[str], chosen: list[int], shares: Floats) -> Event:
         """The event, with the chosen variables after its own."""
@@ -32,6 +33,7 @@ class Reading(NamedTuple):
             contributions=(*event.contributions, *shares[chosen].tolist()),
             actual=(*event.actual, *_floats(self.actual[chosen])),
             expected=(*event.expected, *_floats(self.expected[chosen])),
+            constants=(*event.constants, *(names[i] for i in chosen if i in self.constants)),
         )
 
 
@@ -99,9 +101,9 @@ class EventLog:
         zeros = np.zeros(len(self.names))
         return Run(event, Contributions(zeros, zeros, 0.0), 0, 0.0, Reading(zeros, zeros), zeros)
 
-    def extend(self, event: Event, row: int) -> Event:
+    def extend(self, event: Event, row: int, **changes: Any) -> Event:
         time = self.timeline.time_of(row)
-        return replace(event, end=row, end_time=event.end_time if time is None else time)
+        return replace(event, end=row, end_time=event.end_time if time is None else time, **changes)
 
     def record(self, event: Event, row: int) -> None:
         """Add an event that has ended."""
@@ -142,9 +144,13 @@ class EventLog:
         if not together:
             event = self.new_event("sensor", row, index, is_alerted=True)
             start_time = self.timeline.time_of(max(start, row - KEPT_ROWS))
-            events.append(replace(event, start=start, start_time=start_time, ongoing=True))
+            events.append(
+                replace(event, start=start, start_time=start_time, ongoing=True, severity="medium")
+            )
         k = together[0] if together else -1
         events[k] = reading.add_to(events[k], self.names, [sensor], np.zeros(len(self.names)))
+        if 2 * len(events[k].variables) > len(self.names):  # the monitor is half blind
+            events[k] = replace(events[k], severity="high")
         self.sensors = tuple(events)
 
     def end_row(self, row: int) -> None:

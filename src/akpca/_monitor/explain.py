@@ -9,14 +9,12 @@ import numpy as np
 
 from akpca._base.arrays import Flags, Floats
 from akpca._monitor.detectors.adaptive_chart import AdaptiveChart
-from akpca._monitor.detectors.forecast import Forecast, Units
+from akpca._monitor.detectors.forecast import CULPRIT_DROP, Forecast, Units
 from akpca._monitor.detectors.modes import Aligned
-from akpca._monitor.detectors.novelty import NoveltyDetector
 from akpca._monitor.detectors.reference import ReferenceModel, ReferenceScores
 
 _MAX_SUSPECTS = 64  # each costs two projections
 _SATURATED = 0.01  # of the index: if no repair takes off more, the kernel has saturated
-_CULPRIT = 25.0  # a drop in the distance that chance does not give: five standard deviations
 
 
 class Contributions(NamedTuple):
@@ -25,6 +23,10 @@ class Contributions(NamedTuple):
     drops: Annotated[Floats, "variables"]  # in the index, if the variable is repaired
     deviations: Annotated[Floats, "variables"]
     total: float  # the index
+
+    @classmethod
+    def of(cls, shares: Floats) -> "Contributions":
+        return cls(shares, shares, 1.0)
 
     @property
     def is_saturated(self) -> bool:
@@ -45,7 +47,7 @@ def find_contributions(
     reference: ReferenceModel, scores: ReferenceScores, row: int, is_present: Flags
 ) -> Contributions:
     """By the chart with the higher index, or by the T²/SPE chart if that has saturated."""
-    by_kernel, by_forecast = scores.indices[row]
+    by_kernel, by_forecast = scores.kernel[row], scores.forecast[row]
     chart, point = reference.adaptive_chart, scores.points[row]
     aligned = scores.aligned.row(row)
     shares = forecast_shares(reference.forecast, reference.modes.units, aligned.rows)
@@ -54,15 +56,8 @@ def find_contributions(
         kernel_shares = _kernel_shares(chart, point, deviations, is_present)
         if by_kernel > by_forecast or kernel_shares.max() < _SATURATED:
             shares = kernel_shares
-    total = float(scores.index[row])
+    total = float(max(by_kernel, by_forecast))
     return Contributions(total * shares * is_present, deviations, total)
-
-
-def find_novelties(novelty: NoveltyDetector, row: Floats, is_present: Flags) -> Contributions:
-    """The contributions to what is new in a row, in which a standing fault has no part."""
-    filled = novelty.forecast.fill_gaps(novelty.units.group(row[None]))
-    drops = forecast_shares(novelty.forecast, novelty.units, filled) * is_present
-    return Contributions(drops, drops, 1.0)
 
 
 def forecast_shares(forecast: Forecast, units: Units, row: Floats) -> Floats:
@@ -80,25 +75,12 @@ def expected_values(reference: ReferenceModel, aligned: Aligned) -> Floats:
     return units.restore(units.by_sensor(values - forecast.likely_errors(repaired)))
 
 
-def predict(reference: ReferenceModel, scores: ReferenceScores, span: slice) -> Floats:
-    """Expected values for a plot, in deviations. They have none of a sensor's own noise."""
-    forecast, units = reference.forecast, reference.modes.units
-    rows, shifts = (part[:, span] for part in scores.aligned)
-    residuals, has_culprit = scores.residuals[span], scores.worst_drops[span] > _CULPRIT
-    if has_culprit.any():
-        rows, residuals = rows.copy(), residuals.copy()
-        rows[:, has_culprit] = _repair_culprits(forecast, rows[:, has_culprit])
-        residuals[has_culprit] = units.by_sensor(forecast.repairs(rows[:, has_culprit]).errors)
-    values = rows[:, :, : units.n_members] + shifts[:, :, : units.n_members]
-    return units.by_sensor(values) - residuals
-
-
 def _repair_culprits(forecast: Forecast, rows: Floats) -> Floats:
     """A sensor that is plainly wrong would distort what is expected of the others."""
-    repaired, _ = forecast.repair_worst(rows, _CULPRIT)
-    has_more = forecast.repairs(repaired).drops.max(axis=2, keepdims=True) > _CULPRIT
+    repaired, _ = forecast.repair_worst(rows, CULPRIT_DROP)
+    has_more = forecast.repairs(repaired).drops.max(axis=2, keepdims=True) > CULPRIT_DROP
     if has_more.any():
-        return np.where(has_more, forecast.repair_several(rows, _CULPRIT), repaired)
+        return np.where(has_more, forecast.repair_several(rows, CULPRIT_DROP), repaired)
     return repaired
 
 

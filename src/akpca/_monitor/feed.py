@@ -8,42 +8,71 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING
 
-from akpca._base.arrays import spans, tile_rows
+import numpy as np
+
+from akpca._base.arrays import Flags, Numbers
 from akpca._base.batch import Batch, Schema
 from akpca._base.limits import check_lagged_width
 from akpca._base.notes import InputError, Note
 from akpca._base.threads import one_blas_thread
+from akpca._base.time import Times
 from akpca._estimators import model, settings
 from akpca._estimators.values import check_values
+from akpca._monitor.detectors.calendar import PERIODS
 from akpca._monitor.event_log import EventLog
 from akpca._monitor.events import EventEmitter, EventTransition
+from akpca._monitor.intake.clock import Clock, wall_times
 from akpca._monitor.recipe import Recipe
 from akpca._monitor.result import MonitorResult
 from akpca._monitor.rows import DEFAULT_LAGS
 from akpca._monitor.state import MonitorState
-from akpca._monitor.tracking import Tracking
+from akpca._monitor.tracking import Rules, Tracking
 from akpca._monitor.training.calibration import check_enough
-from akpca._monitor.training.fit import Learned, fit
+from akpca._monitor.training.fit import Learned, Plan, fit
+from akpca._monitor.training.handover import hand_over
+from akpca._monitor.tuning import TILE_ROWS
 
 if TYPE_CHECKING:
     from akpca._monitor.monitor import KernelPCAMonitor
 
 
-def train(monitor: "KernelPCAMonitor", batch: Batch) -> list[Note]:
-    """Fit the monitor afresh. The columns' names, roles and units are those of the schema."""
+def train(
+    monitor: "KernelPCAMonitor",
+    batch: Batch,
+    follows_stop: Flags | None = None,
+    *,
+    keeps_history: bool = False,
+) -> list[Note]:
+    """Fit the monitor afresh. The columns' names, roles and units are those of the schema.
+
+    `follows_stop` marks the rows that are the first after a stop of the machine.
+    """
     schema = batch.schema
     labels = schema.names if schema.has_names else None
     model.check_settings(monitor)
     check_values(batch.values, labels, gaps=True)
     check_size(monitor, *batch.values.shape)
-    learned, notes = learn_normal(monitor, batch)
+    learned, notes = learn_normal(monitor, batch, follows_stop)
     cell_units = [column.cell_unit for column in schema.columns]
     units = cell_units if any(cell_units) else None
-    model.adopt(monitor, model.Columns(len(cell_units), labels, schema.has_names, units), learned)
+    columns = model.Columns(len(cell_units), labels, schema.has_names, units)
+    adopt(monitor, columns, learned, keeps_history=keeps_history)
     return notes
 
 
-def advance(monitor: "KernelPCAMonitor", batch: Batch) -> MonitorResult:
+def adopt(
+    monitor: "KernelPCAMonitor", columns: model.Columns, learned: Learned, *, keeps_history: bool
+) -> None:
+    attachment = model.attachment_of(monitor) if keeps_history else None
+    if keeps_history:
+        hand_over(model.last_learned(monitor).state.copy(), learned.state)
+    model.adopt(monitor, columns, learned)
+    model.attach(monitor, attachment)
+
+
+def advance(
+    monitor: "KernelPCAMonitor", batch: Batch, follows_stop: Flags | None = None
+) -> MonitorResult:
     """Monitor the next rows, whose columns are in the order of `schema_of`."""
     n_given, n_known = batch.values.shape[1], len(model.learned_by(monitor).columns.schema.columns)
     if n_given != n_known:
@@ -52,7 +81,7 @@ def advance(monitor: "KernelPCAMonitor", batch: Batch) -> MonitorResult:
             "Give it the same columns in the same order.",
         )
     check_values(batch.values, model.columns_of(monitor).labels, gaps=True)
-    return advance_checked(monitor, batch)
+    return advance_checked(monitor, batch.values, batch.times, batch.is_held, follows_stop)
 
 
 def schema_of(monitor: "KernelPCAMonitor") -> Schema:
@@ -77,6 +106,13 @@ def start_emitting(
         log.emitter.min_seconds = float(min_seconds)
 
 
+def remind_every(monitor: "KernelPCAMonitor", n_rows: int = 0, seconds: float = 0.0) -> None:
+    """Of each alerted event that goes on, from now on. With neither, there are no reminders."""
+    log = _log_of(monitor)
+    log.emitter = log.emitter or EventEmitter()
+    log.emitter.remind_rows, log.emitter.remind_seconds = int(n_rows), float(seconds)
+
+
 def take_transitions(monitor: "KernelPCAMonitor") -> list[EventTransition]:
     """Those since the last take, oldest first."""
     emitter = _log_of(monitor).emitter
@@ -86,7 +122,7 @@ def take_transitions(monitor: "KernelPCAMonitor") -> list[EventTransition]:
 def open_alerts(monitor: "KernelPCAMonitor") -> tuple[int, ...]:
     """The ids of the alerted events that go on."""
     emitter = _log_of(monitor).emitter
-    return tuple(emitter.alerted_ids) if emitter else ()
+    return tuple(alert.id for alert in emitter.alerts) if emitter else ()
 
 
 def latest_index(monitor: "KernelPCAMonitor") -> float:
@@ -115,7 +151,9 @@ def first_used_row(monitor: "KernelPCAMonitor", n_rows: int) -> int:
     return max(n_rows - monitor.window - (monitor.lags or DEFAULT_LAGS), 0)
 
 
-def learn_normal(monitor: "KernelPCAMonitor", batch: Batch) -> tuple[Learned, list[Note]]:
+def learn_normal(
+    monitor: "KernelPCAMonitor", batch: Batch, follows_stop: Flags | None = None
+) -> tuple[Learned, list[Note]]:
     """From checked rows and settings. The monitor is not changed."""
     first = first_used_row(monitor, batch.n_rows)
     recipe = Recipe(
@@ -130,19 +168,53 @@ def learn_normal(monitor: "KernelPCAMonitor", batch: Batch) -> tuple[Learned, li
         int(monitor.window or batch.n_rows),
     )
     notes: list[Note] = []
-    learned = fit(batch, first, recipe, chooses_lags=monitor.lags is None, warn=notes.append)
+    periods = PERIODS if monitor.cycles == "auto" else tuple(monitor.cycles or ())
+    if monitor.cycles != "auto" and periods and wall_times(batch.times) is None:
+        raise InputError(
+            "Cycles need dates and times, and the training rows have none.",
+            "Give the rows their times, or leave {cycles} out.",
+        )
+    plan = Plan(monitor.lags is None, monitor.inputs or (), periods)  # type: ignore[arg-type]
+    stops = np.zeros(batch.n_rows, bool) if follows_stop is None else follows_stop
+    learned = fit(batch, stops, first, recipe, plan, notes.append)
+    rules_of(monitor, learned.state.clock)  # a length of time needs times
     return learned, notes
 
 
-def advance_checked(monitor: "KernelPCAMonitor", batch: Batch) -> MonitorResult:
-    state, columns = copy_state(monitor), model.learned_by(monitor).columns
-    result = MonitorResult.blank(batch.n_rows, monitor.n_components_, state.n_variables)
-    tracking = Tracking(state, result, bool(monitor.learn), monitor.rebaseline_after or math.inf)
-    state.log.timeline = state.log.timeline.extend(state.n_rows, batch.times)
+def rules_of(monitor: "KernelPCAMonitor", clock: Clock) -> Rules:
+    settling = (
+        clock.settling if monitor.settle is None else clock.ticks_in(monitor.settle, "settle")
+    )
+    dead_rows = None
+    if monitor.dead_after is not None:
+        dead_rows = math.ceil(clock.ticks_in(monitor.dead_after, "dead_after") / (clock.step or 1))
+    return Rules(bool(monitor.learn), monitor.rebaseline_after or math.inf, settling, dead_rows)
+
+
+def advance_checked(
+    monitor: "KernelPCAMonitor",
+    rows: Numbers,
+    times: Times | None,
+    is_held: Flags | None = None,
+    follows_stop: Flags | None = None,
+) -> MonitorResult:
+    state, columns = copy_state(monitor), model.last_learned(monitor).columns
+    result = MonitorResult.blank(
+        len(rows), len(state.reference.trained.subspace.variances), state.n_variables
+    )
+    tracking, start = Tracking(state, result, rules_of(monitor, state.clock)), 0
+    stops = np.zeros(len(rows), bool) if follows_stop is None else follows_stop
+    state.log.timeline = state.log.timeline.extend(state.n_rows, times)
     with one_blas_thread():
-        for span in spans(batch.n_rows, tile_rows(batch.values.shape[1])):
-            is_held = batch.is_held[span].take(columns.kept, axis=1)
-            tracking.track(columns.of(batch.values[span]), is_held)
+        while start < len(rows):
+            span = slice(start, start + TILE_ROWS - state.n_rows % TILE_ROWS)
+            values, start = columns.of(rows[span]), span.stop
+            held = (
+                np.zeros(values.shape, bool)
+                if is_held is None
+                else is_held[span].take(columns.kept, axis=1)
+            )
+            tracking.track(values, held, times and times.at(span), stops[span])
     state.log.timeline = state.log.timeline.shorten()
     keep_state(monitor, state)
     return result

@@ -17,11 +17,11 @@ def mark_normal(state: MonitorState, event: Event) -> None:
         rests = [Allowance(event.id, names.index(name), isnan(x), n_rows) for name, x in readings]
         state.intake = replace(state.intake, health=state.intake.health.allow(event.id, rests))
         return
-    state.memory = state.memory.without_fault(event.id)
+    state.episodes = state.episodes.without_fault(event.id)
     if event.ongoing:
         state.rebaseline("person")
     elif not any(event.id in mode.events for mode in state.reference.modes.accepted):
-        state.accept(_episode(state, event).rows, (event.id,), "person")
+        state.accept(_episode(state, event).rows, (event.id,), "person", state.n_rows)
 
 
 def mark_fault(state: MonitorState, event: Event) -> None:
@@ -40,14 +40,14 @@ def mark_fault(state: MonitorState, event: Event) -> None:
     else:
         profile = own_modes[0].profile if own_modes else _episode(state, event).profile
     state.reference = reference.reject(event.id, profile)
-    state.memory = state.memory.with_fault(event.id, profile)
+    state.episodes = state.episodes.with_fault(event.id, profile)
     state.is_known_fault |= event.ongoing
     if state.reference is not reference:  # the waiting rows may be of the rejected mode
         state.delay = LearningDelay()
 
 
 def _episode(state: MonitorState, event: Event) -> Episode:
-    episode = state.memory.episode_of(event.id)
+    episode = state.episodes.episode_of(event.id)
     if episode is None:
         raise ValueError(
             f"Event {event.id} is too old to be marked: its rows are no longer kept. "

@@ -1,22 +1,25 @@
 """The monitor's public face: settings, columns, names and messages."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from datetime import timedelta
 from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from akpca._base.arrays import Floats, Indices, spans, tile_rows
-from akpca._base.batch import Batch
 from akpca._base.limits import MAX_LAGS
 from akpca._core.kernels import KernelFunction
 from akpca._estimators import settings
 from akpca._estimators.frames import like, outline_of, times_of, training_batch
-from akpca._estimators.model import Model, adopt
+from akpca._estimators.inputs import column_labels
+from akpca._estimators.model import Model
 from akpca._monitor import feed, tuning
+from akpca._monitor.detectors.calendar import PERIODS
 from akpca._monitor.events import Event
 from akpca._monitor.explain import expected_values, find_contributions
+from akpca._monitor.intake.clock import Length, nanoseconds_in
 from akpca._monitor.marks import mark_fault, mark_normal
 from akpca._monitor.result import FrameResult, MonitorResult
 from akpca._monitor.state import MonitorState
@@ -36,13 +39,25 @@ class KernelPCAMonitor(Model):
         Take the new state as normal too, once an event has this many rows in alarm. That ends the
         alarm of a harmless step, but also of a lasting fault that nobody has marked as one.
     learn : bool, default=True
-        False holds the model still. These three settings can change after `fit`.
+        False holds the model still.
+    settle : int, str or timedelta, optional
+        For how long after a start or a pause only a gross alarm is alerted: rows, or a time such
+        as "30min". By default, as long as the starts in training took.
+    dead_after : int, str or timedelta, optional
+        After how long a silent or frozen sensor is alerted. By default that follows from its rests
+        in training. The settings up to here can change after `fit`.
+    inputs : list of str or int, optional
+        The names or positions of columns that drive the process, such as set points, load or
+        weather. The sensors are judged given these, and an input is never named as a symptom.
+    cycles : "auto", None or list of {"day", "week"}, default="auto"
+        For which periods it learns what is usual at each time. "auto" is both, if the rows have
+        dates.
     lags : int, optional
         From how many earlier rows each is forecast. By default 2, or 0 for independent rows.
     kernel : {"rbf", "laplacian", "poly", "linear", "cosine"} or callable, default="rbf"
         Of the T²/SPE chart, as are the next two settings and `standardize`. Changing one of them,
-        or giving a count of components, takes the wide margin off that chart's limit: it then
-        alarms more.
+        or giving a count of components, lets that chart raise alarms on any data. By default it
+        does so only if normal rows lie on a curve or in clusters.
     gamma : float or "median", optional
         The kernel's inverse squared width, for standardised rows with their lags. By default the
         kernel reads no lags, and is wide unless normal rows lie on a curve or in clusters.
@@ -70,6 +85,8 @@ class KernelPCAMonitor(Model):
     events_ : list of Event
         The last 10,000 events, in the order in which they ended, with the ongoing ones last.
         Those with an `announced_at` were alerted: they are worth a person's time.
+    training_report_ : str
+        In plain words: whether the training rows are enough, and how many false alerts to expect.
     set_aside_ : ndarray of int
         The numbers of the training rows that were not taken as normal.
     frozen_ : bool
@@ -98,7 +115,7 @@ class KernelPCAMonitor(Model):
     """
 
     _accepts_gaps = True
-    _adjustable = ("false_alarm_rate", "rebaseline_after", "learn")
+    _adjustable = ("false_alarm_rate", "rebaseline_after", "learn", "settle", "dead_after")
     _learned_type = Learned
     _if_unfitted = "The monitor has no limit yet. Call fit with rows of normal operation first."
 
@@ -108,6 +125,10 @@ class KernelPCAMonitor(Model):
         rebaseline_after: int | None = None,
         *,
         learn: bool = True,
+        settle: Length | None = None,
+        dead_after: Length | None = None,
+        inputs: Sequence[str | int] | None = None,
+        cycles: str | Sequence[str] | None = "auto",
         lags: int | None = None,
         kernel: str | KernelFunction = "rbf",
         gamma: float | str | None = None,
@@ -120,6 +141,10 @@ class KernelPCAMonitor(Model):
         self.false_alarm_rate = false_alarm_rate
         self.rebaseline_after = rebaseline_after
         self.learn = learn
+        self.settle = settle
+        self.dead_after = dead_after
+        self.inputs = inputs
+        self.cycles = cycles
         self.lags = lags
         self.kernel = kernel
         self.gamma = gamma
@@ -139,6 +164,28 @@ class KernelPCAMonitor(Model):
         variables : list of str, optional
             Names for the columns of a plain array, which events then use.
         """
+        return self._train(X, variables, keeps_history=False)
+
+    def retrain(self, X: ArrayLike, *, variables: Sequence[str] | None = None) -> Self:
+        """Calibrate a new model, and keep the events, their ids and the marks.
+
+        Sensors may have been added or lost, and are matched by name. Any setting may have been
+        changed. Open events end, and rows go on being counted.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_features)
+            Rows of normal operation, oldest first.
+        variables : list of str, optional
+            As for `fit`. A plain array of the old width keeps the old names.
+        """
+        names = self.variables_
+        is_same = column_labels(X) is None and np.shape(X)[1:] == (len(names),)
+        return self._train(
+            X, names if variables is None and is_same else variables, keeps_history=True
+        )
+
+    def _train(self, X: ArrayLike, variables: Sequence[str] | None, *, keeps_history: bool) -> Self:
         rows, given = self._first_rows(X, min_rows=0)
         names = given.labels or [f"x{i}" for i in range(rows.shape[1])]
         if variables is not None:
@@ -150,8 +197,8 @@ class KernelPCAMonitor(Model):
         batch = training_batch(X, rows, names, given.labels is not None, first)
         learned, notes = feed.learn_normal(self, batch)
         for note in notes:
-            warnings.warn(note.worded(), stacklevel=2)
-        adopt(self, given, learned)
+            warnings.warn(note.worded(), stacklevel=3)
+        feed.adopt(self, given, learned, keeps_history=keeps_history)
         return self
 
     def track(self, X: ArrayLike) -> MonitorResult:
@@ -170,8 +217,7 @@ class KernelPCAMonitor(Model):
         """
         rows = self._rows(X)
         was_frozen = self.frozen_
-        batch = Batch.of(self._learned.columns.schema, rows, times_of(X))
-        result = feed.advance_checked(self, batch)
+        result = feed.advance_checked(self, rows, times_of(X))
         if self.rebaseline_after is None and result.frozen.any():
             self._warn_if_newly_frozen(result.frozen, was_frozen)
         outline = outline_of(X)
@@ -194,9 +240,10 @@ class KernelPCAMonitor(Model):
         """
         rows, state, columns = self._rows(X), feed.copy_state(self), self._learned.columns
         values, contributions, n_saturated = columns.of(rows), np.zeros(rows.shape), 0
+        values = state.intake.prepare_apart(values).values
         for span in spans(len(rows), tile_rows(state.width)):
             positions = np.arange(span.start, span.stop)
-            scores = state.reference.score(state.intake.prepare_apart(values, positions))
+            scores = state.reference.score(state.intake.lag_apart(values, positions))
             for i, row in enumerate(positions):
                 found = find_contributions(state.reference, scores, i, ~np.isnan(values[row]))
                 contributions[row, columns.kept] = found.values
@@ -224,11 +271,12 @@ class KernelPCAMonitor(Model):
             Like `X`. A column that is left out is returned as it came.
         """
         rows, state, columns = self._rows(X), self._state, self._learned.columns
-        values, result = columns.of(rows), np.array(rows, dtype=np.float64)
+        values, shifts = state.intake.prepare_apart(columns.of(rows))
+        result = np.array(rows, dtype=np.float64)
         for span in spans(len(rows), tile_rows(state.width)):
-            lagged = state.intake.prepare_apart(values, np.arange(span.start, span.stop))
+            lagged = state.intake.lag_apart(values, np.arange(span.start, span.stop))
             should = expected_values(state.reference, state.reference.complete(lagged))
-            result[span, columns.kept] = state.intake.angles.wrap(should)
+            result[span, columns.kept] = state.intake.angles.wrap(should + shifts[span])
         return like(X, result)
 
     def mark(self, id: int, verdict: Literal["normal", "fault"]) -> Self:
@@ -273,6 +321,13 @@ class KernelPCAMonitor(Model):
     @property
     def events_(self) -> list[Event]:
         return self._state.log.events
+
+    @property
+    def training_report_(self) -> str:
+        return (
+            self._fitted.report
+            or "This monitor's file is too old to say. Retrain it to get a report."
+        )
 
     @property
     def frozen_(self) -> bool:
@@ -346,7 +401,31 @@ class KernelPCAMonitor(Model):
             settings.check_count("lags", self.lags, 0, MAX_LAGS)
         if self.window is not None:
             settings.check_count("window", self.window, tuning.MIN_ROWS)
+        _check_length("settle", self.settle, least=0)
+        _check_length("dead_after", self.dead_after, least=1)
+        valid = _is_list_of(
+            self.inputs, lambda each: isinstance(each, str) or settings.is_count(each, 0)
+        )
+        settings.require(valid, "inputs", self.inputs, "a list of names or positions, or None")
+        valid = _is_list_of(self.cycles, lambda each: each in PERIODS) or (
+            isinstance(self.cycles, str) and self.cycles == "auto"
+        )
+        settings.require(
+            valid, "cycles", self.cycles, "'auto', None, or a list of 'day' and 'week'"
+        )
         valid = settings.is_number(self.smoothing) and 0 < self.smoothing <= 1
         settings.require(valid, "smoothing", self.smoothing, "above 0 and at most 1")
         valid = self.limit is None or (settings.is_number(self.limit) and self.limit >= 1e-6)
         settings.require(valid, "limit", self.limit, "a positive number, or None")
+
+
+def _is_list_of(value: Any, is_valid: Callable[[Any], bool]) -> bool:
+    return value is None or (isinstance(value, list | tuple) and all(map(is_valid, value)))
+
+
+def _check_length(name: str, value: Any, least: int) -> None:
+    if isinstance(value, str | timedelta):
+        is_valid = nanoseconds_in(value, name) >= least
+    else:
+        is_valid = value is None or settings.is_count(value, least)
+    settings.require(is_valid, name, value, "a number of rows, a time such as '30min', or None")

@@ -32,10 +32,16 @@ def survey(rows: Numbers) -> Floats:
     return as_floats(rows[even_sample(np.arange(len(rows)), _SURVEY_ROWS)])
 
 
-def add_lags(rows: Floats, positions: Indices, lags: int) -> Floats:
-    """The rows at these positions, each followed by the `lags` rows before it, newest first."""
+def add_lags(rows: Floats, positions: Indices, lags: int, runs: Indices | None = None) -> Floats:
+    """The rows at these positions, each followed by the `lags` rows before it, newest first.
+
+    `runs` gives each row a number. A lag with another number than its row is a gap.
+    """
     sources = np.maximum(positions[:, None] - np.arange(lags + 1), 0)
-    return rows[sources].reshape(-1, (lags + 1) * rows.shape[1])
+    lagged = rows[sources]
+    if runs is not None:
+        lagged[runs[sources] != runs[positions, None]] = np.nan
+    return lagged.reshape(-1, (lags + 1) * rows.shape[1])
 
 
 def is_mostly_present(rows: Floats) -> NDArray[np.bool_]:

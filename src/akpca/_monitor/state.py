@@ -1,9 +1,8 @@
 """All that a monitor knows of the monitored columns. `tracking` and `marks` change it."""
 
-import copy
 from bisect import bisect_left
-from dataclasses import dataclass, field, replace
-from typing import Annotated, NamedTuple, Self
+from dataclasses import dataclass, field
+from typing import Annotated, NamedTuple, Self, TypeVar
 
 import numpy as np
 
@@ -12,18 +11,22 @@ from akpca._base.constraints import NOT_NEGATIVE, Count, require
 from akpca._monitor import tuning
 from akpca._monitor.alerts import AlertPolicy
 from akpca._monitor.delay import GappyRows, LearningDelay
+from akpca._monitor.detectors.calendar import Calendar
 from akpca._monitor.detectors.drift import DriftChart
+from akpca._monitor.detectors.memory import Memory
 from akpca._monitor.detectors.modes import Origin
-from akpca._monitor.detectors.novelty import NoveltyDetector
 from akpca._monitor.detectors.reference import ReferenceModel
-from akpca._monitor.detectors.residuals import SensorResidualChart
+from akpca._monitor.detectors.steps import StepChart
 from akpca._monitor.episodes import EventMemory
 from akpca._monitor.event_log import EventLog
 from akpca._monitor.events import Event
+from akpca._monitor.intake.clock import Clock
 from akpca._monitor.intake.stream import Intake
 from akpca._monitor.rows import find_gross_outliers
 
 _RECENT_ROWS = tuning.MAX_SUPPORT // 2
+
+T = TypeVar("T")
 
 
 class Averages(NamedTuple):
@@ -40,23 +43,34 @@ class Averages(NamedTuple):
         return cls(kernel, forecast, kernel, forecast)
 
 
+class LastAlerted(NamedTuple):
+    """The last alarm that was alerted, by which its return is known."""
+
+    end: Count
+    profile: Annotated[Floats, "variables"]
+
+
 @dataclass(eq=False)
 class MonitorState:
     n_variables: Annotated[int, "variables"]
     width: Annotated[int, "width"]  # of a row with its lags
     intake: Intake
     reference: ReferenceModel
-    novelty: NoveltyDetector
-    residual_chart: SensorResidualChart
+    memory: Memory | None  # an old file has none, until it is used
+    step_chart: StepChart
     drift_chart: DriftChart
     log: EventLog
     averages: Averages
     profile: Annotated[Floats, "variables"]  # of the open alarm's latest rows
+    last_shifts: Annotated[Floats, "variables"]  # what the inputs added to the last scored row
     index: Annotated[float, NOT_NEGATIVE] = 0.0  # of the last scored row
-    novelty_average: Annotated[float, NOT_NEGATIVE] = 0.0
+    clock: Clock = field(default_factory=Clock)
+    calendar: Calendar | None = None
+    n_strays: Count = 0  # the latest rows, in which a value belonged to another time
+    last_alerted: LastAlerted | None = None
     policy: AlertPolicy = field(default_factory=AlertPolicy)
     delay: LearningDelay = field(default_factory=LearningDelay)
-    memory: EventMemory = field(default_factory=EventMemory)
+    episodes: EventMemory = field(default_factory=EventMemory)
     recent: GappyRows = field(default_factory=list)  # scored rows only
     recent_numbers: list[Count] = field(default_factory=list)
     n_rows: Count = 0
@@ -71,15 +85,19 @@ class MonitorState:
 
     def copy(self) -> Self:
         """One that can change without changing this one."""
-        return replace(
-            self,
-            log=self.log.copy(),
-            policy=copy.copy(self.policy),
-            residual_chart=copy.copy(self.residual_chart),
-            delay=self.delay.copy(),
-            recent=list(self.recent),
-            recent_numbers=list(self.recent_numbers),
-        )
+        state = _shallow_copy(self)
+        state.log, state.delay = self.log.copy(), self.delay.copy()
+        state.policy, state.step_chart = _shallow_copy(self.policy), _shallow_copy(self.step_chart)
+        state.memory = _shallow_copy(self.memory) if self.memory else self._recall_training()
+        state.calendar = self.calendar and _shallow_copy(self.calendar)
+        state.recent, state.recent_numbers = list(self.recent), list(self.recent_numbers)
+        return state
+
+    def _recall_training(self) -> Memory:
+        """From the sample of the training rows that the T²/SPE chart holds."""
+        chart, units = self.reference.trained, self.reference.modes.units
+        values = units.group(chart.restore(chart.subspace.support)[:, : self.n_variables])
+        return Memory.train(units, values, np.arange(values.shape[1]))[0]
 
     def keep_last_row(self, row: Floats) -> None:
         self.recent.append(row)
@@ -95,7 +113,7 @@ class MonitorState:
         """Keep the rows from `start` to the event's end, so that it can be marked later."""
         rows = self.rows_between(start, event.end + 1)
         if len(rows):
-            self.memory = self.memory.with_episode(event, rows, self.reference.modes)
+            self.episodes = self.episodes.with_episode(event, rows, self.reference.modes)
 
     def end_escalation(self) -> None:
         if run := self.log.escalation:
@@ -107,7 +125,10 @@ class MonitorState:
         if run := self.log.alarm:
             self.remember(run.event, run.event.start)
             self.log.end_alarm(self.last_row)
-        self.policy, self.profile, self.is_known_fault = AlertPolicy(), 0 * self.profile, False
+            if self.policy.is_alerted:
+                self.last_alerted = LastAlerted(run.event.end, self.profile)
+        self.policy = self.policy.for_next_event()
+        self.profile, self.is_known_fault = 0 * self.profile, False
 
     def rebaseline(self, origin: Origin) -> None:
         """Take the rows of the open alarm as normal or, without one, the latest rows."""
@@ -125,14 +146,19 @@ class MonitorState:
         self.remember(event, start)
         lags = self.reference.recipe.lags  # the first rows' lags are from before the change
         events = (*self.log.ids_within(alarm), event.id) if alarm else (event.id,)
-        self.accept(rows[lags:] if len(rows) > lags else rows, events, origin)
+        self.accept(rows[lags:] if len(rows) > lags else rows, events, origin, start)
         self.delay, self.averages = LearningDelay(), Averages.typical(self.reference)
-        self.residual_chart = self.residual_chart.clear()
+        self.step_chart = StepChart.start(self.n_variables, self.step_chart.record)
         self.accepted_at, self.is_frozen = self.n_rows, False
 
-    def accept(self, rows: Floats, events: tuple[int, ...], origin: Origin) -> None:
+    def accept(self, rows: Floats, events: tuple[int, ...], origin: Origin, start: int) -> None:
+        """The memory takes all that it has seen since the row `start` as usual too."""
         rows = np.where(find_gross_outliers(rows), np.nan, rows)
         self.reference = self.reference.accept(rows, events, origin)
+        units, mode = self.reference.modes.units, self.reference.modes.accepted[-1]
+        assert self.memory is not None
+        self.memory.accept(units, units.group(mode.rows[:, : self.n_variables]), start)
+        self.last_alerted = None
 
     def check(self) -> None:
         lags, n_variables = self.reference.recipe.lags, len(self.log.names)
@@ -140,8 +166,25 @@ class MonitorState:
         require(is_shaped and self.width == (lags + 1) * n_variables, "the lags should agree")
         require(len(self.recent) == len(self.recent_numbers), "each recent row needs its number")
         shapes = {
-            self.novelty.rows.shape[::2],
             self.reference.window.shape[::2],
             self.drift_chart.average.shape,
         }
         require(shapes == {self.reference.modes.training.mean.shape}, "the groups should agree")
+        n_groups, n_members = self.reference.modes.units.groups.shape
+        fits = self.memory is None or self.memory.whitening.shape == (
+            n_groups,
+            n_members,
+            n_members,
+        )
+        require(fits, "the memory's groups should agree")
+        require(
+            self.calendar is None or self.calendar.waiting.shape[1] == n_variables + 1,
+            "the calendar should cover every variable",
+        )
+
+
+def _shallow_copy(value: T) -> T:
+    """`copy.copy` takes five times as long, which shows in a call of one row."""
+    other = object.__new__(type(value))
+    other.__dict__ = value.__dict__.copy()
+    return other

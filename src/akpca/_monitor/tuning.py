@@ -21,7 +21,7 @@ LEVELS_APART = 8
 WIDTHS = (1000, 25, 5, 1, 0.25)  # c in gamma = 1 / (2 c d), widest first
 HOLLOW = 0.1  # the share of midpoints that must look abnormal for a narrow kernel to be of use
 POWER_SLACK = 0.1  # a wider kernel is preferred unless its share is smaller by more than this
-WIDE_MARGIN, NARROW_MARGIN = 30.0, 1.3  # times its limit: a wide kernel is for gross faults alone
+NARROW_MARGIN = 1.3  # times its limit, since the forecast chart has false alarms of its own
 
 # The forecast chart
 RIDGE = 0.001  # variance that is added to every value
@@ -31,35 +31,73 @@ KNEE = 100.0  # deviations past all training values, from which a value grows by
 CONTRIBUTION_RIDGE = 0.01  # times a row's mean square: the ridge for finding its contributions
 
 # Learning
+TILE_ROWS = 50  # the detectors learn after each so many
 GATE = 1.3  # the highest index that is learned; at 1, a false alarm could stop a drift for good
 DELAY = 100  # quiet rows that must follow a row before it is learned
 ACCEPTED_EXCESS = 0.2  # an accepted mode's index: this share of the way from usual to the limit
 SEPARATE_MODES = 16  # the latest accepted modes, which can still be taken back
 
-# Alerts
+# The memory
+LANDMARKS = 300
+SOFTENING = 4.0  # deviations, from which a value grows by its logarithm
+MEMORY_RIDGE = 0.05  # variance that is added to every value before whitening
+MEMORY_DELAY = 25  # rows that a row waits at least, before it can become a landmark
+FORGETTING_ROWS = 500  # without a match, after which a landmark of an alerted event is forgotten
+USUAL_ROWS, USUAL_SHARE = 5000, 0.99  # the usual distance is this quantile of so many latest rows
+NOVELTY_MARGIN = 1.8  # times the usual distance, a row is novel
+APART_ROWS = (10, 30)  # before and after a novel row in alarm, that are kept apart with it
+
+# The step chart, in deviations
+LEVEL_ROWS = 7  # over which a sensor's level is the median
+STEP_LIMIT = 4.5
+CHANCE_STEP = 3.5  # the largest that noise gives
+STEP_MARGIN = 3.0  # the limit rises by this many times the excess of the record over chance
+LARGEST_STEP = 12.0  # a larger one counts as this
+STEP_HALF_LIFE = 5000  # rows, in which the record fades
+LEAST_OFFSET = 3.0  # from what the other sensors expect, at which a sensor that stepped is in alarm
+
+# The calendar. A value belongs to another time if it lies beyond its slot's band by all of these:
+SWING_SHARE = 0.3  # of the sensor's swing over the cycle
+BAND_WIDTHS = 2.0  # times the width of a typical slot's band
+LEAST_SWING = 1.0  # deviations
+STRAY_ROWS = 3  # in a row, before that raises an alarm
+ROUTINE_MARGIN = 3.0  # times its usual index, up to which an alarm at its usual time is not alerted
+
+# The context. Residuals are in units of a sensor's noise.
+CURVATURE = 1.0  # how far a sensor is expected to depart from a straight line, against its slope
+RIDGE_SLACK = 1.02  # times the least error
+DOUBT = 4.0  # times the regression's own variance, since neighbouring rows are not independent
+NOISE_RANGE = (0.5, 10.0)  # within which the noise at one operating point may differ from the mean
+FAMILIAR_SHARE = 0.5  # of the training rows lie at operating points that teach nothing more
+ODD_RESIDUAL = 5.0  # a row with a larger one is not learned
+STANDING_RESIDUAL = 3.0  # a larger median over a tile is a fault
+
+# Pauses
+PAUSE_STEPS = 6  # a step between rows is a pause past this many times the median
+ROUTINE_STEPS = 0.95  # and past twice this quantile
+SETTLING_MARGIN = 1.5  # times the longest alarm after a start in training
+
+# Alerts. A row's size is its index before smoothing.
 QUIET_ROWS = 10  # this many rows without an alarm end an event
-CALM_ROWS = 12  # with nothing new, before an alarm can be alerted again
+CALM_ROWS = 30  # with nothing novel, before something novel is alerted again
+STEP_CALM_ROWS = 7  # the same for a step in another sensor
 ONSET_ALARMS = 10  # rows that name an event's variables; later, a fault has spread to others
 LASTING_ALARMS = 60  # an alarm this long is alerted, however faint
-NOVELTY_ROWS = 1500  # that the novelty detector holds
-NOVELTY_SMOOTHING = 0.4
-NOVELTY_MARGIN = 1.5  # its limit, as a multiple of the 99% quantile in training
-ESCALATION_MARGIN = 1.3  # times that limit, for a second alert during one alarm
-RECOVERED_INDEX = 2.0  # of one row; without smoothing, normal rows often pass the limit itself
+LARGE_SIZE, LARGE_ALARMS = 4.0, 15  # and so is one with so many rows of this size
+GROSS_SIZE = 30.0  # makes an alarm severe
+SETTLING_GROSS_SIZE = 1000.0  # is alerted even after a start
+SIZE_ROWS = 50  # over which an alarm's size is averaged
+WORSENING = 4.0  # times its size at the last alert, it is alerted again: twice the deviations
+WORSENING_ROWS = 100  # after an alert, in which the size that it is held against still grows
+TRENDING = 1.5  # times the size of some hundred rows ago, it is rising
+RECURRENCE_ROWS = 100  # within which a like alarm is the same fault again
 SPIKE = 5.0  # a squared innovation beyond this counts by its logarithm
 SAME_FAULT = 0.8  # the least cosine between the profiles of two events that are alike
 
-# The residual chart, in deviations
-OFFSET_ROWS = 7  # over which a sensor's offset is the median residual, so that no spike moves it
-OFFSET_LIMIT = 5.0
-CHANCE_OFFSET = 3.5  # the largest that noise gives
-OFFSET_MARGIN = 3.0  # the limit rises by this many times the excess of the record over chance
-LARGEST_OFFSET = 12.0  # a larger one counts as this
-OFFSET_HALF_LIFE = 5000  # rows, in which the record fades
-
-# Failed sensors and drift
-PATIENCE = 10  # a sensor has failed after this many times its longest rest in training
-LEAST_PATIENCE = 50  # and at least this many rows
+# Failed sensors and drift. A sensor has failed after so many times its usual longest rest.
+PATIENCE = 10  # if it repeats a value, or reports only now and then
+GAP_PATIENCE = 3  # if it is missing, or stops reporting at its regular times
+LEAST_PATIENCE = 50  # rows
 DRIFT_ROWS = 200  # over which a sensor's residual is averaged
 DRIFT_DEVIATIONS = 3.5
 DRIFT_HALF_LIFE = 10_000  # rows, in which an alerted drift is forgotten once the sensor is back

@@ -13,6 +13,11 @@ def describe(event: Event) -> str:
         return "re-baselined"
     readings = zip(event.variables, event.actual, event.expected, strict=True)
     phrases = [describe_reading(event.kind, *each) for each in readings]
+    for i, name in enumerate(event.variables):
+        if name in event.constants and event.kind != "sensor":
+            phrases[i] = (
+                f"{name} was always {event.expected[i]:.10g}, is now {event.actual[i]:.10g}"
+            )
     least = _WORTH_NAMING * max(event.contributions, default=0)
     n_named = sum(share >= least for share in event.contributions)
     sensors = ", ".join(phrases[: min(n_named, _LISTED_VARIABLES)])
@@ -22,8 +27,18 @@ def describe(event: Event) -> str:
         return f"{sensors}{others}; it began {event.peak_row - event.start:,} rows earlier"
     if event.kind == "drift":
         return f"drift from the training rows; {sensors}"
-    kind = "alarm" if event.kind == "alarm" else "something new during an alarm"
-    said = f"{kind}, peak {event.peak:,.1f} times the limit; {sensors}"
+    said = "alarm"
+    if event.kind == "escalation":
+        said = (
+            "an alarm has grown worse"
+            if event.trend == "rising"
+            else "something new during an alarm"
+        )
+    if event.recurrences > 1:
+        said += f" that has come back {event.recurrences:,} times"
+    if not event.constants:  # their scale is arbitrary
+        said += f", peak {event.peak:,.1f} times the limit"
+    said += f"; {sensors}"
     if event.peak_variables and event.peak_variables[:1] != event.variables[:1]:
         said += f"; at the peak, {event.peak_variables[0]} had moved most"
     return said

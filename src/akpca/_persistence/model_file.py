@@ -5,6 +5,7 @@ import os
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import timedelta
 from importlib import import_module
 from pathlib import Path
 from typing import Any, BinaryIO, Literal
@@ -110,7 +111,7 @@ def _members(model: Model) -> dict[str, Any]:
                 "objects. Use a built-in kernel and a whole-number random_state, or pickle."
             )
     state = {
-        "settings": encode(settings, SCHEMA),
+        "settings": encode({name: _as_stored(value) for name, value in settings.items()}, SCHEMA),
         "columns": encode(columns_of(model), SCHEMA),
         "output": getattr(model, "_sklearn_output_config", {}).get("transform"),
         "learned": encode(learned, SCHEMA),
@@ -177,3 +178,10 @@ def _rebuild(archive: Archive) -> Model:
     if output := decode(state["output"], _Output, "output", SCHEMA):
         model.set_output(transform=output)
     return model
+
+
+def _as_stored(setting: Any) -> Any:
+    """A length of time is stored in words, since a number would be read as rows."""
+    if isinstance(setting, timedelta):
+        return f"{setting.total_seconds():.6f}s" if setting else 0
+    return setting

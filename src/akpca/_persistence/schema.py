@@ -26,17 +26,18 @@ from akpca._estimators.warm_up import Stream
 from akpca._monitor import alerts, delay, episodes, event_log, events, explain, recipe, timeline
 from akpca._monitor.detectors import (
     adaptive_chart,
+    calendar,
     drift,
     forecast,
     kernel_chart,
     limits,
+    memory,
     modes,
-    novelty,
     reference,
-    residuals,
+    steps,
 )
-from akpca._monitor.intake import angles, columns, health, stream
-from akpca._monitor.state import Averages, MonitorState
+from akpca._monitor.intake import angles, clock, columns, context, health, stream
+from akpca._monitor.state import Averages, LastAlerted, MonitorState
 from akpca._monitor.training.fit import Learned as LearnedMonitor
 from akpca._persistence.codec import FileSchema, keys
 from akpca.baselines._base import Learned as LearnedBaseline
@@ -86,18 +87,18 @@ _BATCH: FileSchema = {
 }
 
 _MONITOR: FileSchema = {
-    LearnedMonitor: keys("columns set_aside training", place_width="kernel_width", watch="state"),
+    LearnedMonitor: keys(
+        "columns set_aside training report", place_width="kernel_width", watch="state"
+    ),
     MonitorState: keys(
         "n_variables width intake log profile index policy recent recent_numbers n_rows "
-        "accepted_at alarmed_until is_known_fault is_frozen",
+        "accepted_at alarmed_until is_known_fault is_frozen last_shifts memory "
+        "step_chart clock calendar n_strays last_alerted",
         normal="reference",
-        twin="novelty",
-        strays="residual_chart",
         drift="drift_chart",
         levels="averages",
-        surprise="novelty_average",
         guard="delay",
-        recall="memory",
+        recall="episodes",
     ),
     Averages: keys(
         "forecast",
@@ -109,10 +110,18 @@ _MONITOR: FileSchema = {
         "false_alarm_rate smoothing lags kernel gamma n_components standardize limit window"
     ),
     columns.Columns: keys("schema kept"),
-    stream.Intake: keys("last_rows health angles"),
-    health.SensorHealth: keys("patience gap_patience last_values n_repeats n_missing allowances"),
+    stream.Intake: keys("last_rows health angles context"),
+    health.SensorHealth: keys("patience rests last_values allowances"),
     health.Allowance: keys("event sensor is_gap n_rows"),
     angles.Angles: keys("longest_step middle since n_rows"),
+    LastAlerted: keys("end profile"),
+    clock.Clock: keys("step pause settling last_time since_start"),
+    context.Context: keys(
+        "features centre noise swings is_driven regression noisiness familiar means standing "
+        "residuals new_features new_targets"
+    ),
+    context.Features: keys("columns centre scale rates frequencies phases"),
+    context.Regression: keys("gram cross ridges"),
     delay.LearningDelay: keys("queue released level"),
 }
 
@@ -127,25 +136,37 @@ _DETECTORS: FileSchema = {
     limits.Tail: keys("mean deviation n_independent"),
     adaptive_chart.AdaptiveChart: keys("size rows mean tracker", baseline="trained"),
     kernel_chart.KernelChart: keys("centre scale subspace t2_mean spe_mean limit"),
-    novelty.NoveltyDetector: keys("units rows limit cache"),
-    residuals.SensorResidualChart: keys(
-        "record standing out", errors="residuals", newest="this_tile", newer="last_tile"
-    ),
+    memory.Memory: keys("whitening landmarks usual limit waiting waiting_rows alerted"),
+    memory.Landmarks: keys("points rows last_matched is_apart"),
+    memory.Sightings: keys("points distances nearest"),
+    memory.Span: keys("start stop"),
+    steps.StepChart: keys("values levels errors record this_tile last_tile stepping out"),
+    calendar.Calendar: keys("cycles waiting waiting_times"),
+    calendar.Cycle: keys("period turn reach past"),
+    calendar.Turns: keys("reaches"),
     drift.DriftChart: keys("average", announced="alerted"),
 }
 
 _EVENTS: FileSchema = {
     events.Event: keys(
         "kind start end peak peak_row ongoing variables contributions by_deviation id "
-        "announced_at actual expected peak_variables start_time end_time"
+        "announced_at actual expected peak_variables start_time end_time severity trend "
+        "recurrences constants"
     ),
-    events.EventEmitter: keys("min_rows min_seconds open_ids alerted_ids transitions"),
-    events.EventTransition: keys("step row event was_alerted verdict"),
+    events.EventEmitter: keys(
+        "min_rows min_seconds open_ids alerts transitions remind_rows remind_seconds"
+    ),
+    events.EventTransition: keys("step row event was_alerted verdict severity_before"),
+    events.OpenAlert: keys("id severity n_rows seconds"),
     event_log.EventLog: keys("names next_id closed sensors escalation alarm timeline emitter"),
     event_log.Run: keys("event onset n_onset strongest reading peak_shares"),
-    event_log.Reading: keys("actual expected"),
+    event_log.Reading: keys("actual expected constants"),
     explain.Contributions: keys("drops deviations total"),
-    alerts.AlertPolicy: keys("n_alarms n_quiet n_calm is_escalated", is_announced="is_alerted"),
+    alerts.AlertPolicy: keys(
+        "n_calm n_since_step n_alarms n_unexpected n_large n_quiet n_in_burst n_bursts "
+        "n_since_repeat n_since_alert size earlier_size alerted_size is_alerted is_escalated "
+        "has_worsened"
+    ),
     episodes.EventMemory: keys("episodes faults"),
     episodes.Episode: keys("event rows profile", is_announced="is_alerted"),
     episodes.Fault: keys("event profile"),

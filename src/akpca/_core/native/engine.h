@@ -107,6 +107,7 @@ struct Engine {
     void (*solve)(const Buffers &, const Polish &, Solution &);
     void (*band_of_doubles)(const Band<double> &);
     void (*band_of_singles)(const Band<float> &);
+    void (*multiply_rows)(Matrix<double>, Matrix<double>, Matrix<double>, Index);
     void (*expm1_of_doubles)(double *, Index);
     void (*expm1_of_singles)(float *, Index);
 };

@@ -17,6 +17,7 @@ constexpr Engine make_engine(const char *name) {
             solve,
             multiply_band<double>,
             multiply_band<float>,
+            multiply_rows,
             expm1_in_place<double>,
             expm1_in_place<float>};
 }

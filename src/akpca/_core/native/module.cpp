@@ -40,6 +40,7 @@ PyMethodDef METHODS[] = {
     {"multiply_by_cache", with_python_errors<multiply_by_cache>, METH_VARARGS, nullptr},
     {"solve", with_python_errors<solve>, METH_VARARGS, nullptr},
     {"multiply_band", with_python_errors<multiply_band>, METH_VARARGS, nullptr},
+    {"multiply_rows", with_python_errors<multiply_rows>, METH_VARARGS, nullptr},
     {"expm1_in_place", with_python_errors<expm1_in_place>, METH_VARARGS, nullptr},
     {nullptr, nullptr, 0, nullptr},
 };

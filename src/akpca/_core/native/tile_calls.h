@@ -41,6 +41,28 @@ void multiply_band(PyObject *arguments) {
     multiply_band_of(arguments, &Engine::band_of_doubles);
 }
 
+// Of stacks of matrices, as in row_products.py.
+void multiply_rows(PyObject *arguments) {
+    constexpr Index WIDEST_VECTOR = 8;
+    const char *name;
+    PyObject *rows, *matrices, *products;
+    if (!PyArg_ParseTuple(arguments, "sOOO", &name, &rows, &matrices, &products))
+        throw PythonError();
+    Arrays arrays;
+    double *left = arrays.take<double>(rows, "rows", READ, {ANY, ANY, ANY});
+    Index n_stacked = arrays.length(0), n_rows = arrays.length(1), depth = arrays.length(2);
+    double *right = arrays.take<double>(matrices, "matrices", READ, {n_stacked, depth, ANY});
+    Index width = arrays.length(2);
+    require(width % WIDEST_VECTOR == 0, "matrices", "be padded to whole vectors");
+    double *result = arrays.take<double>(products, "products", WRITE, {n_stacked, n_rows, width});
+    WithoutGil released;
+    for (Index i = 0; i < n_stacked; i++) {
+        engine_named(name).multiply_rows({left + i * n_rows * depth, depth},
+                                         {right + i * depth * width, width},
+                                         {result + i * n_rows * width, width}, n_rows);
+    }
+}
+
 template <class T> void expm1_of(PyObject *array, void (*entry)(T *, Index)) {
     Arrays arrays;
     T *values = arrays.take<T>(array, "values", WRITE, {ANY});

@@ -102,4 +102,10 @@ template <class T> void multiply_band(const Band<T> &band) {
     pass_over_tiles(band, ComputedTiles<T>(band));
 }
 
+// `rows @ matrix`. Each sum runs in one order, so no row's digits depend on the others.
+void multiply_rows(Matrix<double> rows, Matrix<double> matrix, Matrix<double> product,
+                   Index n_rows) {
+    multiply(rows, matrix, product, n_rows, rows.stride, matrix.stride);
+}
+
 } // namespace

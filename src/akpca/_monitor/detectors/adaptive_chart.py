@@ -9,7 +9,8 @@ import numpy as np
 
 from akpca._base.arrays import Floats
 from akpca._base.constraints import Within
-from akpca._core.subspace import Projection, Subspace
+from akpca._core.row_products import Projector
+from akpca._core.subspace import Subspace
 from akpca._core.window.state import Window
 from akpca._core.window.tracker import WindowTracker
 from akpca._monitor import tuning
@@ -50,8 +51,9 @@ class AdaptiveChart:
     def _subspace(self) -> Subspace:
         return (self.tracker or self.trained).subspace
 
-    def project(self, rows: Floats) -> Projection:
-        return self._subspace.project(rows)
+    @cached_property
+    def project(self) -> Projector:
+        return Projector(self._subspace) if self.tracker else self.trained.project
 
     def index(self, rows: Floats) -> Floats:
         return self.trained.index(self.project(rows))
@@ -67,6 +69,7 @@ class AdaptiveChart:
         centred = rows - self.mean
         rows = self.donors.fill_many(centred) + self.mean
         chart = copy.copy(self)  # unlike `replace`, it keeps the donors
+        vars(chart).pop("project", None)
         chart.mean = self.mean + np.nansum(centred, axis=0) / max(self.size / 2, len(rows))
         chart.rows = np.vstack([self.rows, rows])[-self.size :]
         if self.tracker is None or 4 * len(rows) >= self.size:  # an exact solve is then quicker

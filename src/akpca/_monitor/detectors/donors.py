@@ -7,6 +7,7 @@ ring, the regression gives its empty centre, and the gap raises an alarm.
 import numpy as np
 
 from akpca._base.arrays import Floats, Indices, spans
+from akpca._core.row_products import RightFactor
 
 _TRAINING_ROUNDS = 4
 _STACK_CELLS = 2**20
@@ -19,8 +20,9 @@ class Donors:
     def __init__(self, donors: Floats) -> None:
         self._mean = donors.mean(axis=0)
         self._donors = donors - self._mean
-        self._squares = self._donors**2
         self._loadings = _loadings(self._donors)
+        self._to_distances = RightFactor(np.hstack([self._donors**2, -2 * self._donors]).T)
+        self._to_axes, self._from_axes = RightFactor(self._loadings), RightFactor(self._loadings.T)
 
     def fill_gaps(self, rows: Floats, *, among_donors: bool = False) -> Floats:
         """From the nearest donor, corrected by a ridge regression on the values that are present.
@@ -29,7 +31,7 @@ class Donors:
         """
         present = ~np.isnan(rows)
         known = np.where(present, rows - self._mean, 0.0)
-        distances = present.astype(float) @ self._squares.T - 2 * (known @ self._donors.T)
+        distances = self._to_distances(np.hstack([present, known]))
         if among_donors:
             distances[distances + (known * known).sum(axis=1, keepdims=True) < 1e-9] = np.inf
         return self._regress(rows, self._mean + self._donors[distances.argmin(axis=1)])
@@ -44,7 +46,7 @@ class Donors:
 
     def residuals(self, row: Floats, columns: Indices) -> Floats:
         """For each set of `columns`, how far a complete row is from what the rest of it expects."""
-        pull = self._times_precision(row - self._mean)
+        pull = self._times_precision(row[None] - self._mean)[0]
         return self._solve(columns, pull[columns])
 
     def _regress(self, rows: Floats, origins: Floats) -> Floats:
@@ -60,7 +62,7 @@ class Donors:
         return filled
 
     def _times_precision(self, rows: Floats) -> Floats:
-        return rows - (rows @ self._loadings) @ self._loadings.T
+        return rows - self._from_axes(self._to_axes(rows))
 
     def _solve(self, columns: Indices, pulls: Floats) -> Floats:
         """Solve with the precision matrix's block for each row of `columns`."""

@@ -17,12 +17,14 @@ from scipy.linalg import lapack
 
 from akpca._base.arrays import Floats, Indices, as_floats, spans
 from akpca._base.constraints import POSITIVE, Within, require
+from akpca._core.row_products import RightFactor
 from akpca._monitor import tuning
 
 _STACK_CELLS = 2**20
 # Of the full scatter, for drawn values. At 1, a dead sensor's variance would grow for ever.
 _SCATTER = 0.95
-_MOST_CULPRITS = 8
+_MOST_CULPRITS, _QUICK_REPAIRS = 8, 4
+CULPRIT_DROP = 25.0  # in the distance. Chance does not give it: it is five standard deviations.
 _CHANCE_DROP = 7.0  # in the distance; freeing one more value gives it by chance once in 100 times
 
 
@@ -56,19 +58,24 @@ class Units:
 
     def group(self, rows: Floats) -> Floats:
         n_sensors = len(self.centre)
-        values = np.zeros((len(rows), rows.shape[1] // n_sensors, n_sensors + 1))
-        deviations = (rows.reshape(values[..., :-1].shape) - self.centre) / self.scale
+        steps = rows.reshape(len(rows), rows.shape[1] // n_sensors, n_sensors)
+        deviations = (steps - self.centre) / self.scale
         if (np.abs(deviations) > self.knee).any():  # one wild value must not swamp a covariance
             growth = 1 + np.log(np.maximum(np.abs(deviations) / self.knee, 1.0))
             deviations = np.clip(deviations, -self.knee, self.knee) * growth
-        values[..., :-1] = deviations
-        by_group = values[:, :, self.groups].transpose(2, 0, 1, 3)
-        width = values.shape[1] * self.n_members
+        if self._is_one_group:
+            return deviations.reshape(1, *rows.shape)
+        padded = np.concatenate([deviations, np.zeros((*steps.shape[:2], 1))], axis=2)
+        by_group = padded[:, :, self.groups].transpose(2, 0, 1, 3)
+        width = steps.shape[1] * self.n_members
         return np.ascontiguousarray(by_group).reshape(len(self.groups), len(rows), width)
 
     def by_sensor(self, values: Floats) -> Floats:
         """From (groups, rows, members) to (rows, sensors)."""
-        return values.transpose(1, 0, 2).reshape(values.shape[1], self.groups.size)[:, self._places]
+        if self._is_one_group:
+            return values[0]
+        by_row = values.transpose(1, 0, 2).reshape(values.shape[1], self.groups.size)
+        return by_row.take(self._places, axis=1)
 
     def ungroup(self, grouped: Floats) -> Floats:
         by_lag = np.split(grouped, grouped.shape[2] // self.n_members, axis=2)
@@ -79,6 +86,10 @@ class Units:
         excess = np.clip(np.abs(deviations) / self.knee - 1, 0.0, 460.0)  # e⁴⁶⁰ is past any value
         bounded = np.clip(deviations, -self.knee, self.knee)
         return self.centre + self.scale * bounded * np.exp(excess)
+
+    @cached_property
+    def _is_one_group(self) -> bool:
+        return np.array_equal(self.groups, [np.arange(len(self.centre))])
 
     @cached_property
     def _places(self) -> Indices:
@@ -158,7 +169,35 @@ class Forecast:
 
     def innovations(self, grouped: Floats) -> Floats:
         """Of complete rows. Their squares add up to the Mahalanobis distance from the forecast."""
-        return (grouped - self.mean) @ self._whitening
+        return self._times_whitening(grouped - self.mean)
+
+    def errors(self, grouped: Floats) -> Floats:
+        """Each sensor less what the others expect of it, as in `repairs`."""
+        return self._to_errors(grouped - self.mean)
+
+    def predict(self, grouped: Floats, errors: Floats) -> Floats:
+        """What the others expect of each sensor, once those that are plainly wrong are repaired.
+
+        It is quicker and rougher than `repair_several`. With too many wrong, it gives the mean.
+        """
+        n_members = len(self._columns)
+        predicted = grouped[:, :, :n_members] - errors
+        is_wrong = np.abs(errors) > self._wrong_errors
+        if not is_wrong.any():
+            return predicted
+        is_suspect, repaired = is_wrong.any(axis=2), grouped.copy()
+        for _ in range(_QUICK_REPAIRS):
+            group, row = np.nonzero(is_wrong.any(axis=2))
+            worst = (np.abs(errors[group, row]) / self._wrong_errors[group, 0]).argmax(axis=1)
+            centred = (repaired[group, row] - self.mean[group, 0])[:, None]
+            moves = (self._repairing[group, worst] * centred).sum(axis=2)
+            repaired[group[:, None], row[:, None], self._columns[worst]] -= moves
+            errors = self.errors(repaired)
+            is_wrong = np.abs(errors) > self._wrong_errors
+            if not is_wrong.any():
+                break
+        predicted[is_suspect] = (repaired[:, :, :n_members] - errors)[is_suspect]
+        return np.where(is_wrong.any(axis=2, keepdims=True), self.mean[:, :, :n_members], predicted)
 
     def mean_distance(self, moments: Moments) -> float:
         return float(np.vdot(self._whitening, moments.about(self.mean[:, 0]) @ self._whitening))
@@ -166,16 +205,11 @@ class Forecast:
     def joint_distances(self, grouped: Floats) -> Floats:
         """Of the rows with their lags."""
         centred = grouped - self.mean
-        return (centred @ self._precision * centred).sum(axis=2).sum(axis=0)
+        return sum((self._times_precision(centred) * centred).sum(axis=2))
 
     def repairs(self, grouped: Floats) -> Repairs:
         moves, drops = self._moves(self._pulls(grouped))
         return Repairs(moves[:, :, 0].mT, drops.mT)
-
-    @property
-    def error_spreads(self) -> Floats:
-        """The standard deviation of each sensor's error, of shape (groups, 1, members)."""
-        return np.sqrt(self._own_covariances[:, None, :, 0, 0])
 
     def likely_errors(self, grouped: Floats) -> Floats:
         """As in `repairs`, but a bias that is the same in all lags is measured on them all."""
@@ -251,7 +285,7 @@ class Forecast:
         if not gaps.any():
             return grouped
         filled = np.where(gaps, self.mean, grouped)
-        pulls, counts = (filled - self.mean) @ self._precision, gaps.sum(axis=2)
+        pulls, counts = self._times_precision(filled - self.mean), gaps.sum(axis=2)
         for count in np.unique(counts[counts > 0]):
             found = np.argwhere(counts == count)
             for span in spans(len(found), max(_STACK_CELLS // count**2, 1)):
@@ -263,6 +297,27 @@ class Forecast:
                     pull += scatter * np.linalg.cholesky(blocks) @ random.normal(size=pull.shape)
                 filled[group, row, columns] -= np.linalg.solve(blocks, pull)[..., 0]
         return filled
+
+    @cached_property
+    def _times_whitening(self) -> RightFactor:
+        return RightFactor(self._whitening)
+
+    @cached_property
+    def _times_precision(self) -> RightFactor:
+        return RightFactor(self._precision)
+
+    @cached_property
+    def _to_errors(self) -> RightFactor:
+        return RightFactor(self._repairing[:, :, 0].mT)
+
+    @cached_property
+    def _repairing(self) -> Floats:
+        """From a centred row to what to take off a sensor: (groups, members, lags, values)."""
+        return self._own_covariances @ self._precision[:, self._columns]
+
+    @cached_property
+    def _wrong_errors(self) -> Floats:
+        return np.sqrt(CULPRIT_DROP * self._own_covariances[:, None, :, 0, 0])
 
     @cached_property
     def _by_sensor_precision(self) -> Floats:

@@ -1,6 +1,7 @@
 """The T²/SPE chart: kernel PCA, which says whether a row lies where normal rows do."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Annotated, NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ from akpca._base.arrays import Floats, Indices
 from akpca._base.constraints import POSITIVE
 from akpca._core.exact import exact_subspace
 from akpca._core.kernels import Kernel, KernelRecipe
+from akpca._core.row_products import Projector
 from akpca._core.subspace import Projection, Subspace
 from akpca._monitor import tuning
 from akpca._monitor.detectors.donors import Donors, fill_from_each_other
@@ -19,6 +21,7 @@ from akpca._monitor.rows import even_sample, split_folds
 _LARGEST_DEVIATION = 1e9  # further out is no more alarming, and a polynomial would overflow
 _T2_WEIGHT = 0.25  # the lesser part: under a narrow kernel, T² falls for a large fault
 _MAX_SHARE_COMPONENTS = 128
+_WELL_BELOW = 0.2  # times the next gamma
 _WIDTH_ROWS, _MIDPOINTS = 500, 500
 
 
@@ -35,6 +38,16 @@ class KernelChart:
 
     def standardise(self, rows: Floats) -> Floats:
         return _standardise(rows[:, : len(self.centre)], self.centre, self.scale)
+
+    @cached_property
+    def project(self) -> Projector:
+        return Projector(self.subspace)
+
+    @cached_property
+    def is_wide(self) -> bool:
+        """Whether its kernel is nearly the widest on offer, and so nearly linear."""
+        reach = float((self.subspace.support**2).mean(axis=0).sum()) or 1.0
+        return 2 * self.subspace.kernel.gamma * reach * tuning.WIDTHS[1] < _WELL_BELOW
 
     def restore(self, points: Floats) -> Floats:
         return self.centre + self.scale * points
@@ -78,7 +91,7 @@ def calibrate_kernel_chart(
     probes = probes._replace(rows=_standardise(probes.rows, centre, scale))
     if np.isnan(probes.rows).any():
         probes.rows[:] = Donors(support.rows).fill_many(probes.rows, among_donors=True)
-    kernel, is_wide = _choose_kernel(support.rows, recipe)
+    kernel = _choose_kernel(support.rows, recipe)
     subspace = _fit_subspace(kernel, support.rows, recipe.n_components)
 
     parts = []
@@ -91,7 +104,7 @@ def calibrate_kernel_chart(
     tail = Tail.of(chart.index(held_out), recipe.smoothing)
     limit = recipe.limit or tail.limit(recipe.false_alarm_rate, recipe.smoothing)
     if not recipe.has_custom_kernel:
-        limit *= tuning.WIDE_MARGIN if is_wide else tuning.NARROW_MARGIN
+        limit *= tuning.NARROW_MARGIN
     return replace(chart, limit=float(limit))
 
 
@@ -128,15 +141,15 @@ def _means(normal: Projection, subspace: Subspace) -> tuple[float, float]:
     return max(float(normal.t2.mean()), 1e-3), max(float(normal.spe.mean()), least_spe)
 
 
-def _choose_kernel(rows: Floats, recipe: Recipe) -> tuple[Kernel, bool]:
-    """Returns the kernel, and whether it is the widest because no narrower one sees more.
+def _choose_kernel(rows: Floats, recipe: Recipe) -> Kernel:
+    """The widest kernel, unless a narrower one sees more.
 
     The midpoint of two normal rows is normal too, unless normal rows lie on a curve or in
-    clusters. Only then is a narrow kernel of use. Otherwise a wide one copes best with drift.
+    clusters. Only then does the chart see what the forecast chart does not.
     """
     kind = Kernel.class_of(recipe.kernel)
     if recipe.gamma is not None or not kind.is_radial:
-        return KernelRecipe(recipe.kernel, recipe.gamma).resolve(rows), False
+        return KernelRecipe(recipe.kernel, recipe.gamma).resolve(rows)
     reach = float((np.abs(rows) ** (2 if kind.is_gaussian else 1)).mean(axis=0).sum()) or 1.0
     recipes = (KernelRecipe(recipe.kernel, 1 / (2 * c * reach)) for c in tuning.WIDTHS)
     kernels = [each.resolve(rows) for each in recipes]
@@ -153,6 +166,6 @@ def _choose_kernel(rows: Floats, recipe: Recipe) -> tuple[Kernel, bool]:
         if not trial.is_blind:
             refused[i] = np.mean(trial.index(subspace.project(midpoints)) > 1)
     if refused.max() < tuning.HOLLOW:
-        return kernels[0], True
+        return kernels[0]
     is_good = refused >= max(refused.max() - tuning.POWER_SLACK, tuning.HOLLOW)
-    return kernels[int(is_good.argmax())], False
+    return kernels[int(is_good.argmax())]

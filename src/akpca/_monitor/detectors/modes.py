@@ -83,7 +83,7 @@ class ReferenceModes:
         """It takes rows with their lags, in the user's units. Gaps stay gaps."""
         grouped, forecast = self.units.group(rows), self.forecast
         if not self.accepted:
-            return Aligned(grouped, np.zeros_like(grouped))
+            return Aligned(grouped, np.zeros(grouped.shape))
         shifts = np.array([0 * self.training.mean, *(mode.shift for mode in self.accepted)])
         trials = (forecast.fill_gaps(grouped - shift[:, None]) for shift in shifts)
         nearest = np.argmin([forecast.joint_distances(trial) for trial in trials], axis=0)

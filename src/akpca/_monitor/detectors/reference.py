@@ -6,15 +6,15 @@ with which it follows drift.
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Annotated, Self
+from typing import Annotated, NamedTuple, Self
 
 import numpy as np
 
 from akpca._base.arrays import Floats
 from akpca._base.constraints import Count, Mark
+from akpca._core.row_products import sum_of_squares
 from akpca._core.subspace import Projection
 from akpca._monitor.detectors.adaptive_chart import AdaptiveChart
-from akpca._monitor.detectors.base import Detector, Scores
 from akpca._monitor.detectors.forecast import Forecast, Moments
 from akpca._monitor.detectors.kernel_chart import KernelChart
 from akpca._monitor.detectors.modes import Aligned, Origin, ReferenceModes, are_alike
@@ -24,21 +24,23 @@ from akpca._monitor.rows import is_sampled
 _FEWEST_MODE_ROWS = 100  # that stand for a mode in the T²/SPE chart
 
 
-@dataclass(eq=False)
-class ReferenceScores(Scores):
-    """The `index` is the larger of the two `indices`."""
+class ReferenceScores(NamedTuple):
+    """Each has an entry for each row. The indices are before smoothing, and 1 is their limit."""
 
-    indices: Floats  # of shape (rows, 2): by the T²/SPE chart, and by the forecast chart
-    fixed_indices: Floats  # the same, against the reference modes alone
+    kernel: Floats  # the index of the T²/SPE chart
+    forecast: Floats
+    fixed_kernel: Floats  # the same two, against the reference modes alone
+    fixed_forecast: Floats
     projection: Projection  # T² and SPE of the adaptive chart, and the fixed chart's scores
     aligned: Aligned  # with the gaps filled
     innovations: Floats  # of shape (rows, sensors)
-    worst_drops: Floats  # by how much the distance would fall if the worst sensor were repaired
     points: Floats  # standardised for the T²/SPE chart, with the gaps filled
 
 
 @dataclass(frozen=True, eq=False)
-class ReferenceModel(Detector):
+class ReferenceModel:
+    """It takes rows with their lags, in the user's units and with NaN for a gap."""
+
     recipe: Recipe
     modes: ReferenceModes
     adaptive_chart: AdaptiveChart
@@ -48,13 +50,18 @@ class ReferenceModel(Detector):
     false_alarm_rate: Annotated[float | None, Mark.UNSAVED] = None  # if not that of the recipe
 
     def __post_init__(self) -> None:
-        if self.modes.accepted and self.mode_chart is None:
+        if self.modes.accepted and self.mode_chart is None and self.uses_kernel_chart:
             rows = np.vstack([_pad_mode(mode.rows, self.trained) for mode in self.modes.accepted])
             object.__setattr__(self, "mode_chart", self.trained.extend(rows))
 
     @property
     def trained(self) -> KernelChart:
         return self.adaptive_chart.trained
+
+    @cached_property
+    def uses_kernel_chart(self) -> bool:
+        """Under a wide kernel it sees nothing new, so it only gives T², SPE and the scores."""
+        return self.recipe.has_custom_kernel or not self.trained.is_wide
 
     @cached_property
     def limit(self) -> float:
@@ -82,29 +89,20 @@ class ReferenceModel(Detector):
         modes, units = self.modes, self.modes.units
         grouped, shifts = modes.align(rows)
         filled = self.forecast.fill_gaps(grouped)
-        innovations = self.forecast.innovations(filled)
-        forecast = fixed_forecast = _distances(innovations) / self._usual_distance / self.limit
+        innovations = units.by_sensor(self.forecast.innovations(filled))
+        forecast = fixed_forecast = sum_of_squares(innovations) / self._farthest
         if self.forecast is not modes.forecast:
-            fixed = modes.forecast.innovations(modes.forecast.fill_gaps(grouped))
-            fixed_forecast = _distances(fixed) / modes.usual_distance / self.limit
+            fixed = grouped if filled is grouped else modes.forecast.fill_gaps(grouped)
+            distances = sum_of_squares(units.by_sensor(modes.forecast.innovations(fixed)))
+            fixed_forecast = distances / (modes.usual_distance * self.limit)
 
         points = self.trained.standardise(rows)
-        if np.isnan(points).any():
+        if filled is not grouped and np.isnan(points).any():
             likely = self.trained.standardise(units.ungroup(filled + shifts))
             points = self.adaptive_chart.fill_gaps(points, likely)
         kernel, fixed_kernel, projection = self._score_points(points)
-        repairs = self.forecast.repairs(filled)
-        return ReferenceScores(
-            index=np.maximum(kernel, forecast),
-            residuals=units.by_sensor(repairs.errors),
-            indices=np.column_stack([kernel, forecast]),
-            fixed_indices=np.column_stack([fixed_kernel, fixed_forecast]),
-            projection=projection,
-            aligned=Aligned(filled, shifts),
-            innovations=units.by_sensor(innovations),
-            worst_drops=repairs.drops.max(axis=(0, 2)),
-            points=points,
-        )
+        indices = kernel, forecast, fixed_kernel, fixed_forecast
+        return ReferenceScores(*indices, projection, Aligned(filled, shifts), innovations, points)
 
     def learn(self, rows: Floats, seed: int) -> Self:
         """A window of more than `MAX_SUPPORT` rows is held as an even sample."""
@@ -115,7 +113,9 @@ class ReferenceModel(Detector):
             return replace(self, n_offered=n_offered)
         filled = self.forecast.fill_gaps(self.modes.align(rows).rows, np.random.default_rng(seed))
         window = np.ascontiguousarray(np.hstack([self.window, filled])[:, -size:])
-        chart = self.adaptive_chart.learn(self.trained.standardise(rows))
+        chart = self.adaptive_chart
+        if self.uses_kernel_chart:
+            chart = chart.learn(self.trained.standardise(rows))
         return replace(self, adaptive_chart=chart, window=window, n_offered=n_offered)
 
     def accept(self, rows: Floats, events: tuple[int, ...], origin: Origin) -> Self:
@@ -141,10 +141,13 @@ class ReferenceModel(Detector):
 
     def _score_points(self, points: Floats) -> tuple[Floats, Floats, Projection]:
         """The index of the T²/SPE chart, the same without its window, and the projection."""
+        if not self.uses_kernel_chart:
+            zeros = np.zeros(len(points))
+            return zeros, zeros, self.adaptive_chart.project(points)
         chart = self.mode_chart or self.trained
         projection = fixed = self.adaptive_chart.project(points)
         if self.mode_chart or self.adaptive_chart.has_learned:
-            fixed = chart.subspace.project(chart.standardise(self.trained.restore(points)))
+            fixed = chart.project(chart.standardise(self.trained.restore(points)))
         fixed_index = chart.index(fixed) / self._limit_ratio
         index = np.minimum(self.trained.index(projection) / self._limit_ratio, fixed_index)
         return index, fixed_index, projection._replace(scores=fixed.scores)
@@ -159,14 +162,13 @@ class ReferenceModel(Detector):
         return float(recipe.limit or self.modes.tail.limit(false_alarm_rate, recipe.smoothing))
 
     @cached_property
-    def _usual_distance(self) -> float:
-        """A window of quiet rows shrinks the covariance, yet the training rows must stay normal."""
+    def _farthest(self) -> float:
+        """The distance at the limit.
+
+        A window of quiet rows shrinks the covariance, yet the training rows must stay normal.
+        """
         now, first = self.forecast.mean_distance(self.modes.training), self.modes.own_distance
-        return self.modes.usual_distance * (now / first if now > first > 0 else 1.0)
-
-
-def _distances(innovations: Floats) -> Floats:
-    return (innovations * innovations).sum(axis=2).sum(axis=0)
+        return self.limit * self.modes.usual_distance * (now / first if now > first > 0 else 1.0)
 
 
 def _pad_mode(rows: Floats, trained: KernelChart) -> Floats:

@@ -1,6 +1,7 @@
 """Columns in degrees, such as a wind direction, for which 359 is next to 1."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Annotated, Self
 
 import numpy as np
@@ -37,6 +38,8 @@ class Angles:
 
     def advance(self, stream: Floats) -> tuple[Self, NDArray[np.bool_]]:
         """Also returns which values are angles. The first row of `stream` is not new."""
+        if not self._has_any:
+            return self, np.zeros(len(self.since), bool)
         crossings, rows = crosses_north(stream, self.longest_step), stream[1:]
         first = np.where(crossings.any(axis=0), self.n_rows + crossings.argmax(axis=0), _NOT_YET)
         since = np.minimum(self.since, first)
@@ -46,6 +49,10 @@ class Angles:
     @property
     def known(self) -> NDArray[np.bool_]:
         return self.since < _NOT_YET
+
+    @cached_property
+    def _has_any(self) -> bool:
+        return bool(self.known.any() or self.longest_step.any())
 
     def unwrap(self, rows: Floats, is_angle: NDArray[np.bool_]) -> Floats:
         """Add whole turns, so that each angle is near its middle, and its lags are near it."""

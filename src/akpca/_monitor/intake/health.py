@@ -4,13 +4,14 @@ from dataclasses import dataclass, replace
 from typing import Annotated, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from akpca._base.arrays import Flags, Floats, Indices
 from akpca._base.constraints import POSITIVE, Count, Mark, Within, require
 from akpca._monitor import tuning
 
 _NEVER = 2.0**62
+REPEATS, GAPS, HOLDS = range(3)
+_FEWEST_RESTS = 20  # among which one can be called an exception
 _MOST_ALLOWANCES = 10_000
 
 
@@ -25,53 +26,62 @@ class Allowance(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class SensorHealth:
-    patience: Annotated[Floats, "variables", POSITIVE]  # rows for which a value may repeat
-    gap_patience: Annotated[Floats, "variables", POSITIVE]  # or be missing
+    """A sensor can rest in three ways: it repeats a value, is missing, or sends no new reading.
+
+    In that order, `patience` has the rows for which each may last, and `rests` how long it has.
+    """
+
+    patience: Annotated[Floats, "rests", "variables", POSITIVE]
+    rests: Annotated[Indices, "rests", "variables", Within(0)]
     last_values: Annotated[Floats, "variables", Mark.GAPS]  # the latest that were present
-    n_repeats: Annotated[Indices, "variables", Within(0)]
-    n_missing: Annotated[Indices, "variables", Within(0)]
     allowances: tuple[Allowance, ...] = ()
 
     @classmethod
-    def train(cls, rows: Floats, is_constant: Flags) -> Self:
-        zeros = np.zeros(rows.shape[1], np.intp)
-        never, unknown = np.full(rows.shape[1], _NEVER), np.full(rows.shape[1], np.nan)
-        blank = cls(never, never, unknown, zeros, zeros)
-        longest = (runs.max(axis=0) for runs in blank.count_runs(rows))
-        repeats, gaps = (
-            np.maximum(tuning.PATIENCE * run, tuning.LEAST_PATIENCE) for run in longest
-        )
-        return replace(
-            blank, patience=np.where(is_constant, _NEVER, repeats), gap_patience=1.0 * gaps
-        )
-
-    def count_runs(
-        self, rows: Floats, is_held: Flags | np.bool_ = np.False_
-    ) -> tuple[Indices, Indices]:
-        """How often each value has come in a row, gaps aside; and how long each gap has been.
-
-        A value that is only held until the next reading has not come again.
-        """
-        is_present = ~np.isnan(rows)
-        is_new = is_present & (rows != self.carry_forward(rows)[:-1])
-        repeats = _count_since(is_new, is_present & ~is_held, self.n_repeats)
-        return repeats, _count_since(is_present, ~is_present, self.n_missing)
-
-    def advance(self, rows: Floats, is_held: Flags) -> tuple[Self, Flags, Indices]:
-        """Also returns which values are of failed sensors, and how long each sensor has rested."""
-        repeats, missing = self.count_runs(rows, is_held)
-        most_repeats, most_missing = self.limits
-        is_failed = (repeats >= most_repeats) | (missing >= most_missing)
-        last = self.carry_forward(rows)[-1]
-        health = replace(self, last_values=last, n_repeats=repeats[-1], n_missing=missing[-1])
-        return health, is_failed, np.maximum(repeats, missing)
+    def train(cls, rows: Floats, is_held: Flags, is_constant: Flags) -> Self:
+        shape = 3, rows.shape[1]
+        blank = cls(np.full(shape, _NEVER), np.zeros(shape, np.intp), np.full(shape[1], np.nan))
+        patience = np.empty(shape)
+        for kind, counts in enumerate(blank.count_rests(rows, is_held, blank.carry_forward(rows))):
+            patience[kind] = [_patience_for(kind, column) for column in counts.T]
+        patience[REPEATS, is_constant] = _NEVER
+        return replace(blank, patience=patience)
 
     @property
-    def limits(self) -> Floats:
-        """Both kinds of patience, as if the allowed rests had been seen in training."""
-        limits = np.array([self.patience, self.gap_patience])
+    def is_constant(self) -> Flags:
+        """In training."""
+        return self.patience[REPEATS] >= _NEVER
+
+    def count_rests(self, rows: Floats, is_held: Flags, carried: Floats) -> Indices:
+        """Of shape (rests, rows, variables). A value that is only held has not been repeated."""
+        is_missing = np.isnan(rows)
+        is_reading = ~(is_missing | is_held)
+        counts = np.array([is_reading, is_missing, is_held])
+        restarts = np.array([carried[1:] != carried[:-1], ~is_missing, is_reading])
+        totals = self.rests[:, None] + counts.cumsum(axis=1)
+        return totals - np.maximum.accumulate(np.where(restarts, totals - counts, 0), axis=1)
+
+    def advance(
+        self, rows: Floats, is_held: Flags, carried: Floats, dead_rows: int | None
+    ) -> tuple[Self, Flags, Indices]:
+        """Also returns which values are of failed sensors, and how long each sensor has rested."""
+        rests = self.count_rests(rows, is_held, carried)
+        is_failed = np.logical_or.reduce(rests >= self._limits(dead_rows)[:, None])
+        health = type(self)(self.patience, rests[:, -1].copy(), carried[-1].copy(), self.allowances)
+        return health, is_failed, np.maximum.reduce(rests)
+
+    def _limits(self, dead_rows: int | None) -> Floats:
+        """The patience, under the user's setting and the marks."""
+        limits = self.patience
+        if dead_rows is not None:
+            # A sensor that rested for longer than that in training goes on being allowed to.
+            is_lively = limits <= max(tuning.LEAST_PATIENCE, tuning.GAP_PATIENCE * dead_rows)
+            is_lively[GAPS] = True
+            limits = np.where(is_lively, max(dead_rows, 2), limits)
+        if self.allowances:
+            limits = limits.copy()
         for _, sensor, is_gap, n_rows in self.allowances:
-            limits[int(is_gap), sensor] = max(limits[int(is_gap), sensor], tuning.PATIENCE * n_rows)
+            kinds = [GAPS] if is_gap else [REPEATS, HOLDS]
+            limits[kinds, sensor] = np.maximum(limits[kinds, sensor], tuning.PATIENCE * n_rows)
         return limits
 
     def allow(self, event: int, rests: list[Allowance]) -> Self:
@@ -81,7 +91,8 @@ class SensorHealth:
 
     def check(self) -> None:
         last = max((allowance.sensor for allowance in self.allowances), default=0)
-        require(last < len(self.patience), "an allowance should be for a sensor")
+        require(len(self.patience) == 3, "there should be three kinds of rest")
+        require(last < len(self.last_values), "an allowance should be for a sensor")
 
     def carry_forward(self, rows: Floats) -> Floats:
         """The last values and then the rows, with each gap at the value before it."""
@@ -92,7 +103,16 @@ class SensorHealth:
         return np.take_along_axis(stream, np.maximum.accumulate(sources), axis=0)
 
 
-def _count_since(restarts: NDArray, counts: NDArray, start: Indices) -> Indices:
-    """Down each column, the sum of `counts` from the latest of the `restarts` on."""
-    totals = start + np.cumsum(counts, axis=0)
-    return totals - np.maximum.accumulate(np.where(restarts, totals - counts, 0))
+def _patience_for(kind: int, counts: Indices) -> float:
+    """From how long one sensor had rested at each training row."""
+    is_last = (counts[1:] < counts[:-1]) | (counts[1:] <= 1)
+    lengths = np.sort(counts[np.append(is_last, True)])
+    usual = int(lengths[-1])
+    # One long rest, as for a repair, says nothing of how the sensor behaves.
+    if len(lengths) >= _FEWEST_RESTS and usual < len(counts) / 2:
+        usual = int(lengths[-2])
+    is_regular = kind == HOLDS and usual <= tuning.GAP_PATIENCE * np.median(
+        lengths[lengths > 0] if usual else 0
+    )
+    factor = tuning.GAP_PATIENCE if kind == GAPS or is_regular else tuning.PATIENCE
+    return max(factor * usual, tuning.LEAST_PATIENCE)

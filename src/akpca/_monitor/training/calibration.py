@@ -12,7 +12,6 @@ from akpca._monitor.detectors.forecast import Forecast, Moments, Units
 from akpca._monitor.detectors.kernel_chart import Sample, calibrate_kernel_chart
 from akpca._monitor.detectors.limits import Tail, cap_glitches
 from akpca._monitor.detectors.modes import ReferenceModes
-from akpca._monitor.detectors.novelty import NoveltyDetector
 from akpca._monitor.detectors.reference import ReferenceModel
 from akpca._monitor.intake.angles import Angles
 from akpca._monitor.recipe import Recipe
@@ -34,10 +33,12 @@ _SCREENING_ROUNDS = 3  # a gross stretch can hide a lesser one
 _CONSTANT_SLACK = 30
 
 
-class _ForecastFit(NamedTuple):
-    modes: ReferenceModes
-    novelty: NoveltyDetector
-    held_out: Floats  # each row's index
+class HeldOut(NamedTuple):
+    """The rows that set the limit, each scored by a model that has not seen it."""
+
+    positions: Indices
+    grouped: Floats  # with their gaps filled
+    index: Floats  # as a multiple of the mean
 
 
 def check_enough(n_rows: int) -> None:
@@ -50,22 +51,26 @@ def check_enough(n_rows: int) -> None:
 
 
 def calibrate(
-    rows: Floats, angles: Angles, recipe: Recipe
-) -> tuple[ReferenceModel, NoveltyDetector, Flags]:
-    """On the last `window` rows. Dirty stretches become gaps in `rows`, and are returned too."""
+    rows: Floats, runs: Indices, angles: Angles, recipe: Recipe
+) -> tuple[ReferenceModel, HeldOut, Flags]:
+    """On the last `window` rows. Dirty stretches become gaps in `rows`, and are returned too.
+
+    `runs` counts the pauses before each row.
+    """
     is_dirty = np.zeros(len(rows), dtype=bool)
 
     def sample(positions: Indices, lags: int) -> Sample:
-        return Sample(angles.unwrap(add_lags(rows, positions, lags), angles.known), positions)
+        return Sample(angles.unwrap(add_lags(rows, positions, lags, runs), angles.known), positions)
 
     for rounds_left in reversed(range(_SCREENING_ROUNDS)):
         usable = np.flatnonzero(is_mostly_present(rows))
-        usable = usable[usable >= recipe.lags][-recipe.window :]
+        usable = usable[usable >= recipe.lags]
+        usable = usable[runs[usable] == runs[usable - recipe.lags]][-recipe.window :]
         check_enough(len(usable))
         scales = Scales.of(angles.unwrap(rows, angles.known))
         probes = sample(_choose_probes(usable, rows.shape[1] * (recipe.lags + 1)), recipe.lags)
-        modes, novelty, index = _fit_forecast(probes, scales, recipe)
-        found = probes.positions[find_dirty_stretches(index, recipe.smoothing)]
+        modes, held_out = _fit_forecast(probes, scales, recipe)
+        found = probes.positions[find_dirty_stretches(held_out.index, recipe.smoothing)]
         if not rounds_left or not len(found) or len(usable) - len(found) < tuning.MIN_ROWS:
             break
         rows[found], is_dirty[found] = np.nan, True
@@ -76,10 +81,14 @@ def calibrate(
     support = sample(even_sample(usable, tuning.MAX_SUPPORT), lags)
     chart = calibrate_kernel_chart(centre, scale, support, sample(probes.positions, lags), recipe)
     adaptive_chart = AdaptiveChart.start(chart, recipe.window)
-    return ReferenceModel(recipe, modes, adaptive_chart, novelty.rows[:, :0]), novelty, is_dirty
+    return (
+        ReferenceModel(recipe, modes, adaptive_chart, held_out.grouped[:, :0].copy()),
+        held_out,
+        is_dirty,
+    )
 
 
-def _fit_forecast(sample: Sample, scales: Scales, recipe: Recipe) -> _ForecastFit:
+def _fit_forecast(sample: Sample, scales: Scales, recipe: Recipe) -> tuple[ReferenceModes, HeldOut]:
     scale = np.where(scales.is_constant, _CONSTANT_SLACK, 1.0) * scales.scale
     values = sample.rows[:, : len(scale)]  # without the lags
     units = Units.train(values, scales.centre, scale, recipe.lags)
@@ -87,20 +96,18 @@ def _fit_forecast(sample: Sample, scales: Scales, recipe: Recipe) -> _ForecastFi
     grouped = _fill_from_each_other(units.group(sample.rows), n_members)
 
     positions = sample.positions[find_originals((values - scales.centre) / scale)]
-    with_bias, without_bias = np.empty((2, *grouped.shape[:2], n_members))
+    distances = np.empty(grouped.shape[1])
     for fold, is_apart in split_folds(positions, positions, recipe.lags):
-        moments = Moments.of(grouped[:, is_apart])
-        for bias, held_out in (tuning.BIAS, with_bias), (0.0, without_bias):
-            forecast = Forecast.of(moments, n_members, bias, grouped.shape[1])
-            held_out[:, fold] = forecast.innovations(grouped[:, fold])
-    distances = (with_bias**2).sum(axis=(0, 2))
+        forecast = Forecast.of(
+            Moments.of(grouped[:, is_apart]), n_members, tuning.BIAS, grouped.shape[1]
+        )
+        distances[fold] = (forecast.innovations(grouped[:, fold]) ** 2).sum(axis=(0, 2))
     usual = max(float(cap_glitches(distances).mean()), 1e-3)
     tail = Tail.of(cap_glitches(distances) / usual, recipe.smoothing)
     # Values that were drawn for gaps vary less than real ones.
     tail = tail._replace(deviation=tail.deviation / float(np.mean(~np.isnan(sample.rows))))
     modes = ReferenceModes(units, Moments.of(grouped), grouped.shape[1], usual, tail)
-    novelty = NoveltyDetector.train(units, grouped, without_bias)
-    return _ForecastFit(modes, novelty, distances / usual)
+    return modes, HeldOut(sample.positions, grouped, distances / usual)
 
 
 def _choose_probes(positions: Indices, width: int) -> Indices:

@@ -1,31 +1,41 @@
 """Training from start to end: choose the columns, set dirty rows aside, and calibrate."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
-from akpca._base.arrays import Flags, Indices
-from akpca._base.batch import Batch
+from akpca._base.arrays import Flags, Floats, Indices, spans, tile_rows
+from akpca._base.batch import Batch, Role
 from akpca._base.constraints import Within, require
 from akpca._base.limits import check_lagged_width
 from akpca._base.notes import Note, Warn
 from akpca._base.threads import one_blas_thread
+from akpca._base.time import Nanoseconds
+from akpca._monitor import tuning
+from akpca._monitor.detectors.calendar import Calendar, Period
 from akpca._monitor.detectors.drift import DriftChart
-from akpca._monitor.detectors.novelty import NoveltyDetector
+from akpca._monitor.detectors.limits import moving_average
+from akpca._monitor.detectors.memory import Memory
 from akpca._monitor.detectors.reference import ReferenceModel
-from akpca._monitor.detectors.residuals import SensorResidualChart
+from akpca._monitor.detectors.steps import StepChart
 from akpca._monitor.event_log import EventLog
 from akpca._monitor.intake.angles import Angles
+from akpca._monitor.intake.clock import Clock, Ticks, wall_times
 from akpca._monitor.intake.columns import Columns
 from akpca._monitor.intake.health import SensorHealth
 from akpca._monitor.intake.stream import Intake
 from akpca._monitor.recipe import Recipe
-from akpca._monitor.rows import Scales, choose_lags
+from akpca._monitor.rows import Scales, add_lags, choose_lags
 from akpca._monitor.state import Averages, MonitorState
 from akpca._monitor.timeline import Stretch
 from akpca._monitor.training.calibration import calibrate
+from akpca._monitor.training.context import fit_context
+from akpca._monitor.training.review import review
 from akpca._monitor.training.screening import find_dirty_rows
+
+_MOST_REPLAYED_CELLS = 5_000_000  # of the latest rows, from which cycles and starts are learned
 
 
 @dataclass(eq=False)
@@ -35,59 +45,129 @@ class Learned:
     kernel_width: Annotated[int, "features"]  # how many values the T²/SPE chart reads
     state: MonitorState
     training: Stretch | None  # an old file may not say
+    report: str | None  # on the training rows. An old file has none.
 
     def check(self) -> None:
         require(self.columns.monitored == self.state.log.names, "the variables should agree")
 
 
-def fit(batch: Batch, first: int, recipe: Recipe, *, chooses_lags: bool, warn: Warn) -> Learned:
+class Plan(NamedTuple):
+    """What training is asked for, besides the recipe."""
+
+    chooses_lags: bool
+    inputs: Sequence[str | int]
+    periods: tuple[Period, ...]
+
+
+def fit(
+    batch: Batch, follows_stop: Flags, first: int, recipe: Recipe, plan: Plan, warn: Warn
+) -> Learned:
     """Train on the rows from `first` on."""
     batch = batch.at(slice(first, None))
-    columns = Columns.choose(batch, warn)
-    values = columns.of(batch.values)
-    angles = Angles.train(values, columns.roles)
-    is_dirty, is_wild = find_dirty_rows(angles.unwrap(values, angles.known))
-    values[is_wild], values[is_dirty] = np.nan, np.nan
-    if chooses_lags:
-        recipe = replace(recipe, lags=choose_lags(values))
-    check_lagged_width(values.shape[1], recipe.lags)
+    columns = Columns.choose(batch, plan.inputs, warn)
+    readings, inputs = columns.of(batch.values), columns.places_of(plan.inputs)
+    angles = Angles.train(readings, columns.roles)
+    clock, ticks = Clock.train(batch.times).advance(batch.times, follows_stop[first:])
+    runs, context, corrected = ticks.is_start.cumsum(), None, readings
+
     with one_blas_thread():
-        reference, novelty, is_abnormal = calibrate(values, angles, recipe)
+        if len(inputs):
+            is_plain = np.array(columns.roles) != Role.ANGLE
+            context, corrected = fit_context(
+                angles.unwrap(readings, angles.known), inputs, is_plain
+            )
+        is_dirty, is_wild = find_dirty_rows(angles.unwrap(corrected, angles.known))
+        values = np.where(is_wild | is_dirty[:, None], np.nan, corrected)
+        if plan.chooses_lags:
+            recipe = replace(recipe, lags=choose_lags(values))
+        check_lagged_width(values.shape[1], recipe.lags)
+        reference, held_out, is_abnormal = calibrate(values, runs, angles, recipe)
+
+        units = reference.modes.units
+        latest = held_out.grouped[:, :, : units.n_members]
+        memory, novelty = Memory.train(units, latest, held_out.positions)
+        calendar, wall = None, wall_times(batch.times) if clock.step else None
+        has_calendar = bool(plan.periods) and wall is not None
+        if has_calendar or runs[-1]:
+            replayed = _replay(reference, corrected, runs, angles)
+            clock = replace(clock, settling=_time_to_settle(replayed[:, -1], ticks, reference))
+            if wall is not None and has_calendar:
+                calendar = _learn_calendar(plan.periods, replayed, wall)
 
     is_set_aside = is_dirty | is_abnormal
     if dirt := _describe_dirt(int(is_set_aside.sum()), is_wild, columns.monitored):
         warn(Note(dirt))
-    if reference.trained.is_blind:
+    if reference.uses_kernel_chart and reference.trained.is_blind:
         fact = (
             f"With gamma={reference.trained.subspace.kernel.gamma:.3g}, even a row far from all "
             "training rows raises no alarm in the T²/SPE chart, and only the forecast is left."
         )
         warn(Note(fact, "Lower {gamma} or the limit, or train on more rows."))
 
-    clean = values[~is_set_aside]
-    health = SensorHealth.train(clean, Scales.of(clean).is_constant)
-    # Monitored rows need not follow the training rows, so their first lags are gaps.
-    intake = Intake(np.full((recipe.lags, values.shape[1]), np.nan), health, angles)
-    state = _first_state(intake, reference, novelty, columns.monitored)
-    set_aside, training = first + np.flatnonzero(is_set_aside), Stretch.of(batch)
-    return Learned(columns, set_aside, len(reference.trained.centre), state, training)
-
-
-def _first_state(
-    intake: Intake, reference: ReferenceModel, novelty: NoveltyDetector, names: list[str]
-) -> MonitorState:
-    residuals = novelty.units.by_sensor(novelty.forecast.repairs(novelty.rows).errors)
-    return MonitorState(
-        n_variables=len(names),
-        width=len(names) * (reference.recipe.lags + 1),
-        intake=intake,
+    is_held = batch.is_held.take(columns.kept, axis=1)[~is_set_aside]
+    is_constant = Scales.of(values[~is_set_aside]).is_constant
+    health = SensorHealth.train(readings[~is_set_aside], is_held, is_constant)
+    n_variables = values.shape[1]
+    state = MonitorState(
+        n_variables=n_variables,
+        width=n_variables * (recipe.lags + 1),
+        # Monitored rows need not follow the training rows, so their first lags are gaps.
+        intake=Intake(np.full((recipe.lags, n_variables), np.nan), health, angles, context),
         reference=reference,
-        novelty=novelty,
-        residual_chart=SensorResidualChart.train(residuals),
-        drift_chart=DriftChart(reference.modes.training.mean, np.zeros(len(names))),
-        log=EventLog(names),
+        memory=memory,
+        step_chart=StepChart.train(units.by_sensor(latest)),
+        drift_chart=DriftChart(reference.modes.training.mean, np.zeros(n_variables)),
+        log=EventLog(columns.monitored),
         averages=Averages.typical(reference),
-        profile=np.zeros(len(names)),
+        profile=np.zeros(n_variables),
+        last_shifts=np.zeros(n_variables),
+        clock=clock,
+        calendar=calendar,
+    )
+    report = review(state, held_out.index, novelty, is_set_aside, columns.left_out)
+    set_aside = first + np.flatnonzero(is_set_aside)
+    return Learned(
+        columns, set_aside, len(reference.trained.centre), state, Stretch.of(batch), report
+    )
+
+
+def _replay(reference: ReferenceModel, values: Floats, runs: Indices, angles: Angles) -> Floats:
+    """The latest rows, set aside or not, as the calendar reads them: deviations and the index."""
+    units, lags, parts = reference.modes.units, reference.recipe.lags, []
+    first = max(len(values) - _MOST_REPLAYED_CELLS // values.shape[1], 0)
+    for span in spans(len(values), tile_rows(len(reference.trained.subspace.support)), first):
+        rows = add_lags(values, np.arange(span.start, span.stop), lags, runs)
+        scores = reference.score(angles.unwrap(rows, angles.known))
+        deviations = units.by_sensor(scores.aligned.rows[:, :, : units.n_members])
+        deviations = np.where(np.isnan(values[span]), np.nan, deviations)
+        parts.append(np.column_stack([deviations, np.maximum(scores.kernel, scores.forecast)]))
+    return np.vstack(parts)
+
+
+def _learn_calendar(periods: tuple[Period, ...], rows: Floats, times: Nanoseconds) -> Calendar:
+    calendar = Calendar.start(periods, rows.shape[1] - 1)
+    calendar.note(rows, times[-len(rows) :])
+    calendar.learn()
+    return calendar
+
+
+def _time_to_settle(index: Floats, ticks: Ticks, reference: ReferenceModel) -> int:
+    """The ticks that an alarm after a start lasted, in all but the worst quarter of the starts."""
+    starts, since_start = (
+        np.flatnonzero(ticks.is_start[-len(index) :]),
+        ticks.since_start[-len(index) :],
+    )
+    lengths = []
+    for start, stop in zip(starts, [*starts[1:], len(index)], strict=False):
+        capped = np.minimum(index[start:stop], tuning.LARGE_SIZE)
+        alarms = np.flatnonzero(moving_average(capped, reference.recipe.smoothing, capped[0]) > 1)
+        is_apart = np.diff(alarms, prepend=-1) > tuning.QUIET_ROWS
+        at_start = alarms[: is_apart.argmax()] if is_apart.any() else alarms
+        lengths.append(since_start[start + at_start[-1]] if len(at_start) else 0)
+    return (
+        round(tuning.SETTLING_MARGIN * np.quantile(lengths, 0.75, method="higher"))
+        if lengths
+        else 0
     )
 
 

@@ -99,7 +99,7 @@ def _monitor(learned: Tree, settings: Tree) -> Tree:
     trained = _restore(first, first["subspace"]["support"])
     accepted = old["baseline"] and _restore(baseline, baseline["subspace"]["support"])
     latest = _restore(baseline, old["learner"]["rows"]) if model or old["baseline"] else trained[:0]
-    anchors, window, twin = calibrate_forecast(trained, accepted, latest, recipe)
+    anchors, window = calibrate_forecast(trained, accepted, latest, recipe)
     learner = pick(old["learner"], "rows", "spread", "mean") | {
         "baseline": baseline,
         "size": min(learned["window"], 1000),
@@ -110,15 +110,13 @@ def _monitor(learned: Tree, settings: Tree) -> Tree:
 
     guard = {name: _restore(baseline, rows) for name, rows in old["guard"].items()}
     policy = {"n_calm": 0, "is_announced": old["log"]["n_alarms"] > 0, "is_escalated": False}
-    strays = {"errors": np.zeros((7, len(names))), "record": 0.0, "out": []}
     levels = dict.fromkeys(("forecast", "anchored_place", "anchored_forecast"), _TYPICAL_INDEX)
     watch = pick(old, "n_rows", "is_frozen", "recent") | {
         "n_variables": len(names),
         "width": width,
         "intake": _intake(old["lags"], trained[:, : len(names)], learned["window"]),
         "normal": normal,
-        "twin": twin,
-        "strays": strays | dict.fromkeys(("newest", "newer", "standing"), zeros),
+        "strays": {"record": 0.0},
         "drift": {"average": anchors["training"]["mean"], "announced": zeros},
         "levels": levels | {"place": old["memory"]},
         "profile": zeros,
@@ -129,7 +127,7 @@ def _monitor(learned: Tree, settings: Tree) -> Tree:
         "recent_numbers": list(range(old["n_rows"] - len(old["recent"]), old["n_rows"])),
         "is_known_fault": False,
     }
-    watch |= dict.fromkeys(("index", "surprise", "accepted_at", "alarmed_until"), 0)
+    watch |= dict.fromkeys(("index", "accepted_at", "alarmed_until"), 0)
     ledger: Tree = dict.fromkeys(("asset", "running", "position")) | {"unwritten": [], "unsent": []}
     added = {"set_aside": np.zeros(0), "place_width": width, "training": None, "ledger": ledger}
     return {"columns": columns, "watch": watch} | added

@@ -19,10 +19,10 @@ _RIDGE, _BIAS = 0.001, 0.002
 
 def calibrate_forecast(
     trained: Array, accepted: Array | None, latest: Array, recipe: Tree
-) -> tuple[Tree, Array, Tree]:
+) -> tuple[Tree, Array]:
     """From rows with their lags: of training, of a re-baseline, and those last learned.
 
-    Returns the entries `anchors`, `window` and `twin`.
+    Returns the entries `anchors` and `window`.
     """
     n_steps = recipe["lags"] + 1
     trained = _drop_wild_rows(trained)
@@ -42,16 +42,12 @@ def calibrate_forecast(
         "states": [],
     }
 
-    squares = _held_out_innovations(rows, n_steps, 0.0) ** 2
-    surprise = 5 * np.log1p(squares / 5).sum(axis=(0, 2))
-    limit = 1.5 * max(float(np.quantile(_smooth(surprise, 0.4), 0.99)), 1.0)
-    twin = {"rows": np.hstack([rows, window])[:, -1500:], "limit": limit}
     if accepted is not None:
         shift = _group(accepted, units).mean(axis=1) - mean
         mode = {"events": [], "origin": "person", "shift": shift, "rows": accepted}
         mode |= {"widening": _excess(window, covariance), "profile": 0 * units["centre"]}
         anchors["states"], window = [mode], window - shift[:, None]
-    return anchors, window, twin
+    return anchors, window
 
 
 def _drop_wild_rows(rows: Array) -> Array:

@@ -1,0 +1,203 @@
+"""Judging sensors given the inputs that drive them, such as set points, load and weather.
+
+Each sensor is regressed on the inputs, their running means, and random features of an RBF kernel
+on those (Rahimi and Recht, 2007). That is a Gaussian process, so it knows how sure it is. The
+detectors then see the sensor's mean plus its residual. At an operating point that is new, the
+residual is shrunk by the regression's own uncertainty, and the point is learned.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Annotated, NamedTuple, Self
+
+import numpy as np
+
+from akpca._base.arrays import Flags, Floats, Indices
+from akpca._base.constraints import NOT_NEGATIVE, POSITIVE, Mark, Within, require
+from akpca._core.row_products import RightFactor
+from akpca._monitor import tuning
+
+
+@dataclass(frozen=True, eq=False)
+class Features:
+    """From the inputs to what the sensors are regressed on."""
+
+    columns: Annotated[Indices, "inputs", Within(0)]
+    centre: Annotated[Floats, "inputs"]
+    scale: Annotated[Floats, "inputs", POSITIVE]
+    rates: Annotated[Floats, "rates", Within(0, 1)]  # of the running means; the first is 1
+    frequencies: Annotated[Floats, "drivers", "waves"]
+    phases: Annotated[Floats, "waves"]
+
+    def follow(self, means: Floats, values: Floats) -> tuple[Floats, Floats]:
+        """The running means after these rows, and the features of each. A gap holds its input."""
+        inputs = np.clip(
+            (values[:, self.columns] - self.centre) / self.scale, -_FARTHEST, _FARTHEST
+        )
+        drivers, rates = np.empty((len(inputs), *means.shape)), self.rates[:, None]
+        for i, row in enumerate(inputs):
+            row = np.where(np.isnan(row), means[0], row)
+            drivers[i] = means = means + rates * (row - means)
+        flat = drivers.reshape(len(inputs), means.size)
+        waves = np.cos(self._to_angles(flat) + self.phases) * (
+            tuning.CURVATURE / len(self.phases) ** 0.5
+        )
+        return means, np.hstack([np.ones((len(flat), 1)), flat / len(rates) ** 0.5, waves])
+
+    @property
+    def width(self) -> int:
+        return 1 + sum(self.frequencies.shape)
+
+    def check(self) -> None:
+        require(
+            len(self.frequencies) == len(self.rates) * len(self.columns),
+            "each driver needs frequencies",
+        )
+
+    @cached_property
+    def _to_angles(self) -> RightFactor:
+        return RightFactor(self.frequencies)
+
+
+_FARTHEST = 1e3  # deviations of an input. One wild value must not swamp the regression.
+
+
+class Prediction(NamedTuple):
+    """Of shape (rows, variables)."""
+
+    means: Floats
+    leverages: Floats  # the variance of each mean, over that of the noise
+
+
+@dataclass(frozen=True, eq=False)
+class Regression:
+    """Ridge regressions that share their features, each with a ridge of its own."""
+
+    gram: Annotated[Floats, "context features", "context features"]
+    cross: Annotated[Floats, "context features", "variables"]
+    ridges: Annotated[Floats, "variables", POSITIVE]
+
+    def predict(self, features: Floats) -> Prediction:
+        to_axes, to_means, to_leverages = self._factors
+        along = to_axes(features)
+        return Prediction(to_means(along), to_leverages(along * along))
+
+    def learn(self, features: Floats, targets: Floats) -> Self:
+        return replace(
+            self, gram=self.gram + features.T @ features, cross=self.cross + features.T @ targets
+        )
+
+    @cached_property
+    def _factors(self) -> tuple[RightFactor, RightFactor, RightFactor]:
+        values, axes = np.linalg.eigh(self.gram)
+        variances = 1 / (np.maximum(values, 0.0)[:, None] + self.ridges)
+        return (
+            RightFactor(axes),
+            RightFactor(variances * (axes.T @ self.cross)),
+            RightFactor(variances),
+        )
+
+
+class Corrected(NamedTuple):
+    values: Floats  # as the detectors read them
+    shifts: Floats  # what to add to those, and to what is expected of them, for the user's units
+
+
+@dataclass(frozen=True, eq=False)
+class Context:
+    features: Features
+    centre: Annotated[Floats, "variables"]
+    noise: Annotated[Floats, "variables", POSITIVE]  # the unit of the regression
+    swings: Annotated[
+        Floats, "variables", NOT_NEGATIVE
+    ]  # how far the inputs move each, in that unit
+    is_driven: Annotated[Flags, "variables"]  # by the inputs. The other sensors pass unchanged.
+    regression: Regression
+    # From the features to the size of the noise, which can depend on the operating point.
+    noisiness: Annotated[Floats, "context features", "variables"]
+    familiar: Annotated[float, NOT_NEGATIVE]  # the largest leverage of a row that teaches nothing
+    means: Annotated[Floats, "rates", "inputs"]
+    # A fault's residual, which is carried through new operating points and not learned with them.
+    standing: Annotated[Floats, "variables"]
+    # Of this tile's rows.
+    residuals: Annotated[Floats, "tile rows", "variables", Mark.GAPS]
+    new_features: Annotated[Floats, "new rows", "context features"]
+    new_targets: Annotated[Floats, "new rows", "variables"]
+
+    def advance(self, values: Floats) -> tuple[Self, Corrected]:
+        means, features = self.features.follow(self.means, values)
+        prediction = self.regression.predict(features)
+        is_unknown = np.isnan(values[:, self.features.columns]).any(axis=1)
+        residuals, corrected = self.correct(values, features, prediction)
+
+        is_new = prediction.leverages[:, self.is_driven].max(axis=1, initial=0.0) > self.familiar
+        is_odd = np.abs(residuals - self.standing)[:, self.is_driven] > tuning.ODD_RESIDUAL
+        is_lesson = is_new & ~is_unknown & ~is_odd.any(axis=1)
+        targets = (values - self.centre) / self.noise - self.standing
+        targets = np.where(np.isnan(targets), prediction.means, targets) * self.is_driven
+        context = replace(
+            self,
+            means=means,
+            residuals=np.concatenate([self.residuals, residuals]),
+            new_features=np.concatenate([self.new_features, features[is_lesson]]),
+            new_targets=np.concatenate([self.new_targets, targets[is_lesson]]),
+        )
+        return context, corrected
+
+    def correct_apart(self, values: Floats) -> Corrected:
+        """Rows that are no part of the stream. They are taken to follow its last row."""
+        _, features = self.features.follow(self.means, values)
+        return self.correct(values, features, self.regression.predict(features))[1]
+
+    def correct(
+        self, values: Floats, features: Floats, prediction: Prediction
+    ) -> tuple[Floats, Corrected]:
+        """Also returns the residuals, in units of the noise."""
+        inputs = self.features.columns
+        spreads = np.clip(RightFactor(self.noisiness)(features), *tuning.NOISE_RANGE)
+        spreads *= np.sqrt(1 + tuning.DOUBT * prediction.leverages)
+        # Without an input, a sensor is only known to lie within its usual range.
+        is_unknown = np.isnan(values[:, inputs]).any(axis=1, keepdims=True)
+        spreads = np.where(is_unknown, np.hypot(spreads, self.swings), spreads)
+
+        misses = (values - self.centre) / self.noise - prediction.means
+        residuals = self.standing + (misses - self.standing) / spreads
+        corrected = np.where(self.is_driven, self.centre + self.noise * residuals, values)
+        corrected[:, inputs] = np.where(np.isnan(values[:, inputs]), np.nan, self.centre[inputs])
+        explained = self.noise * prediction.means * self.is_driven
+        shifts = np.where(np.isnan(values), explained, values - corrected)
+        return residuals, Corrected(corrected, shifts)
+
+    def learn(self, can_learn: bool) -> Self:
+        """At the end of a tile."""
+        regression, ordered = self.regression, np.sort(self.residuals, axis=0)
+        if can_learn and len(self.new_features):
+            regression = regression.learn(self.new_features, self.new_targets)
+        n_present = (~np.isnan(ordered)).sum(axis=0)
+        medians = ordered[np.minimum(n_present // 2, len(ordered) - 1), np.arange(len(n_present))]
+        medians = np.where(n_present > 0, medians, self.standing)
+        return replace(
+            self,
+            regression=regression,
+            standing=np.where(
+                self.is_driven & (np.abs(medians) > tuning.STANDING_RESIDUAL), medians, 0.0
+            ),
+            residuals=self.residuals[:0].copy(),
+            new_features=self.new_features[:0].copy(),
+            new_targets=self.new_targets[:0].copy(),
+        )
+
+    def check(self) -> None:
+        features = self.features
+        require(
+            len(self.noisiness) == len(self.regression.gram) == features.width,
+            "the features should agree",
+        )
+        require(
+            self.means.shape == (len(features.rates), len(features.columns)),
+            "the inputs should agree",
+        )
+        require(
+            0 < len(features.columns) and features.columns.max() < len(self.centre),
+            "inputs should be columns",
+        )

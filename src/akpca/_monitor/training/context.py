@@ -1,0 +1,151 @@
+"""Fitting the regression of the sensors on the inputs."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from akpca._base.arrays import Flags, Floats, Indices
+from akpca._monitor import tuning
+from akpca._monitor.intake.context import Context, Features, Prediction, Regression
+from akpca._monitor.rows import Scales, even_sample, find_gross_outliers
+
+_N_WAVES = 160
+_MEAN_ROWS = (1, 3, 9, 27, 81, 243)  # over which the running means reach
+_WIDTHS = (0.3, 3.0)  # of the kernel for one input, in its deviations
+_RIDGES = np.logspace(-7, 4, 23)
+_LEAST_GAIN = 0.9  # a sensor is driven if the regression leaves less than this of its error
+_NOISE_RIDGE = 1.0
+_ROBUST_ROUNDS = 3
+_MOST_ROWS = 50_000
+_MEAN_TO_DEVIATION = 1.25  # of the absolute values of normal noise
+
+
+def fit_context(values: Floats, inputs: Indices, is_plain: Flags) -> tuple[Context, Floats]:
+    """Also returns the corrected rows, each by a regression that has not seen it.
+
+    Only columns that are `is_plain` can be driven.
+    """
+    usable = np.where(find_gross_outliers(values), np.nan, values)
+    scales = Scales.of(usable)
+    spread = np.where(
+        scales.is_constant, scales.scale, np.sqrt(np.nanmean((usable - scales.centre) ** 2, axis=0))
+    )
+    features = _draw_features(inputs, scales, spread, len(values))
+    first = np.nan_to_num((usable[0, inputs] - features.centre) / features.scale)
+    means, table = features.follow(np.tile(first, (len(features.rates), 1)), usable)
+    targets = (usable - scales.centre) / spread
+
+    is_known = ~np.isnan(usable[:, inputs]).any(axis=1)
+    is_sampled = np.isin(np.arange(len(values)), even_sample(np.flatnonzero(is_known), _MOST_ROWS))
+    is_used, filled = is_sampled, np.nan_to_num(targets)
+    folds = np.array_split(np.arange(len(values)), tuning.FOLDS)
+    for _ in range(_ROBUST_ROUNDS):
+        ridges = _choose_ridges(table, filled, folds, is_used)
+        held_out = _predict_held_out(table, filled, folds, is_used, ridges)
+        misses = np.abs(targets - held_out.means) / np.sqrt(1 + tuning.DOUBT * held_out.leverages)
+        noise = np.maximum(_MEAN_TO_DEVIATION * _mean_of(misses[is_used]), 1e-6)
+        is_driven = (
+            is_plain
+            & ~scales.is_constant
+            & (noise < _LEAST_GAIN * _MEAN_TO_DEVIATION * _mean_of(np.abs(targets[is_used])))
+        )
+        is_driven[inputs] = False
+        noisiness = _fit_noisiness(table[is_used], misses[is_used] / noise)
+        spreads = noise * np.clip(table @ noisiness, *tuning.NOISE_RANGE)
+        is_odd = (misses > tuning.ODD_RESIDUAL * spreads)[:, is_driven].any(axis=1)
+        is_used = is_sampled & ~is_odd
+        filled = np.where(np.isnan(targets), held_out.means, targets)
+
+    regression = _regress(table[is_used], filled[is_used] / noise, ridges)
+    leverages = regression.predict(table[is_used]).leverages[:, is_driven].max(axis=1, initial=0.0)
+    no_rows = np.zeros((0, len(noise)))
+    context = Context(
+        features,
+        centre=scales.centre,
+        noise=noise * spread,
+        swings=1 / noise,
+        is_driven=is_driven,
+        regression=regression,
+        noisiness=noisiness,
+        familiar=float(np.quantile(leverages, tuning.FAMILIAR_SHARE)),
+        means=means,
+        standing=np.zeros(len(noise)),
+        residuals=no_rows,
+        new_features=np.zeros((0, features.width)),
+        new_targets=no_rows,
+    )
+    in_noise = Prediction(held_out.means / noise, held_out.leverages)
+    return context, context.correct(values, table, in_noise)[1].values
+
+
+def _draw_features(inputs: Indices, scales: Scales, spread: Floats, n_rows: int) -> Features:
+    """Half of the waves read one input, a quarter all of them, and a quarter one with its past."""
+    random = np.random.default_rng(0)
+    rates = 1 / np.array([rows for rows in _MEAN_ROWS if rows == 1 or 8 * rows <= n_rows])
+    frequencies = random.normal(size=(len(rates), len(inputs), _N_WAVES))
+    waves = np.arange(_N_WAVES)
+    kinds, is_own = waves % 4, waves // 4 % len(inputs) == np.arange(len(inputs))[:, None]
+    is_now = (rates == 1)[:, None, None]
+    narrow = is_now * is_own / np.exp(random.uniform(*np.log(_WIDTHS), _N_WAVES))
+    joint = is_now / (_WIDTHS[1] * len(inputs) ** 0.5)
+    lagged = is_own / (_WIDTHS[1] * len(rates) ** 0.5) * 2
+    frequencies *= np.where(kinds < 2, narrow, np.where(kinds == 2, joint, lagged))
+
+    centre = scales.centre[inputs]
+    # An input that never moved has no scale. A tenth of its size stands for a large move.
+    scale = np.where(
+        scales.is_constant[inputs], np.maximum(np.abs(centre) / 10, 1e-6), spread[inputs]
+    )
+    phases = random.uniform(0, 2 * np.pi, _N_WAVES)
+    return Features(inputs, centre, scale, rates, frequencies.reshape(-1, _N_WAVES), phases)
+
+
+def _regress(table: Floats, targets: Floats, ridges: Floats) -> Regression:
+    return Regression(table.T @ table, table.T @ targets, ridges)
+
+
+def _without_fold(whole: Regression, table: Floats, targets: Floats, rows: Indices) -> Regression:
+    own = _regress(table[rows], targets[rows], whole.ridges)
+    return replace(whole, gram=whole.gram - own.gram, cross=whole.cross - own.cross)
+
+
+def _choose_ridges(table: Floats, targets: Floats, folds: list[Indices], is_used: Flags) -> Floats:
+    """For each sensor, the one with the least error on stretches that were held out."""
+    whole = _regress(table[is_used], targets[is_used], _RIDGES)
+    errors = np.zeros((len(_RIDGES), targets.shape[1]))
+    for fold in folds:
+        rows = fold[is_used[fold]]
+        rest = _without_fold(whole, table, targets, rows)
+        values, axes = np.linalg.eigh(rest.gram)
+        along, cross = table[rows] @ axes, axes.T @ rest.cross
+        for i, ridge in enumerate(_RIDGES):
+            means = along / (np.maximum(values, 0.0) + ridge) @ cross
+            errors[i] += np.abs(targets[rows] - means).sum(axis=0)
+    # The training rows cannot show how wrong a sensor would be at another operating point.
+    # So of the ridges that do about as well, take the smallest, which is the least sure of itself.
+    return _RIDGES[(errors <= tuning.RIDGE_SLACK * errors.min(axis=0)).argmax(axis=0)]
+
+
+def _predict_held_out(
+    table: Floats, targets: Floats, folds: list[Indices], is_used: Flags, ridges: Floats
+) -> Prediction:
+    whole = _regress(table[is_used], targets[is_used], ridges)
+    parts = [
+        _without_fold(whole, table, targets, fold[is_used[fold]]).predict(table[fold])
+        for fold in folds
+    ]
+    return Prediction(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _fit_noisiness(table: Floats, misses: Floats) -> Floats:
+    """Weights that give each row's noise, over the mean noise. Far from the rows they give 1."""
+    excess = _MEAN_TO_DEVIATION * np.nan_to_num(misses, nan=1 / _MEAN_TO_DEVIATION) - 1
+    weights = np.linalg.solve(
+        table.T @ table + _NOISE_RIDGE * np.eye(table.shape[1]), table.T @ excess
+    )
+    weights[0] += 1
+    return weights
+
+
+def _mean_of(values: Floats) -> Floats:
+    return np.nansum(values, axis=0) / np.maximum((~np.isnan(values)).sum(axis=0), 1)
