@@ -60,14 +60,16 @@ LEAST_OFFSET = 3.0  # from what the other sensors expect, at which a sensor that
 SWING_SHARE = 0.3  # of the sensor's swing over the cycle
 BAND_WIDTHS = 2.0  # times the width of a typical slot's band
 LEAST_SWING = 1.0  # deviations
+CYCLIC = 20.0  # times the variance between turns, that between slots must be for any of this
 STRAY_ROWS = 3  # in a row, before that raises an alarm
 ROUTINE_MARGIN = 3.0  # times its usual index, up to which an alarm at its usual time is not alerted
 
 # The context. Residuals are in units of a sensor's noise.
 CURVATURE = 1.0  # how far a sensor is expected to depart from a straight line, against its slope
 RIDGE_SLACK = 1.02  # times the least error
-DOUBT = 4.0  # times the regression's own variance, since neighbouring rows are not independent
-NOISE_RANGE = (0.5, 10.0)  # within which the noise at one operating point may differ from the mean
+# Past this leverage few rows lie near, and they are not independent. So the excess counts more.
+SURE_LEVERAGE, DOUBT = 0.2, 4.0
+NOISE_RANGE = (0.7, 20.0)  # within which the noise at one operating point may differ from the usual
 FAMILIAR_SHARE = 0.5  # of the training rows lie at operating points that teach nothing more
 ODD_RESIDUAL = 5.0  # a row with a larger one is not learned
 STANDING_RESIDUAL = 3.0  # a larger median over a tile is a fault

@@ -11,6 +11,7 @@ from itertools import pairwise
 from typing import Annotated, Literal, NamedTuple, Self
 
 import numpy as np
+from scipy.ndimage import binary_opening
 
 from akpca._base.arrays import Flags, Floats
 from akpca._base.constraints import Mark, require
@@ -39,6 +40,7 @@ class _Bands(NamedTuple):
     routine: Floats  # that half of the turns reached, and at least two
     # For each column:
     extent: Floats  # the routine values of all slots, with some room
+    is_cyclic: Flags
     tolerance: Floats  # how far beyond its slot's band a value belongs to another time
 
 
@@ -67,9 +69,8 @@ class Turns:
         width = widths[middle, np.arange(len(middle))]
         tolerance = np.maximum(tuning.SWING_SHARE * swing, tuning.BAND_WIDTHS * width)
         room = extent + tuning.SWING_SHARE * swing
-        return _Bands(
-            falling[0], repeated, routine, room, np.maximum(tolerance, tuning.LEAST_SWING)
-        )
+        tolerance = np.maximum(tolerance, tuning.LEAST_SWING)
+        return _Bands(falling[0], repeated, routine, room, _is_cyclic(near, routine), tolerance)
 
     @cached_property
     def routine_index(self) -> Floats:
@@ -163,7 +164,7 @@ class Calendar:
             strays[(sides <= bands.ever[:, slots] + bands.tolerance / 2).all(axis=0)] = 0.0
             band = bands.repeated[:, slots]
             beyond = np.fmax.reduce(sides - band, axis=0) / bands.tolerance
-            is_stray = (beyond > strays) & (sides <= bands.extent[:, None]).all(axis=0)
+            is_stray = bands.is_cyclic & (beyond > strays) & (sides <= bands.extent[:, None]).all(axis=0)
             strays = np.where(is_stray, beyond, strays)
             expected = np.where(is_stray, (band[1] - band[0]) / 2, expected)
             is_unusual = (sides > bands.routine[:, slots] + bands.tolerance).any(axis=0)
@@ -179,11 +180,31 @@ class Calendar:
         self.waiting_times = np.concatenate([self.waiting_times, times])
 
     def learn(self) -> None:
-        has_time = self.waiting_times != NO_TIME
+        """At the end of a tile. A brief alarm that keeps its hour, unlike in training, is a fault."""
+        rows, times = self.waiting.copy(), self.waiting_times
+        is_alarm = rows[:, -1] > 1
+        if is_alarm.any():
+            is_lasting = binary_opening(is_alarm, np.ones(tuning.LARGE_ALARMS), border_value=1)
+            rows[is_alarm & ~is_lasting & ~self.judge(rows, times).is_routine, -1] = 1.0
+        self.take_as_usual(rows, times)
+        self.waiting, self.waiting_times = rows[:0].copy(), times[:0].copy()
+
+    def take_as_usual(self, rows: Floats, times: Nanoseconds) -> None:
+        has_time = times != NO_TIME
         if has_time.any():
-            rows, times = self.waiting[has_time], self.waiting_times[has_time]
-            self.cycles = tuple(cycle.learn(rows, times) for cycle in self.cycles)
-        self.waiting, self.waiting_times = self.waiting[:0].copy(), self.waiting_times[:0].copy()
+            self.cycles = tuple(cycle.learn(rows[has_time], times[has_time]) for cycle in self.cycles)
+
+
+def _is_cyclic(reaches: Floats, routine: Floats) -> Flags:
+    """Whether the slots differ far more than the turns do. The worst of three turns is let off."""
+    pattern = _mean((routine - _mean(routine, axis=1)[:, None]) ** 2, axis=(0, 1))
+    misses = np.sort(_mean((reaches - routine) ** 2, axis=(1, 2)), axis=0)
+    return pattern > tuning.CYCLIC * misses[-2 if len(misses) > 2 else -1]
+
+
+def _mean(values: Floats, axis: int | tuple[int, ...]) -> Floats:
+    """Of those that are known, or 0."""
+    return np.nansum(values, axis=axis) / np.maximum((~np.isnan(values)).sum(axis=axis), 1)
 
 
 def _starts_of_runs(values: np.ndarray) -> np.ndarray:

@@ -17,6 +17,9 @@ from akpca._base.constraints import NOT_NEGATIVE, POSITIVE, Mark, Within, requir
 from akpca._core.row_products import RightFactor
 from akpca._monitor import tuning
 
+_FARTHEST = 1e3  # deviations of an input. One wild value must not swamp the regression.
+_FORMS = 3  # of each input, from `Features.bend`
+
 
 @dataclass(frozen=True, eq=False)
 class Features:
@@ -34,19 +37,25 @@ class Features:
         inputs = np.clip(
             (values[:, self.columns] - self.centre) / self.scale, -_FARTHEST, _FARTHEST
         )
+        if np.isnan(inputs).any():
+            for i, row in enumerate(inputs):
+                np.copyto(row, inputs[i - 1] if i else means[0, : len(row)], where=np.isnan(row))
+        # A sensor may lag behind a curved function of an input, as heat does behind speed.
         drivers, rates = np.empty((len(inputs), *means.shape)), self.rates[:, None]
-        for i, row in enumerate(inputs):
-            row = np.where(np.isnan(row), means[0], row)
+        for i, row in enumerate(self.bend(inputs)):
             drivers[i] = means = means + rates * (row - means)
-        flat = drivers.reshape(len(inputs), means.size)
-        waves = np.cos(self._to_angles(flat) + self.phases) * (
-            tuning.CURVATURE / len(self.phases) ** 0.5
-        )
-        return means, np.hstack([np.ones((len(flat), 1)), flat / len(rates) ** 0.5, waves])
+        straight = drivers[:, :, : len(self.columns)].reshape(len(inputs), len(self.frequencies))
+        waves = np.cos(self._to_angles(straight) + self.phases) * (tuning.CURVATURE / len(self.phases) ** 0.5)
+        flat = drivers.reshape(len(inputs), means.size) / len(rates) ** 0.5
+        return means, np.hstack([np.ones((len(flat), 1)), flat, waves])
+
+    @staticmethod
+    def bend(inputs: Floats) -> Floats:
+        return np.hstack([inputs, np.cos(inputs), np.sin(inputs)])
 
     @property
     def width(self) -> int:
-        return 1 + sum(self.frequencies.shape)
+        return 1 + _FORMS * len(self.frequencies) + len(self.phases)
 
     def check(self) -> None:
         require(
@@ -59,14 +68,17 @@ class Features:
         return RightFactor(self.frequencies)
 
 
-_FARTHEST = 1e3  # deviations of an input. One wild value must not swamp the regression.
-
-
 class Prediction(NamedTuple):
     """Of shape (rows, variables)."""
 
     means: Floats
     leverages: Floats  # the variance of each mean, over that of the noise
+
+    @property
+    def widening(self) -> Floats:
+        """A residual's deviation, over that of the noise."""
+        doubt = tuning.DOUBT * np.maximum(self.leverages - tuning.SURE_LEVERAGE, 0.0)
+        return np.sqrt(1 + self.leverages + doubt)
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,10 +125,10 @@ class Context:
     ]  # how far the inputs move each, in that unit
     is_driven: Annotated[Flags, "variables"]  # by the inputs. The other sensors pass unchanged.
     regression: Regression
-    # From the features to the size of the noise, which can depend on the operating point.
+    # From the features to the logarithm of the noise, which can depend on the operating point.
     noisiness: Annotated[Floats, "context features", "variables"]
     familiar: Annotated[float, NOT_NEGATIVE]  # the largest leverage of a row that teaches nothing
-    means: Annotated[Floats, "rates", "inputs"]
+    means: Annotated[Floats, "rates", "bent inputs"]
     # A fault's residual, which is carried through new operating points and not learned with them.
     standing: Annotated[Floats, "variables"]
     # Of this tile's rows.
@@ -154,8 +166,8 @@ class Context:
     ) -> tuple[Floats, Corrected]:
         """Also returns the residuals, in units of the noise."""
         inputs = self.features.columns
-        spreads = np.clip(RightFactor(self.noisiness)(features), *tuning.NOISE_RANGE)
-        spreads *= np.sqrt(1 + tuning.DOUBT * prediction.leverages)
+        spreads = spreads_from(RightFactor(self.noisiness)(features))
+        spreads *= prediction.widening
         # Without an input, a sensor is only known to lie within its usual range.
         is_unknown = np.isnan(values[:, inputs]).any(axis=1, keepdims=True)
         spreads = np.where(is_unknown, np.hypot(spreads, self.swings), spreads)
@@ -194,10 +206,14 @@ class Context:
             "the features should agree",
         )
         require(
-            self.means.shape == (len(features.rates), len(features.columns)),
+            self.means.shape == (len(features.rates), _FORMS * len(features.columns)),
             "the inputs should agree",
         )
         require(
             0 < len(features.columns) and features.columns.max() < len(self.centre),
             "inputs should be columns",
         )
+
+
+def spreads_from(logarithms: Floats) -> Floats:
+    return np.exp(np.clip(logarithms, *np.log(tuning.NOISE_RANGE)))

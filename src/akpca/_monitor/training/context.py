@@ -3,10 +3,11 @@
 from dataclasses import replace
 
 import numpy as np
+from scipy.ndimage import binary_opening
 
 from akpca._base.arrays import Flags, Floats, Indices
 from akpca._monitor import tuning
-from akpca._monitor.intake.context import Context, Features, Prediction, Regression
+from akpca._monitor.intake.context import Context, Features, Prediction, Regression, spreads_from
 from akpca._monitor.rows import Scales, even_sample, find_gross_outliers
 
 _N_WAVES = 160
@@ -15,13 +16,17 @@ _WIDTHS = (0.3, 3.0)  # of the kernel for one input, in its deviations
 _RIDGES = np.logspace(-7, 4, 23)
 _LEAST_GAIN = 0.9  # a sensor is driven if the regression leaves less than this of its error
 _NOISE_RIDGE = 1.0
-_ROBUST_ROUNDS = 3
+_ROBUST_ROUNDS = 5
+_MOST_ODD = 0.25  # of the rows
 _MOST_ROWS = 50_000
-_MEAN_TO_DEVIATION = 1.25  # of the absolute values of normal noise
+_MEDIAN_TO_DEVIATION = 1.48  # of the absolute values of normal noise
+_LEAST_NOISE = 1e-3  # of a sensor's deviation, for one that is computed from the inputs
+_LEAST_SIZE, _MEAN_LOGARITHM = 0.3, -0.40  # of normal noise, once it is raised to that size
+_ODD_ROWS = 6  # in a row, that are set aside
 
 
-def fit_context(values: Floats, inputs: Indices, is_plain: Flags) -> tuple[Context, Floats]:
-    """Also returns the corrected rows, each by a regression that has not seen it.
+def fit_context(values: Floats, inputs: Indices, is_plain: Flags) -> tuple[Context, Floats, Flags]:
+    """Also returns the rows, each corrected by a regression that has not seen it, and odd stretches.
 
     Only columns that are `is_plain` can be driven.
     """
@@ -31,7 +36,7 @@ def fit_context(values: Floats, inputs: Indices, is_plain: Flags) -> tuple[Conte
         scales.is_constant, scales.scale, np.sqrt(np.nanmean((usable - scales.centre) ** 2, axis=0))
     )
     features = _draw_features(inputs, scales, spread, len(values))
-    first = np.nan_to_num((usable[0, inputs] - features.centre) / features.scale)
+    first = features.bend(np.nan_to_num((usable[:1, inputs] - features.centre) / features.scale))
     means, table = features.follow(np.tile(first, (len(features.rates), 1)), usable)
     targets = (usable - scales.centre) / spread
 
@@ -39,20 +44,17 @@ def fit_context(values: Floats, inputs: Indices, is_plain: Flags) -> tuple[Conte
     is_sampled = np.isin(np.arange(len(values)), even_sample(np.flatnonzero(is_known), _MOST_ROWS))
     is_used, filled = is_sampled, np.nan_to_num(targets)
     folds = np.array_split(np.arange(len(values)), tuning.FOLDS)
+    can_be_driven = is_plain & ~scales.is_constant & ~np.isin(np.arange(len(spread)), inputs)
     for _ in range(_ROBUST_ROUNDS):
         ridges = _choose_ridges(table, filled, folds, is_used)
         held_out = _predict_held_out(table, filled, folds, is_used, ridges)
-        misses = np.abs(targets - held_out.means) / np.sqrt(1 + tuning.DOUBT * held_out.leverages)
-        noise = np.maximum(_MEAN_TO_DEVIATION * _mean_of(misses[is_used]), 1e-6)
-        is_driven = (
-            is_plain
-            & ~scales.is_constant
-            & (noise < _LEAST_GAIN * _MEAN_TO_DEVIATION * _mean_of(np.abs(targets[is_used])))
-        )
-        is_driven[inputs] = False
-        noisiness = _fit_noisiness(table[is_used], misses[is_used] / noise)
-        spreads = noise * np.clip(table @ noisiness, *tuning.NOISE_RANGE)
-        is_odd = (misses > tuning.ODD_RESIDUAL * spreads)[:, is_driven].any(axis=1)
+        misses = np.abs(targets - held_out.means)
+        is_driven = can_be_driven & (_mean_of(misses[is_used]) < _LEAST_GAIN * _mean_of(np.abs(targets[is_used])))
+        misses /= held_out.widening
+        noise = np.maximum(_MEDIAN_TO_DEVIATION * _median_of(misses[is_sampled]), _LEAST_NOISE)
+        noisiness = _fit_noisiness(table, misses / noise, folds, is_used)
+        spreads = noise * spreads_from(table @ noisiness)
+        is_odd = _find_odd_rows((misses / spreads)[:, is_driven])
         is_used = is_sampled & ~is_odd
         filled = np.where(np.isnan(targets), held_out.means, targets)
 
@@ -75,7 +77,7 @@ def fit_context(values: Floats, inputs: Indices, is_plain: Flags) -> tuple[Conte
         new_targets=no_rows,
     )
     in_noise = Prediction(held_out.means / noise, held_out.leverages)
-    return context, context.correct(values, table, in_noise)[1].values
+    return context, context.correct(values, table, in_noise)[1].values, binary_opening(is_odd, np.ones(_ODD_ROWS))
 
 
 def _draw_features(inputs: Indices, scales: Scales, spread: Floats, n_rows: int) -> Features:
@@ -109,8 +111,18 @@ def _without_fold(whole: Regression, table: Floats, targets: Floats, rows: Indic
     return replace(whole, gram=whole.gram - own.gram, cross=whole.cross - own.cross)
 
 
+def _find_odd_rows(sizes: Floats) -> Flags:
+    """Those with a residual far beyond the noise, unless that is the rule."""
+    largest = np.nan_to_num(sizes).max(axis=1, initial=0.0)
+    return largest > max(tuning.ODD_RESIDUAL, np.quantile(largest, 1 - _MOST_ODD))
+
+
 def _choose_ridges(table: Floats, targets: Floats, folds: list[Indices], is_used: Flags) -> Floats:
-    """For each sensor, the one with the least error on stretches that were held out."""
+    """For each sensor, the smallest whose error on held-out stretches is about the least.
+
+    The training rows cannot show how wrong a sensor would be at another operating point, and a
+    smaller ridge is less sure of itself there.
+    """
     whole = _regress(table[is_used], targets[is_used], _RIDGES)
     errors = np.zeros((len(_RIDGES), targets.shape[1]))
     for fold in folds:
@@ -121,8 +133,6 @@ def _choose_ridges(table: Floats, targets: Floats, folds: list[Indices], is_used
         for i, ridge in enumerate(_RIDGES):
             means = along / (np.maximum(values, 0.0) + ridge) @ cross
             errors[i] += np.abs(targets[rows] - means).sum(axis=0)
-    # The training rows cannot show how wrong a sensor would be at another operating point.
-    # So of the ridges that do about as well, take the smallest, which is the least sure of itself.
     return _RIDGES[(errors <= tuning.RIDGE_SLACK * errors.min(axis=0)).argmax(axis=0)]
 
 
@@ -137,15 +147,22 @@ def _predict_held_out(
     return Prediction(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def _fit_noisiness(table: Floats, misses: Floats) -> Floats:
-    """Weights that give each row's noise, over the mean noise. Far from the rows they give 1."""
-    excess = _MEAN_TO_DEVIATION * np.nan_to_num(misses, nan=1 / _MEAN_TO_DEVIATION) - 1
-    weights = np.linalg.solve(
-        table.T @ table + _NOISE_RIDGE * np.eye(table.shape[1]), table.T @ excess
-    )
-    weights[0] += 1
-    return weights
+def _fit_noisiness(table: Floats, sizes: Floats, folds: list[Indices], is_used: Flags) -> Floats:
+    """Weights that give the logarithm of each row's noise, over the usual noise.
+
+    A few faulty rows hardly move a logarithm. Where the noise hardly varies, the weights are 0.
+    """
+    excess = np.nan_to_num(np.log(np.maximum(sizes, _LEAST_SIZE)) - _MEAN_LOGARITHM)
+    gram, cross = table[is_used].T @ table[is_used], table[is_used].T @ excess[is_used]
+    ridges = np.full(sizes.shape[1], _NOISE_RIDGE)
+    held_out = _predict_held_out(table, excess, folds, is_used, ridges).means
+    is_varying = ((excess - held_out)[is_used] ** 2).sum(axis=0) < _LEAST_GAIN * (excess[is_used] ** 2).sum(axis=0)
+    return np.linalg.solve(gram + _NOISE_RIDGE * np.eye(len(gram)), cross) * is_varying
 
 
 def _mean_of(values: Floats) -> Floats:
     return np.nansum(values, axis=0) / np.maximum((~np.isnan(values)).sum(axis=0), 1)
+
+
+def _median_of(values: Floats) -> Floats:
+    return np.nanmedian(np.where(np.isnan(values).all(axis=0), 0.0, values), axis=0)

@@ -69,14 +69,16 @@ def fit(
     angles = Angles.train(readings, columns.roles)
     clock, ticks = Clock.train(batch.times).advance(batch.times, follows_stop[first:])
     runs, context, corrected = ticks.is_start.cumsum(), None, readings
+    is_odd = np.zeros(len(readings), bool)
 
     with one_blas_thread():
         if len(inputs):
             is_plain = np.array(columns.roles) != Role.ANGLE
-            context, corrected = fit_context(
+            context, corrected, is_odd = fit_context(
                 angles.unwrap(readings, angles.known), inputs, is_plain
             )
         is_dirty, is_wild = find_dirty_rows(angles.unwrap(corrected, angles.known))
+        is_dirty |= is_odd
         values = np.where(is_wild | is_dirty[:, None], np.nan, corrected)
         if plan.chooses_lags:
             recipe = replace(recipe, lags=choose_lags(values))
@@ -146,8 +148,7 @@ def _replay(reference: ReferenceModel, values: Floats, runs: Indices, angles: An
 
 def _learn_calendar(periods: tuple[Period, ...], rows: Floats, times: Nanoseconds) -> Calendar:
     calendar = Calendar.start(periods, rows.shape[1] - 1)
-    calendar.note(rows, times[-len(rows) :])
-    calendar.learn()
+    calendar.take_as_usual(rows, times[-len(rows) :])
     return calendar
 
 
