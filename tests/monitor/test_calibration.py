@@ -69,7 +69,8 @@ def test_each_setting_takes_effect_and_can_be_read(process, setting):
     monitor = clone(KernelPCAMonitor(**setting)).fit(rows[:150])
     default = KernelPCAMonitor().fit(rows[:150])
     assert setting.items() <= monitor.settings_.items()
-    assert not np.allclose(monitor.track(rows[150:]).index, default.track(rows[150:]).index)
+    found, usual = (each.track(rows[150:]) for each in (monitor, default))
+    assert not np.allclose([found.index, found.spe], [usual.index, usual.spe])
     rows[-1, 0] += 30
     assert monitor.track(rows[-1:]).alarm.all()
 

@@ -57,7 +57,8 @@ def test_contributions_are_drops_in_the_index_and_change_nothing(frame):
     assert found[0, 5] == found.max() == pytest.approx(drop, rel=1e-3)
 
 
-def test_a_saturated_kernel_falls_back_to_deviations_and_says_so(frame, monitor):
+def test_a_saturated_kernel_falls_back_to_deviations_and_says_so(frame):
+    monitor = KernelPCAMonitor(1e-5, gamma=0.001).fit(frame[:400])
     frame.loc[690:, ["flow", "load"]] += [1e4, 1e5]
     monitor.track(frame[400:])
     assert monitor.events_[-1].by_deviation
@@ -79,6 +80,7 @@ def test_plain_arrays_can_be_named(process):
 def test_only_the_latest_events_are_kept(frame, monkeypatch):
     monkeypatch.setattr(event_log, "MAX_EVENTS", 3)
     monitor = KernelPCAMonitor(1e-5).fit(frame[:400])
-    frame.loc[410::40, "flow"] += 5
+    for i, row in enumerate(range(410, 700, 40)):
+        frame.loc[row, NAMES[i % 6]] += 5
     monitor.track(frame[400:])
     assert [event.start for event in monitor.events_] == [210, 250, 290]

@@ -57,6 +57,7 @@ def test_an_event_starts_is_alerted_and_ends(monitor, stream):
     assert steps(feed.take_transitions(monitor)) == [
         ("started", "alarm", 100),
         ("alerted", "alarm", 100),
+        ("worsened", "alarm", 104),
     ]
     assert feed.open_alerts(monitor) == (monitor.events_[0].id,)
     assert feed.latest_index(monitor) == result.index[-1]

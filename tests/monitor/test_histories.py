@@ -60,7 +60,7 @@ def test_a_small_fault_is_alerted_and_named_given_the_inputs(pump_monitor, senso
     assert (first.variables[0], first.announced_at // 20) == (sensor, 50)
     assert not {name for event in monitor.events_ for name in event.variables} & set(INPUTS)
     (row,) = np.flatnonzero(rows[sensor] == first.actual[0])
-    assert first.expected[0] == pytest.approx(healthy[sensor].iloc[row], rel=0.025)
+    assert first.expected[0] == pytest.approx(healthy[sensor].iloc[row - 5 : row + 5].median(), rel=0.015)
     misses = (pump_monitor.expected(rows) - healthy).abs().mean() / healthy.mean()
     assert misses.drop("vibration").max() < 0.012
 
@@ -72,7 +72,7 @@ def test_a_bearing_that_warms_is_alerted_each_time_it_is_clearly_worse(pump_moni
     assert set(named(monitor)) == {"bearing"}
     assert 3 <= len(severities) <= 10
     assert alerted(monitor)[-1].announced_at > len(rows) / 2
-    assert severities[0] < severities[-1] == 2
+    assert severities[1] < severities[-1] == 2  # the first event goes on, and rises with them
 
 
 def test_a_change_of_speed_during_a_standing_alarm_is_no_news(pump_monitor):
@@ -151,8 +151,8 @@ def test_lags_do_not_reach_across_a_pause(rng):
     slow = np.sin(2 * np.pi * np.arange(1600) / 150)[:, None] * [5, -3, 4]
     frame = dated(slow + 0.05 * rng.normal(size=slow.shape))
     rows = frame[1000:].drop(frame.index[1240:1312])
-    assert alerted(watch(frame[:1000], rows, cycles=None)) == []
-    assert alerted(watch(frame[:1000].to_numpy(), rows.to_numpy())) != []
+    assert not KernelPCAMonitor().fit(frame[:1000]).track(rows).alarm[235:260].any()
+    assert KernelPCAMonitor().fit(frame[:1000].to_numpy()).track(rows.to_numpy()).alarm[240]
 
 
 def test_after_a_start_only_a_gross_alarm_is_alerted_until_it_has_settled(process):

@@ -103,7 +103,6 @@ def _read_row(state: MonitorState, row: Row) -> Reading:
 
 
 def _read_signs(state: MonitorState, row: Row) -> Signs:
-    assert state.memory is not None
     tile, i, policy, last = row.tile, row.i, state.policy, state.last_alerted
     weight, profile = state.reference.recipe.smoothing, profile_of(tile.scores.innovations[i])
     state.profile = weight * profile + (0 if policy.starts_burst else (1 - weight) * state.profile)
@@ -121,12 +120,31 @@ def _read_signs(state: MonitorState, row: Row) -> Signs:
     is_newly_stray = state.n_strays == tuning.STRAY_ROWS and row.is_only_stray
     return Signs(
         row.size,
-        is_novel=bool(tile.sightings.distances[i] > state.memory.limit) or is_newly_stray,
+        is_novel=is_newly_stray or _is_novel(state, row),
         has_step=bool(row.step.sensors),
         is_known_fault=state.is_known_fault,
         is_repeat=is_repeat,
         is_expected=is_routine or is_settling,
     )
+
+
+def _is_novel(state: MonitorState, row: Row) -> bool:
+    """During an alarm, the memory has seen its fault at only a few operating points.
+
+    So a row is news only if it is still novel once the sensor that is known to be wrong is repaired.
+    """
+    assert state.memory is not None
+    if row.tile.sightings.distances[row.i] <= state.memory.limit:
+        return False
+    alarm, policy = state.log.alarm, state.policy
+    is_known = policy.is_alerted or policy.n_bursts > 0
+    if alarm is None or not is_known or policy.n_calm < tuning.CALM_ROWS or state.n_variables < 2:
+        return True
+    steps = row.tile.readings.rows[row.i].reshape(-1, state.n_variables).copy()
+    steps[:, alarm.onset.values.argmax()] = np.nan
+    units, repaired = state.reference.modes.units, state.reference.complete(steps.reshape(1, -1))
+    values = (repaired.rows + repaired.shifts)[:, :, : units.n_members]
+    return bool(state.memory.look(units, values).distances[0] > state.memory.limit)
 
 
 def _find_causes(state: MonitorState, row: Row) -> Contributions:

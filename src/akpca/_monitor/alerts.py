@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 
 from akpca._base.constraints import Count
 from akpca._monitor import tuning
-from akpca._monitor.events import SEVERITIES, Severity, Trend
+from akpca._monitor.events import Severity, Trend
 
 _LONG = 10**6  # rows, which is longer than any that is compared
 _GROSS_ROWS = 5  # one spike is not severe
@@ -66,11 +66,14 @@ class AlertPolicy:
 
     @property
     def severity(self) -> Severity:
-        size = math.exp(self.size)
-        is_large = size >= tuning.LARGE_SIZE
-        is_gross = size >= tuning.GROSS_SIZE and self.n_large >= _GROSS_ROWS
-        is_lasting = self.n_unexpected >= tuning.LASTING_ALARMS and size >= tuning.LARGE_SIZE / 2
-        return SEVERITIES[min(is_large + is_gross + (is_lasting or self.has_worsened), 2)]
+        size, is_lasting = math.exp(self.size), self.n_unexpected >= tuning.LASTING_ALARMS
+        if size >= tuning.GROSS_SIZE and self.n_large >= _GROSS_ROWS:
+            return "high"
+        if size >= tuning.SEVERE_SIZE and (is_lasting or self.has_worsened):
+            return "high"
+        if size >= tuning.LARGE_SIZE or self.has_worsened:
+            return "medium"
+        return "medium" if is_lasting and size >= tuning.LARGE_SIZE / 2 else "low"
 
     @property
     def trend(self) -> Trend:

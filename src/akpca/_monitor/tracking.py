@@ -145,7 +145,7 @@ class Tracking:
         state.step_chart.end_tile()
         state.memory.learn(n_rows)
         if state.calendar:
-            state.calendar.learn()
+            state.calendar.learn(state.clock.step)
         if context := state.intake.context:
             state.intake = replace(state.intake, context=context.learn(self.rules.can_learn))
         quiet = state.rows_between(max(n_rows - _TILE, state.alarmed_until), n_rows)

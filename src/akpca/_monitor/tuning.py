@@ -60,8 +60,9 @@ LEAST_OFFSET = 3.0  # from what the other sensors expect, at which a sensor that
 SWING_SHARE = 0.3  # of the sensor's swing over the cycle
 BAND_WIDTHS = 2.0  # times the width of a typical slot's band
 LEAST_SWING = 1.0  # deviations
-CYCLIC = 20.0  # times the variance between turns, that between slots must be for any of this
+CYCLIC = 80.0  # times the variance between turns, that the squared swing must be for any of this
 STRAY_ROWS = 3  # in a row, before that raises an alarm
+ROUTINE_MINUTES = 20  # that an alarm must last, to become usual at its time
 ROUTINE_MARGIN = 3.0  # times its usual index, up to which an alarm at its usual time is not alerted
 
 # The context. Residuals are in units of a sensor's noise.
@@ -86,7 +87,7 @@ STEP_CALM_ROWS = 7  # the same for a step in another sensor
 ONSET_ALARMS = 10  # rows that name an event's variables; later, a fault has spread to others
 LASTING_ALARMS = 60  # an alarm this long is alerted, however faint
 LARGE_SIZE, LARGE_ALARMS = 4.0, 15  # and so is one with so many rows of this size
-GROSS_SIZE = 30.0  # makes an alarm severe
+SEVERE_SIZE, GROSS_SIZE = 10.0, 30.0  # make the severity high: one if it lasts, the other at once
 SETTLING_GROSS_SIZE = 1000.0  # is alerted even after a start
 SIZE_ROWS = 50  # over which an alarm's size is averaged
 WORSENING = 4.0  # times its size at the last alert, it is alerted again: twice the deviations

@@ -15,7 +15,7 @@ from scipy.ndimage import binary_opening
 
 from akpca._base.arrays import Flags, Floats
 from akpca._base.constraints import Mark, require
-from akpca._base.time import DAY, NO_TIME, Nanoseconds
+from akpca._base.time import DAY, MINUTE, NO_TIME, Nanoseconds
 from akpca._monitor import tuning
 
 Period = Literal["day", "week"]
@@ -179,27 +179,27 @@ class Calendar:
         self.waiting = np.concatenate([self.waiting, rows])
         self.waiting_times = np.concatenate([self.waiting_times, times])
 
-    def learn(self) -> None:
-        """At the end of a tile. A brief alarm that keeps its hour, unlike in training, is a fault."""
-        rows, times = self.waiting.copy(), self.waiting_times
-        is_alarm = rows[:, -1] > 1
-        if is_alarm.any():
-            is_lasting = binary_opening(is_alarm, np.ones(tuning.LARGE_ALARMS), border_value=1)
-            rows[is_alarm & ~is_lasting & ~self.judge(rows, times).is_routine, -1] = 1.0
-        self.take_as_usual(rows, times)
-        self.waiting, self.waiting_times = rows[:0].copy(), times[:0].copy()
+    def learn(self, step: int) -> None:
+        """At the end of a tile. `step` is the usual nanoseconds between rows.
 
-    def take_as_usual(self, rows: Floats, times: Nanoseconds) -> None:
-        has_time = times != NO_TIME
-        if has_time.any():
-            self.cycles = tuple(cycle.learn(rows[has_time], times[has_time]) for cycle in self.cycles)
+        A job takes some time. A gross spike is a fault, even if it comes at the same time each day.
+        """
+        has_time = self.waiting_times != NO_TIME
+        rows, times = self.waiting[has_time], self.waiting_times[has_time]
+        self.waiting, self.waiting_times = rows[:0].copy(), times[:0].copy()
+        if not len(rows):
+            return
+        is_alarm, n_rows = rows[:, -1] > 1, min(-(-tuning.ROUTINE_MINUTES * MINUTE // step), tuning.LARGE_ALARMS)
+        if is_alarm.any():
+            rows[is_alarm & ~binary_opening(is_alarm, np.ones(n_rows)), -1] = 1.0
+        self.cycles = tuple(cycle.learn(rows, times) for cycle in self.cycles)
 
 
 def _is_cyclic(reaches: Floats, routine: Floats) -> Flags:
     """Whether the slots differ far more than the turns do. The worst of three turns is let off."""
-    pattern = _mean((routine - _mean(routine, axis=1)[:, None]) ** 2, axis=(0, 1))
+    swings = np.fmax.reduce(routine, axis=1) - np.fmin.reduce(routine, axis=1)
     misses = np.sort(_mean((reaches - routine) ** 2, axis=(1, 2)), axis=0)
-    return pattern > tuning.CYCLIC * misses[-2 if len(misses) > 2 else -1]
+    return np.fmax.reduce(swings) ** 2 > tuning.CYCLIC * misses[-2 if len(misses) > 2 else -1]
 
 
 def _mean(values: Floats, axis: int | tuple[int, ...]) -> Floats:

@@ -94,7 +94,9 @@ def fit(
             replayed = _replay(reference, corrected, runs, angles)
             clock = replace(clock, settling=_time_to_settle(replayed[:, -1], ticks, reference))
             if wall is not None and has_calendar:
-                calendar = _learn_calendar(plan.periods, replayed, wall)
+                calendar = Calendar.start(plan.periods, values.shape[1])
+                calendar.note(replayed, wall[-len(replayed) :])
+                calendar.learn(clock.step)
 
     is_set_aside = is_dirty | is_abnormal
     if dirt := _describe_dirt(int(is_set_aside.sum()), is_wild, columns.monitored):
@@ -144,12 +146,6 @@ def _replay(reference: ReferenceModel, values: Floats, runs: Indices, angles: An
         deviations = np.where(np.isnan(values[span]), np.nan, deviations)
         parts.append(np.column_stack([deviations, np.maximum(scores.kernel, scores.forecast)]))
     return np.vstack(parts)
-
-
-def _learn_calendar(periods: tuple[Period, ...], rows: Floats, times: Nanoseconds) -> Calendar:
-    calendar = Calendar.start(periods, rows.shape[1] - 1)
-    calendar.take_as_usual(rows, times[-len(rows) :])
-    return calendar
 
 
 def _time_to_settle(index: Floats, ticks: Ticks, reference: ReferenceModel) -> int:
