@@ -6,13 +6,11 @@ python -m benchmarks.monitoring [--only TABLE ...]
 import copy
 import warnings
 from functools import partial
-from unittest.mock import patch
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from akpca import KernelPCAMonitor
-from akpca._core.kernels import KernelRecipe
 from akpca.datasets import turning_manifold
 from benchmarks import hard_life
 from benchmarks import monitoring_protocols as protocols
@@ -23,18 +21,7 @@ from benchmarks.monitoring_protocols import Tally, plant
 OURS = "`KernelPCAMonitor`"
 
 
-class LinearMonitor(KernelPCAMonitor):
-    """With the default's margins, which a kernel that the user names does not get."""
-
-    def fit(self, X):
-        def linear(rows, recipe):
-            return KernelRecipe("linear", None).resolve(rows), True
-
-        with patch("akpca._monitor.detectors.kernel_chart._choose_kernel", linear):
-            return super().fit(X)
-
-
-VARIANTS = {OURS: KernelPCAMonitor, "with a linear kernel": LinearMonitor}
+VARIANTS = {OURS: KernelPCAMonitor}
 PEERS = {name: partial(StaticMonitor, scorer) for name, scorer in SCORERS.items()}
 CREEPING_SENSORS = (2, 10, 21, 44)
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from akpca import KernelPCAMonitor
-from akpca._monitor import event_log
+from akpca._monitor import event_log, tuning
 
 NAMES = ["flow", "level", "power", "speed", "heat", "load"]
 
@@ -79,8 +79,8 @@ def test_plain_arrays_can_be_named(process):
 
 def test_only_the_latest_events_are_kept(frame, monkeypatch):
     monkeypatch.setattr(event_log, "MAX_EVENTS", 3)
+    monkeypatch.setattr(tuning, "RECURRENCE_ROWS", 0)
     monitor = KernelPCAMonitor(1e-5).fit(frame[:400])
-    for i, row in enumerate(range(410, 700, 40)):
-        frame.loc[row, NAMES[i % 6]] += 5
+    frame.loc[410::40, "flow"] += 5
     monitor.track(frame[400:])
     assert [event.start for event in monitor.events_] == [210, 250, 290]

@@ -117,7 +117,7 @@ def _read_signs(state: MonitorState, row: Row) -> Signs:
         tile.timeliness is not None and bool(tile.timeliness.is_routine[i]) and not row.stray
     )
     is_settling = row.is_settling and row.size < tuning.SETTLING_GROSS_SIZE
-    is_newly_stray = state.n_strays == tuning.STRAY_ROWS and row.is_only_stray
+    is_newly_stray = state.n_strays == tuning.STRAY_ROWS
     return Signs(
         row.size,
         is_novel=is_newly_stray or _is_novel(state, row),

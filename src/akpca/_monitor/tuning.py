@@ -58,9 +58,8 @@ LEAST_OFFSET = 3.0  # from what the other sensors expect, at which a sensor that
 
 # The calendar. A value belongs to another time if it lies beyond its slot's band by all of these:
 SWING_SHARE = 0.3  # of the sensor's swing over the cycle
-BAND_WIDTHS = 2.0  # times the width of a typical slot's band
+CHANCE_MARGIN = 1.8  # times the most by which past turns have differed
 LEAST_SWING = 1.0  # deviations
-CYCLIC = 80.0  # times the variance between turns, that the squared swing must be for any of this
 STRAY_ROWS = 3  # in a row, before that raises an alarm
 ROUTINE_MINUTES = 20  # that an alarm must last, to become usual at its time
 ROUTINE_MARGIN = 3.0  # times its usual index, up to which an alarm at its usual time is not alerted

@@ -40,7 +40,6 @@ class _Bands(NamedTuple):
     routine: Floats  # that half of the turns reached, and at least two
     # For each column:
     extent: Floats  # the routine values of all slots, with some room
-    is_cyclic: Flags
     tolerance: Floats  # how far beyond its slot's band a value belongs to another time
 
 
@@ -64,13 +63,13 @@ class Turns:
         routine = reached_by(np.maximum(counts // 2, 2))
         extent = np.fmax.reduce(routine, axis=1)
         swing = extent.sum(axis=0)
-        widths = np.sort(repeated.sum(axis=0), axis=0)
-        middle = np.maximum((~np.isnan(widths)).sum(axis=0) - 1, 0) // 2
-        width = widths[middle, np.arange(len(middle))]
-        tolerance = np.maximum(tuning.SWING_SHARE * swing, tuning.BAND_WIDTHS * width)
-        room = extent + tuning.SWING_SHARE * swing
-        tolerance = np.maximum(tolerance, tuning.LEAST_SWING)
-        return _Bands(falling[0], repeated, routine, room, _is_cyclic(near, routine), tolerance)
+        # How far turns stray by chance. The worst of three or more is let off: it may hold a fault.
+        misses = np.sort(np.fmax.reduce(np.abs(near - routine), axis=(1, 2), initial=0.0), axis=0)
+        chance = tuning.CHANCE_MARGIN * misses[-2 if len(misses) > 2 else -1]
+        chance *= 1 + 1 / len(misses)  # few turns show only a part of it
+        room = tuning.SWING_SHARE * swing
+        tolerance = np.maximum(np.maximum(chance, room), tuning.LEAST_SWING)
+        return _Bands(falling[0], repeated, routine, extent + room, tolerance)
 
     @cached_property
     def routine_index(self) -> Floats:
@@ -164,7 +163,7 @@ class Calendar:
             strays[(sides <= bands.ever[:, slots] + bands.tolerance / 2).all(axis=0)] = 0.0
             band = bands.repeated[:, slots]
             beyond = np.fmax.reduce(sides - band, axis=0) / bands.tolerance
-            is_stray = bands.is_cyclic & (beyond > strays) & (sides <= bands.extent[:, None]).all(axis=0)
+            is_stray = (beyond > strays) & (sides <= bands.extent[:, None]).all(axis=0)
             strays = np.where(is_stray, beyond, strays)
             expected = np.where(is_stray, (band[1] - band[0]) / 2, expected)
             is_unusual = (sides > bands.routine[:, slots] + bands.tolerance).any(axis=0)
@@ -193,18 +192,6 @@ class Calendar:
         if is_alarm.any():
             rows[is_alarm & ~binary_opening(is_alarm, np.ones(n_rows)), -1] = 1.0
         self.cycles = tuple(cycle.learn(rows, times) for cycle in self.cycles)
-
-
-def _is_cyclic(reaches: Floats, routine: Floats) -> Flags:
-    """Whether the slots differ far more than the turns do. The worst of three turns is let off."""
-    swings = np.fmax.reduce(routine, axis=1) - np.fmin.reduce(routine, axis=1)
-    misses = np.sort(_mean((reaches - routine) ** 2, axis=(1, 2)), axis=0)
-    return np.fmax.reduce(swings) ** 2 > tuning.CYCLIC * misses[-2 if len(misses) > 2 else -1]
-
-
-def _mean(values: Floats, axis: int | tuple[int, ...]) -> Floats:
-    """Of those that are known, or 0."""
-    return np.nansum(values, axis=axis) / np.maximum((~np.isnan(values)).sum(axis=axis), 1)
 
 
 def _starts_of_runs(values: np.ndarray) -> np.ndarray:
