@@ -14,6 +14,7 @@ from threadpoolctl import threadpool_limits
 from akpca import AdaptiveKernelPCA
 from akpca._core import native
 from akpca._core.kernels import KernelRecipe
+from akpca._core.row_products import RightFactor
 from akpca._core.rows import expm1_in_place
 from akpca._core.tiles import gram_product
 from akpca._core.window.polish import Polish
@@ -68,6 +69,21 @@ def test_a_long_sum_in_single_precision_keeps_its_digits():
     single = kernel.in_single_precision(kernel.lift(rows))
     found = gram_product(kernel, vectors, single, strip=slice(1))[0, 0]
     assert found == pytest.approx(19_999 * 0.7 * np.expm1(-0.3), rel=6e-7)
+
+
+@quickly
+@given(*(st.integers(1, most) for most in (3, 30, 40, 45)))
+def test_a_row_gets_the_same_product_in_any_company(n_stacked, n_rows, depth, width):
+    random = np.random.default_rng(width)
+    rows, matrix = (random.normal(size=(n_stacked, *n)) for n in [(n_rows, depth), (depth, width)])
+    for chosen in native.instruction_set, None:
+        with mock.patch.object(native, "instruction_set", chosen):
+            together = RightFactor(matrix)(rows)
+            alone = [RightFactor(matrix)(rows[:, [i]]) for i in range(n_rows)]
+        assert_allclose(together, rows @ matrix, atol=1e-12)
+        assert_array_equal(np.concatenate(alone, axis=1), together)
+    with pytest.raises(ValueError, match="should"):
+        RightFactor(matrix)(np.zeros((n_stacked, 1, depth + 1)))
 
 
 def test_the_number_of_threads_changes_no_digit(rng):

@@ -60,7 +60,9 @@ def test_a_small_fault_is_alerted_and_named_given_the_inputs(pump_monitor, senso
     assert (first.variables[0], first.announced_at // 20) == (sensor, 50)
     assert not {name for event in monitor.events_ for name in event.variables} & set(INPUTS)
     (row,) = np.flatnonzero(rows[sensor] == first.actual[0])
-    assert first.expected[0] == pytest.approx(healthy[sensor].iloc[row - 5 : row + 5].median(), rel=0.015)
+    assert first.expected[0] == pytest.approx(
+        healthy[sensor].iloc[row - 5 : row + 5].median(), rel=0.015
+    )
     misses = (pump_monitor.expected(rows) - healthy).abs().mean() / healthy.mean()
     assert misses.drop("vibration").max() < 0.012
 
@@ -172,7 +174,9 @@ def test_after_a_start_only_a_gross_alarm_is_alerted_until_it_has_settled(proces
 
 @pytest.mark.parametrize("hours", [38, 500])
 @pytest.mark.parametrize("is_frozen", [False, True])
-def test_a_sensor_that_had_one_long_gap_in_training_is_missed_within_a_day(process, hours, is_frozen):
+def test_a_sensor_that_had_one_long_gap_in_training_is_missed_within_a_day(
+    process, hours, is_frozen
+):
     frame = dated(process(20 * DAY))
     for start, length in (200, 4 * DAY), (16 * DAY, 6 * hours):
         frame.iloc[start : start + length, 2] = frame.iloc[start, 2] if is_frozen else np.nan

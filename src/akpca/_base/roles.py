@@ -46,6 +46,9 @@ def longest_crossing(rows: Floats) -> Floats:
 
 def crosses_north(rows: Floats, longest: Floats) -> np.ndarray:
     """For each step from one row to the next, and each column."""
+    is_jump = np.abs(rows[1:] - rows[:-1]) + longest > TURN
+    if not np.count_nonzero(is_jump):
+        return is_jump
     low, high = np.minimum(rows[1:], rows[:-1]), np.maximum(rows[1:], rows[:-1])
     is_at_north = (low >= 0) & (low < _NEAR_NORTH) & (high <= TURN) & (high > TURN - _NEAR_NORTH)
     return is_at_north & (low + TURN - high < longest)

@@ -48,7 +48,9 @@ class Projector:
         self._precisions = 1 / np.where(subspace.variances > 0, subspace.variances, np.inf)
         self._support = kernel.lift(subspace.support)
         if kernel.is_gaussian:
-            self._factors = RightFactor(self._support.factors.T)
+            # The factors end in a half squared length, negated, and a 1. See `Rbf.lift`.
+            self._factors = RightFactor(self._support.factors[:, :-2].T)
+            self._halves = self._support.factors[:, -2].copy()
 
     def __call__(self, rows: Floats) -> Projection:
         subspace = self._subspace
@@ -67,8 +69,7 @@ class Projector:
             lifted = [kernel.lift(row[None]) for row in rows]
             values = np.vstack([kernel.block(row, self._support) for row in lifted])
             return values, np.concatenate([kernel.diagonal(row) for row in lifted])
-        # The support's factors end in a half squared length and a 1. See `Rbf.lift`.
-        factors = np.ones((len(rows), rows.shape[1] + 2))
-        factors[:, :-2] = (kernel.rescale(rows) - kernel.anchor) * math.sqrt(2 * kernel.gamma)
-        factors[:, -1] = -0.5 * sum_of_squares(factors[:, :-2])
-        return expm1_in_place(np.minimum(self._factors(factors), 0.0)), 0.0
+        centred = (kernel.rescale(rows) - kernel.anchor) * math.sqrt(2 * kernel.gamma)
+        exponents = self._factors(centred) + self._halves
+        exponents -= 0.5 * sum_of_squares(centred)[:, None]
+        return expm1_in_place(exponents), 0.0

@@ -131,7 +131,7 @@ def _read_signs(state: MonitorState, row: Row) -> Signs:
 def _is_novel(state: MonitorState, row: Row) -> bool:
     """During an alarm, the memory has seen its fault at only a few operating points.
 
-    So a row is news only if it is still novel once the sensor that is known to be wrong is repaired.
+    So a row is news only if it is still novel once the sensor known to be wrong is repaired.
     """
     assert state.memory is not None
     if row.tile.sightings.distances[row.i] <= state.memory.limit:

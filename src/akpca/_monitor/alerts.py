@@ -48,7 +48,7 @@ class AlertPolicy:
     n_bursts: Count = 0  # that were repeats
     n_since_repeat: Count = _LONG
     n_since_alert: Count = 0
-    # Logarithms of the size: a recent mean, one that reaches further back, and that which was alerted.
+    # Logarithms of the size: a recent mean, a longer one, and the one that was alerted.
     size: float = 0.0
     earlier_size: float = 0.0
     alerted_size: float = 0.0

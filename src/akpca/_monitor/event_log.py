@@ -1,6 +1,5 @@
 """The events that have ended, and those that go on."""
 
-import copy
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Annotated, Any, NamedTuple, Self
@@ -79,9 +78,8 @@ class EventLog:
     emitter: EventEmitter | None = None
 
     def copy(self) -> Self:
-        log = copy.copy(self)
-        log.emitter = self.emitter and self.emitter.copy()
-        return log
+        fields = self.names, self.next_id, self.closed, self.sensors, self.escalation, self.alarm
+        return type(self)(*fields, self.timeline, self.emitter and self.emitter.copy())
 
     @property
     def events(self) -> list[Event]:

@@ -228,4 +228,4 @@ def copy_state(monitor: "KernelPCAMonitor") -> MonitorState:
 
 
 def keep_state(monitor: "KernelPCAMonitor", state: MonitorState) -> None:
-    model.set_learned(monitor, replace(model.learned_by(monitor), state=state))
+    model.set_learned(monitor, model.last_learned(monitor)._replace(state=state))

@@ -218,7 +218,7 @@ class KernelPCAMonitor(Model):
         rows = self._rows(X)
         was_frozen = self.frozen_
         result = feed.advance_checked(self, rows, times_of(X))
-        if self.rebaseline_after is None and result.frozen.any():
+        if self.rebaseline_after is None and np.count_nonzero(result.frozen):
             self._warn_if_newly_frozen(result.frozen, was_frozen)
         outline = outline_of(X)
         return result if outline is None else FrameResult(**vars(result), _outline=outline)

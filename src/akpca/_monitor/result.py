@@ -55,8 +55,9 @@ class MonitorResult:
 
     @classmethod
     def blank(cls, n_rows: int, n_components: int, n_variables: int) -> Self:
-        index, t2, spe, drift = np.full((4, n_rows), np.nan)
-        alarm, learned, scored, frozen = np.zeros((4, n_rows), dtype=bool)
+        numbers, flags = np.full((4, n_rows), np.nan), np.zeros((4, n_rows), dtype=bool)
+        index, t2, spe, drift = numbers[0], numbers[1], numbers[2], numbers[3]
+        alarm, learned, scored, frozen = flags[0], flags[1], flags[2], flags[3]
         missing = np.zeros(n_rows, dtype=np.intp)
         scores = np.empty((n_rows, min(N_SCORES, n_components)))
         predicted = np.empty((n_rows, n_variables), np.float32)

@@ -38,7 +38,7 @@ def add_lags(rows: Floats, positions: Indices, lags: int, runs: Indices | None =
     `runs` gives each row a number. A lag with another number than its row is a gap.
     """
     sources = np.maximum(positions[:, None] - np.arange(lags + 1), 0)
-    lagged = rows[sources]
+    lagged = rows.take(sources, axis=0)
     if runs is not None:
         lagged[runs[sources] != runs[positions, None]] = np.nan
     return lagged.reshape(-1, (lags + 1) * rows.shape[1])

@@ -148,7 +148,7 @@ class MonitorState:
         events = (*self.log.ids_within(alarm), event.id) if alarm else (event.id,)
         self.accept(rows[lags:] if len(rows) > lags else rows, events, origin, start)
         self.delay, self.averages = LearningDelay(), Averages.typical(self.reference)
-        self.step_chart = StepChart.start(self.n_variables, self.step_chart.record)
+        self.step_chart = StepChart.start(self.step_chart.records)
         self.accepted_at, self.is_frozen = self.n_rows, False
 
     def accept(self, rows: Floats, events: tuple[int, ...], origin: Origin, start: int) -> None:
@@ -157,7 +157,7 @@ class MonitorState:
         self.reference = self.reference.accept(rows, events, origin)
         units, mode = self.reference.modes.units, self.reference.modes.accepted[-1]
         assert self.memory is not None
-        self.memory.accept(units, units.group(mode.rows[:, : self.n_variables]), start)
+        self.memory.accept(units, units.group(mode.rows[:, : self.n_variables]), start, self.n_rows)
         self.last_alerted = None
 
     def check(self) -> None:

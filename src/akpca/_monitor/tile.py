@@ -68,6 +68,6 @@ class Tile:
         result.scores[span] = projection.scores[:, : result.scores.shape[1]]
         predicted = predicted_in(result)
         predicted[span] = self.predicted
-        if not self.is_scored.all():
+        if np.count_nonzero(self.is_scored) < len(self.is_scored):
             for numbers in result.t2, result.spe, result.scores, predicted:
                 numbers[span][~self.is_scored] = np.nan

@@ -61,10 +61,15 @@ class Tracking:
         """It stops at a re-baseline. Returns how many rows it has done."""
         state, first_row = self.state, self.state.n_rows
         tile.write(self.result, self.n_done)
-        scored = np.flatnonzero(tile.is_scored)
+        scored = tile.is_scored.nonzero()[0]
         # The chart runs ahead of the rows. That is safe, because a re-baseline clears it.
-        steps = iter(state.step_chart.advance(tile.deviations[scored], tile.errors[scored]))
-        has_failure, must_accept = tile.readings.is_failed.any(axis=1).tolist(), False
+        steps = iter(
+            state.step_chart.advance(tile.deviations.take(scored, 0), tile.errors.take(scored, 0))
+        )
+        has_failure, must_accept = (
+            np.logical_or.reduce(tile.readings.is_failed, axis=1).tolist(),
+            False,
+        )
         for i, is_scored in enumerate(tile.is_scored.tolist()):
             state.n_rows += 1
             if has_failure[i] or state.log.sensors:
@@ -82,7 +87,7 @@ class Tracking:
             state.log.end_row(state.last_row)
 
         n_rows = state.n_rows - first_row
-        self._note(tile, scored[scored < n_rows], first_row)
+        self._note(tile, scored[scored < n_rows] if must_accept else scored, first_row)
         if must_accept:
             state.rebaseline("rule")
             state.log.end_row(state.last_row)
@@ -109,22 +114,19 @@ class Tracking:
 
     def _smooth(self, indices: tuple[float, ...]) -> tuple[float, float]:
         """Returns the index and the drift. Each is the larger of two charts."""
-        weight, pairs = (
-            self.state.reference.recipe.smoothing,
-            zip(self.state.averages, indices, strict=True),
-        )
-        now, kept = zip(*[smooth(average, index, weight) for average, index in pairs], strict=True)
-        self.state.averages = Averages(*kept)
-        return max(now[:2]), max(now[2:])
+        weight, averages = self.state.reference.recipe.smoothing, self.state.averages
+        now, kept = zip(*map(smooth, averages, indices, (weight,) * len(indices)), strict=True)
+        self.state.averages = Averages._make(kept)
+        return max(now[0], now[1]), max(now[2], now[3])
 
     def _note(self, tile: Tile, scored: np.ndarray, first_row: int) -> None:
         """Give the rows to the detectors that learn them all, in alarm or not."""
         state = self.state
         assert state.memory is not None
-        state.memory.note(tile.sightings.at(scored), first_row + scored)
+        state.memory.note(tile.sightings, scored, first_row)
         if state.calendar and tile.times is not None:
             state.calendar.note(tile.calendar_rows[scored], tile.times[scored])
-        if len(scored):
+        if state.intake.context and len(scored):
             state.last_shifts = tile.readings.shifts[scored[-1]].copy()
 
     def _log_failed_sensors(self, now: Readings) -> None:

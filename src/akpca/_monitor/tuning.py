@@ -50,8 +50,8 @@ APART_ROWS = (10, 30)  # before and after a novel row in alarm, that are kept ap
 # The step chart, in deviations
 LEVEL_ROWS = 7  # over which a sensor's level is the median
 STEP_LIMIT = 4.5
-CHANCE_STEP = 3.5  # the largest that noise gives
-STEP_MARGIN = 3.0  # the limit rises by this many times the excess of the record over chance
+CHANCE_STEP = 6.0  # the largest that noise gives, in a sensor that holds each value for some rows
+STEP_MARGIN = 4.0  # all limits rise by this many times the excess of any record over chance
 LARGEST_STEP = 12.0  # a larger one counts as this
 STEP_HALF_LIFE = 5000  # rows, in which the record fades
 LEAST_OFFSET = 3.0  # from what the other sensors expect, at which a sensor that stepped is in alarm

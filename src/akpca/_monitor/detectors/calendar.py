@@ -73,7 +73,7 @@ class Turns:
 
     @cached_property
     def routine_index(self) -> Floats:
-        """For each slot, the index up to which an alarm is usual there. Most slots must have none."""
+        """For each slot, the index up to which an alarm is usual. A standing one is not."""
         indices = self.bands.routine[1, :, -1]
         known = np.sort(indices[~np.isnan(indices)])
         quiet = max(float(known[len(known) // 4]), 1.0) if len(known) else np.inf
@@ -152,7 +152,7 @@ class Calendar:
         return [cycle for cycle in self.cycles if len(cycle.past.reaches) > 1]
 
     def judge(self, rows: Floats, times: Nanoseconds) -> Timeliness:
-        """A longer cycle overrules a shorter one: what came on any Sunday is not odd on a Sunday."""
+        """A longer cycle overrules a shorter: what came on any Sunday is not odd on a Sunday."""
         sides, has_time = np.stack([-rows, rows]), times != NO_TIME
         strays, expected = np.zeros((2, *rows.shape))
         is_routine = np.zeros(len(rows), bool)
@@ -181,14 +181,17 @@ class Calendar:
     def learn(self, step: int) -> None:
         """At the end of a tile. `step` is the usual nanoseconds between rows.
 
-        A job takes some time. A gross spike is a fault, even if it comes at the same time each day.
+        A job takes some time. A spike is a fault, even if it comes at the same time each day.
         """
         has_time = self.waiting_times != NO_TIME
         rows, times = self.waiting[has_time], self.waiting_times[has_time]
         self.waiting, self.waiting_times = rows[:0].copy(), times[:0].copy()
         if not len(rows):
             return
-        is_alarm, n_rows = rows[:, -1] > 1, min(-(-tuning.ROUTINE_MINUTES * MINUTE // step), tuning.LARGE_ALARMS)
+        is_alarm, n_rows = (
+            rows[:, -1] > 1,
+            min(-(-tuning.ROUTINE_MINUTES * MINUTE // step), tuning.LARGE_ALARMS),
+        )
         if is_alarm.any():
             rows[is_alarm & ~binary_opening(is_alarm, np.ones(n_rows)), -1] = 1.0
         self.cycles = tuple(cycle.learn(rows, times) for cycle in self.cycles)

@@ -11,6 +11,7 @@ from akpca._monitor import tuning
 from akpca._monitor.detectors.modes import ReferenceModes
 
 _MOST_SENSORS = 5  # of each group, that are looked for
+_NOWHERE_NEAR = 1.0  # deviations. If no average has moved further, none has drifted.
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +26,8 @@ class DriftChart:
     def errors(self, modes: ReferenceModes) -> Floats:
         """Those of the few sensors that best explain how far the average is out. Others get 0."""
         row, errors = self.average[:, None], np.zeros(len(self.alerted))
+        if np.abs(row - modes.forecast.mean).max() < _NOWHERE_NEAR:
+            return errors
         for _ in range(_MOST_SENSORS):
             row, found = modes.forecast.repair_worst(row, tuning.DRIFT_DEVIATIONS**2)
             if not found.any():

@@ -60,7 +60,9 @@ class Units:
         n_sensors = len(self.centre)
         steps = rows.reshape(len(rows), rows.shape[1] // n_sensors, n_sensors)
         deviations = (steps - self.centre) / self.scale
-        if (np.abs(deviations) > self.knee).any():  # one wild value must not swamp a covariance
+        if np.count_nonzero(
+            np.abs(deviations) > self.knee
+        ):  # one wild value must not swamp a covariance
             growth = 1 + np.log(np.maximum(np.abs(deviations) / self.knee, 1.0))
             deviations = np.clip(deviations, -self.knee, self.knee) * growth
         if self._is_one_group:
@@ -183,7 +185,7 @@ class Forecast:
         n_members = len(self._columns)
         predicted = grouped[:, :, :n_members] - errors
         is_wrong = np.abs(errors) > self._wrong_errors
-        if not is_wrong.any():
+        if not np.count_nonzero(is_wrong):
             return predicted
         is_suspect, repaired = is_wrong.any(axis=2), grouped.copy()
         for _ in range(_QUICK_REPAIRS):
@@ -282,7 +284,7 @@ class Forecast:
         A model that learned likely values would alarm when the sensor came back.
         """
         gaps = np.isnan(grouped)
-        if not gaps.any():
+        if not np.count_nonzero(gaps):
             return grouped
         filled = np.where(gaps, self.mean, grouped)
         pulls, counts = self._times_precision(filled - self.mean), gaps.sum(axis=2)

@@ -22,7 +22,7 @@ def smooth(average: float, index: float, weight: float) -> tuple[float, float]:
     raises an alarm for a few rows and not for hundreds.
     """
     past = (1 - weight) * average
-    return past + weight * index, past + weight * min(index, _CAP)
+    return past + weight * index, past + weight * (index if index < _CAP else _CAP)
 
 
 def moving_average(index: Floats, weight: float, start: float) -> Floats:

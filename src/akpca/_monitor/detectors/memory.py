@@ -6,16 +6,18 @@ Landmarks from an alerted event are kept apart. They last only while rows like t
 so a standing fault is soon nothing new, but one that returns is.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Annotated, NamedTuple, Self
 
 import numpy as np
 
 from akpca._base.arrays import Flags, Floats, Indices, spans
-from akpca._base.constraints import NOT_NEGATIVE, POSITIVE, Count, Mark, Within, require
-from akpca._core.row_products import RightFactor, sum_of_squares
+from akpca._base.constraints import NOT_NEGATIVE, POSITIVE, Count, require
+from akpca._core.row_products import RightFactor
 from akpca._monitor import tuning
 from akpca._monitor.detectors.forecast import Moments, Units
+from akpca._monitor.detectors.landmarks import Landmarks
 
 _LONG_AGO = -1  # the row number of a training row
 _LEAST_DISTANCE = 0.1  # that counts as usual. Without noise, every row could match a landmark.
@@ -23,14 +25,11 @@ _TRAINING_BLOCK = 250
 
 
 class Sightings(NamedTuple):
-    """Rows as the memory saw them."""
+    """Rows as the memory sees them."""
 
-    points: Annotated[Floats, "sightings", "variables"]
-    distances: Annotated[Floats, "sightings", NOT_NEGATIVE]
-    nearest: Annotated[Indices, "sightings", Within(0)]
-
-    def at(self, rows: Indices | Flags) -> "Sightings":
-        return Sightings(self.points[rows], self.distances[rows], self.nearest[rows])
+    points: Floats
+    distances: Floats
+    nearest: Indices  # among the landmarks
 
 
 class Span(NamedTuple):
@@ -38,48 +37,6 @@ class Span(NamedTuple):
 
     start: int
     stop: Count
-
-
-@dataclass(frozen=True, eq=False)
-class Landmarks:
-    points: Annotated[Floats, "landmarks", "variables"]
-    rows: Annotated[Indices, "landmarks"]  # at which they were seen
-    last_matched: Annotated[Indices, "landmarks"]
-    is_apart: Annotated[Flags, "landmarks"]
-    squares: Annotated[Floats | None, Mark.UNSAVED] = None  # of the distances between them
-
-    def __post_init__(self) -> None:
-        if self.squares is None:
-            object.__setattr__(
-                self, "squares", _with_no_diagonal(_squares(self.points, self.points))
-            )
-
-    @classmethod
-    def of(cls, points: Floats, rows: Indices, is_apart: Flags) -> Self:
-        return cls(points, rows, rows, is_apart)
-
-    @property
-    def spacing(self) -> float:
-        """A row that is nearer than this to a landmark would not become one."""
-        assert self.squares is not None
-        return float(np.sqrt(self.squares.min())) if len(self.rows) >= tuning.LANDMARKS else 0.0
-
-    def join(self, new: "Landmarks") -> "Landmarks":
-        """Of the two nearest each other, one goes, until they are few enough."""
-        across = _squares(new.points, self.points)
-        squares = np.block([[self.squares, across.T], [across, new.squares]])
-        pairs = zip(self._columns, new._columns, strict=True)
-        joined = Landmarks(*(np.concatenate(pair) for pair in pairs), squares=squares)  # type: ignore[misc]
-        return joined.keep(_spread_out(squares, joined.is_apart))
-
-    def keep(self, is_kept: Flags) -> "Landmarks":
-        assert self.squares is not None
-        squares = self.squares.compress(is_kept, axis=0).compress(is_kept, axis=1)
-        return Landmarks(*(column[is_kept] for column in self._columns), squares=squares)  # type: ignore[misc]
-
-    @property
-    def _columns(self) -> tuple[np.ndarray, ...]:
-        return self.points, self.rows, self.last_matched, self.is_apart
 
 
 @dataclass(eq=False)
@@ -90,61 +47,65 @@ class Memory:
     landmarks: Landmarks
     usual: Annotated[Floats, "usual distances", NOT_NEGATIVE]  # of the latest rows not kept apart
     limit: Annotated[float, POSITIVE]
-    waiting: Sightings  # the latest rows, which it learns later
-    waiting_rows: Annotated[Indices, "sightings"]
+    # The latest rows, which it learns later.
+    points: Annotated[Floats, "waiting rows", "variables"]
+    distances: Annotated[Floats, "waiting rows", NOT_NEGATIVE]
+    rows: Annotated[Indices, "waiting rows"]
+    matched: tuple[Count, ...] = ()  # the landmarks that were nearest to this tile's rows
     alerted: tuple[Span, ...] = ()  # rows that it has yet to keep apart
-    _factors: Annotated[dict[str, RightFactor], Mark.UNSAVED] = field(default_factory=dict)
 
     @classmethod
     def train(cls, units: Units, values: Floats, positions: Indices) -> tuple[Self, Floats]:
         """From grouped rows without lags or gaps. Also returns the novelty of each."""
         variances, axes = np.linalg.eigh(Moments.of(_soften(values)).covariance)
-        whitening = (
-            axes / np.sqrt(np.maximum(variances, 0) + tuning.MEMORY_RIDGE)[:, None] @ axes.mT
-        )
+        roots = np.sqrt(np.maximum(variances, 0) + tuning.MEMORY_RIDGE)
+        whitening = axes / roots[:, None] @ axes.mT
         points = np.ascontiguousarray(units.by_sensor(_soften(values) @ whitening))
 
         landmarks = Landmarks.of(points[:1], positions[:1], np.zeros(1, bool))
         for span in spans(len(points), _TRAINING_BLOCK, 1):
-            is_far = (
-                np.sqrt(_squares(points[span], landmarks.points).min(axis=1)) > landmarks.spacing
-            )
-            far = span.start + np.flatnonzero(is_far)
-            landmarks = landmarks.join(Landmarks.of(points[far], positions[far], far < 0))
+            squares = landmarks.geometry.squares_from(points[span]).min(axis=1)
+            far = span.start + np.flatnonzero(squares > landmarks.spacing**2)
+            if len(far):
+                landmarks = landmarks.join(Landmarks.of(points[far], positions[far], far < 0))
 
         # A monitored row is never compared with the rows just before it, so these are not either.
-        gap = min(tuning.MEMORY_DELAY, len(points) // 4)
-        squares = _squares(points, landmarks.points)
-        is_near = np.abs(positions[:, None] - landmarks.rows) <= gap
-        nearest = np.where(is_near, np.inf, squares).min(axis=1)
-        distances = np.sqrt(np.where(np.isfinite(nearest), nearest, squares.min(axis=1)))
+        squares = np.maximum(landmarks.geometry.squares_from(points), 0.0)
+        is_near = np.abs(positions[:, None] - landmarks.rows) <= min(
+            tuning.MEMORY_DELAY, len(points) // 4
+        )
+        is_near[is_near.all(axis=1)] = False
+        distances = np.sqrt(np.where(is_near, np.inf, squares).min(axis=1))
 
-        long_ago = np.full(len(landmarks.rows), _LONG_AGO)
-        landmarks = Landmarks.of(landmarks.points, long_ago, landmarks.is_apart)
-        none = Sightings(points[:0].copy(), np.zeros(0), np.zeros(0, np.intp))
-        usual = distances[-tuning.USUAL_ROWS :]
-        memory = cls(whitening, landmarks, usual, _limit_of(usual), none, none.nearest)
+        landmarks = Landmarks.of(
+            landmarks.points, np.full_like(landmarks.rows, _LONG_AGO), landmarks.is_apart
+        )
+        usual, waiting = (
+            distances[-tuning.USUAL_ROWS :],
+            (points[:0].copy(), np.zeros(0), np.zeros(0, np.intp)),
+        )
+        memory = cls(whitening, landmarks, usual, _limit_of(usual), *waiting)
         return memory, distances / memory.limit
 
     def look(self, units: Units, values: Floats) -> Sightings:
         """At grouped rows without lags or gaps. A distance over the `limit` is novel."""
-        if not self._factors:
-            to_squares = RightFactor(_as_columns(self.landmarks.points))
-            self._factors = {"whitening": RightFactor(self.whitening), "to squares": to_squares}
-        points = units.by_sensor(self._factors["whitening"](_soften(values)))
-        partial = self._factors["to squares"](_with_ones(points))
-        squares = np.minimum.reduce(partial, axis=1) + sum_of_squares(points)
-        return Sightings(points, np.sqrt(np.maximum(squares, 0.0)), partial.argmin(axis=1))
+        points = units.by_sensor(self._whiten(_soften(values)))
+        squares = self.landmarks.geometry.squares_from(points)
+        return Sightings(
+            points, np.sqrt(np.abs(np.minimum.reduce(squares, axis=1))), squares.argmin(axis=1)
+        )
 
     def explain(self, sightings: Sightings, row: int) -> Floats:
         """Each sensor's share of a row's distance."""
         squares = (sightings.points[row] - self.landmarks.points[sightings.nearest[row]]) ** 2
         return squares / (squares.sum() or 1.0)
 
-    def note(self, sightings: Sightings, rows: Indices) -> None:
-        """Of rows that were monitored."""
-        self.waiting = Sightings(*map(np.concatenate, zip(self.waiting, sightings, strict=True)))
-        self.waiting_rows = np.concatenate([self.waiting_rows, rows])
+    def note(self, sightings: Sightings, places: Indices, first_row: int) -> None:
+        """The rows at these places among the sightings have been monitored."""
+        self.points = np.concatenate([self.points, sightings.points.take(places, axis=0)])
+        self.distances = np.concatenate([self.distances, sightings.distances.take(places)])
+        self.rows = np.concatenate([self.rows, first_row + places])
+        self.matched += tuple(sightings.nearest.take(places).tolist())
 
     def keep_apart(self, start: int, stop: int) -> None:
         earlier = self.alerted
@@ -152,60 +113,58 @@ class Memory:
             start, earlier = min(start, earlier[-1].start), earlier[:-1]
         self.alerted = (*earlier, Span(start, stop))
 
-    def accept(self, units: Units, values: Floats, start: int) -> None:
+    def accept(self, units: Units, values: Floats, start: int, n_rows: int) -> None:
         """These rows are usual from now on, and so are all since the row `start`."""
-        old, points = self.landmarks, np.array(self.look(units, values).points)
-        kept = Landmarks(
-            old.points, old.rows, old.last_matched, old.is_apart & (old.rows < start), old.squares
-        )
+        old, points = self._mark_matches(n_rows), np.array(self.look(units, values).points)
         long_ago = np.full(len(points), _LONG_AGO)
-        self._replace_landmarks(kept.join(Landmarks.of(points, long_ago, long_ago > 0)))
+        old = old.with_marks(old.last_matched, old.is_apart & (old.rows < start))
+        self.landmarks, self.matched = old.join(Landmarks.of(points, long_ago, long_ago > 0)), ()
         self.alerted = tuple(span for span in self.alerted if span.stop <= start)
 
     def learn(self, n_rows: int) -> None:
-        """At the end of a tile. The last rows wait, so that a fault which has just begun is novel."""
-        old, waiting, rows = self.landmarks, self.waiting, self.waiting_rows
-        last_matched = old.last_matched.copy()
-        last_matched[waiting.nearest] = n_rows
-        is_apart = old.is_apart | self._is_alerted(old.rows)
-        landmarks = Landmarks(old.points, old.rows, last_matched, is_apart, old.squares)
-        is_forgotten = is_apart & (last_matched < n_rows - tuning.FORGETTING_ROWS)
-        if is_forgotten.any() and not is_forgotten.all():
-            landmarks = landmarks.keep(~is_forgotten)
+        """At the end of a tile. The last rows wait, so that a fault just begun stays novel."""
+        landmarks, first_waiting = self._mark_matches(n_rows), n_rows - tuning.MEMORY_DELAY
+        is_forgotten = landmarks.is_apart & (
+            landmarks.last_matched < n_rows - tuning.FORGETTING_ROWS
+        )
+        if 0 < np.count_nonzero(is_forgotten) < len(is_forgotten):
+            landmarks = landmarks.keep(np.flatnonzero(~is_forgotten))
 
-        is_due, is_alerted = rows < n_rows - tuning.MEMORY_DELAY, self._is_alerted(rows)
-        is_new = is_due & (waiting.distances > landmarks.spacing)
+        is_due, is_alerted = self.rows < first_waiting, self._is_alerted(self.rows)
+        is_new = is_due & (self.distances > landmarks.spacing)
         if is_new.any():
-            new = Landmarks.of(waiting.points[is_new], rows[is_new], is_alerted[is_new])
-            landmarks = landmarks.join(new)
+            landmarks = landmarks.join(
+                Landmarks.of(self.points[is_new], self.rows[is_new], is_alerted[is_new])
+            )
+        self.landmarks, self.matched = landmarks, ()
 
-        self.usual = np.append(self.usual, waiting.distances[is_due & ~is_alerted])[
+        self.usual = np.append(self.usual, self.distances[is_due & ~is_alerted])[
             -tuning.USUAL_ROWS :
         ]
         self.limit = _limit_of(self.usual)
-        self.waiting = waiting.at(~is_due)
-        self.waiting_rows = rows[~is_due]
-        self.alerted = tuple(
-            span for span in self.alerted if span.stop > n_rows - tuning.MEMORY_DELAY
+        self.points, self.distances, self.rows = (
+            self.points[~is_due],
+            self.distances[~is_due],
+            self.rows[~is_due],
         )
-        self._replace_landmarks(landmarks)
+        self.alerted = tuple(span for span in self.alerted if span.stop > first_waiting)
 
     def check(self) -> None:
         n_landmarks = len(self.landmarks.rows)
         require(
             0 < n_landmarks <= tuning.LANDMARKS and len(self.usual), "it should remember some rows"
         )
-        require(self.waiting.nearest.max(initial=0) < n_landmarks, "nearest should be landmarks")
-        require(
-            len(self.waiting_rows) == len(self.waiting.nearest), "each waiting row needs its number"
-        )
+        require(max(self.matched, default=0) < n_landmarks, "matched should be landmarks")
 
-    def _replace_landmarks(self, landmarks: Landmarks) -> None:
-        if landmarks.points is not self.landmarks.points:
-            self._factors = {}
-            nearest = _squares(self.waiting.points, landmarks.points).argmin(axis=1)
-            self.waiting = self.waiting._replace(nearest=nearest)
-        self.landmarks = landmarks
+    @cached_property
+    def _whiten(self) -> RightFactor:
+        return RightFactor(self.whitening)
+
+    def _mark_matches(self, n_rows: int) -> Landmarks:
+        last_matched = self.landmarks.last_matched.copy()
+        last_matched[list(self.matched)] = n_rows
+        is_apart = self.landmarks.is_apart | self._is_alerted(self.landmarks.rows)
+        return self.landmarks.with_marks(last_matched, is_apart)
 
     def _is_alerted(self, rows: Indices) -> Flags:
         is_alerted = np.zeros(len(rows), bool)
@@ -222,41 +181,3 @@ def _soften(deviations: Floats) -> Floats:
 def _limit_of(usual: Floats) -> float:
     place = int(tuning.USUAL_SHARE * (len(usual) - 1))
     return tuning.NOVELTY_MARGIN * max(float(np.partition(usual, place)[place]), _LEAST_DISTANCE)
-
-
-def _with_ones(points: Floats) -> Floats:
-    extended = np.ones((len(points), points.shape[1] + 1))
-    extended[:, :-1] = points
-    return extended
-
-
-def _as_columns(points: Floats) -> Floats:
-    """Times a row that ends in a 1, they give its squared distances less its own squared length."""
-    return np.vstack([-2 * points.T, sum_of_squares(points)])
-
-
-def _squares(left: Floats, right: Floats) -> Floats:
-    """Squared distances, with the same digits for a pair in whatever order or company it comes."""
-    lengths = sum_of_squares(left)[:, None] + sum_of_squares(right)
-    return np.maximum(lengths - 2 * RightFactor(right.T)(left), 0.0)
-
-
-def _with_no_diagonal(squares: Floats) -> Floats:
-    np.fill_diagonal(squares, np.inf)
-    return squares
-
-
-def _spread_out(squares: Floats, is_apart: Flags) -> Flags:
-    """Which to keep. Of a pair, the later one goes, unless only the earlier is kept apart."""
-    is_kept, partners = np.ones(len(squares), bool), squares.argmin(axis=1)
-    nearest, dropped = squares[np.arange(len(squares)), partners], np.zeros(len(squares))
-    for _ in range(len(squares) - tuning.LANDMARKS):
-        first = int(nearest.argmin())
-        while not is_kept[partners[first]]:
-            others = squares[first] + dropped
-            partners[first] = others.argmin()
-            nearest[first] = others[partners[first]]
-            first = int(nearest.argmin())
-        leaver = max(first, int(partners[first]), key=lambda each: (is_apart[each], each))
-        is_kept[leaver], nearest[leaver], dropped[leaver] = False, np.inf, np.inf
-    return is_kept

@@ -6,6 +6,7 @@ that level less the one a few rows before.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Annotated, NamedTuple, Self
 
 import numpy as np
@@ -37,7 +38,7 @@ class StepChart:
     values: Annotated[Floats, "latest rows", "variables", Mark.GAPS]
     levels: Annotated[Floats, "latest rows", "variables", Mark.GAPS]
     errors: Annotated[Floats, "latest rows", "variables"]  # less what the other sensors expect
-    record: Annotated[float, NOT_NEGATIVE]  # the largest step that did not last; it fades
+    records: Annotated[Floats, "variables", NOT_NEGATIVE]  # largest steps that did not last; fading
     # Each sensor's largest step in this tile and in the last. They do not yet count as a record.
     this_tile: Annotated[Floats, "variables", NOT_NEGATIVE]
     last_tile: Annotated[Floats, "variables", NOT_NEGATIVE]
@@ -47,13 +48,13 @@ class StepChart:
     @classmethod
     def train(cls, deviations: Floats) -> Self:
         levels = median_filter(deviations, size=(_SPAN, 1))
-        largest = float(_steps_away(levels[_SPAN:], levels[:-_SPAN]).max(initial=0.0))
-        return cls.start(deviations.shape[1], min(largest, tuning.LARGEST_STEP))
+        largest = _steps_away(levels[_SPAN:], levels[:-_SPAN]).max(axis=0, initial=0.0)
+        return cls.start(np.minimum(largest, tuning.LARGEST_STEP))
 
     @classmethod
-    def start(cls, n_sensors: int, record: float) -> Self:
-        zeros = np.zeros((_SPAN, n_sensors))
-        return cls(zeros + np.nan, zeros + np.nan, zeros, record, zeros[0], zeros[0])
+    def start(cls, records: Floats) -> Self:
+        zeros = np.zeros((_SPAN, len(records)))
+        return cls(zeros + np.nan, zeros + np.nan, zeros, records, zeros[0], zeros[0])
 
     def advance(self, deviations: Floats, errors: Floats) -> list[Step]:
         """Take the next rows of a tile."""
@@ -62,24 +63,27 @@ class StepChart:
             np.concatenate([self.values, deviations]),
             np.concatenate([self.errors, errors]),
         )
-        medians = np.sort(values[_STRETCHES[:n_rows]], axis=1)[:, _SPAN // 2]
+        medians = _medians(values)
         levels = np.concatenate([self.levels, medians])
         self.values, self.levels, self.errors = values[n_rows:], levels[n_rows:], errors[n_rows:]
         sizes = np.minimum(_steps_away(medians, levels[:n_rows]), tuning.LARGEST_STEP)
-        largest, limit = np.maximum.reduce(sizes, axis=0, initial=0.0), self._limit
+        largest, limit = np.maximum.reduce(sizes, axis=0, initial=0.0), self._limits
         self.this_tile = np.maximum(self.this_tile, largest)
-        if not self.out and not self.stepping and largest.max() <= limit:
+        if not self.out and not self.stepping and not np.count_nonzero(largest > limit):
             return [_NO_STEP] * n_rows
-        offsets = np.abs(np.sort(errors[_STRETCHES[:n_rows]], axis=1)[:, _SPAN // 2])
+        offsets = np.abs(_medians(errors))
         return list(map(self._follow, sizes > limit, offsets / tuning.LEAST_OFFSET))
 
     def end_tile(self) -> None:
         """Steps that come and go raise the limit. One that crossed it and stays does not."""
-        has_stayed = (self.last_tile > self._limit) & (np.abs(self.levels[-1]) > self.last_tile / 2)
+        has_stayed = (self.last_tile > self._limits) & (
+            np.abs(self.levels[-1]) > self.last_tile / 2
+        )
         if has_stayed.any():
             self.last_tile = self.this_tile = np.zeros_like(self.this_tile)
-        faded = self.record * 0.5 ** (tuning.TILE_ROWS / tuning.STEP_HALF_LIFE)
-        self.record = float(self.last_tile.max(initial=faded))
+        faded = self.records * 0.5 ** (tuning.TILE_ROWS / tuning.STEP_HALF_LIFE)
+        self.records = np.maximum(faded, self.last_tile)
+        del self._limits
         self.last_tile, self.this_tile = self.this_tile, np.zeros_like(self.this_tile)
 
     def check(self) -> None:
@@ -94,9 +98,20 @@ class StepChart:
         self.out = tuple(sensor for sensor in sorted({*self.out, *stepping}) if offsets[sensor] > 1)
         return Step(max((float(offsets[sensor]) for sensor in self.out), default=0.0), new)
 
-    @property
-    def _limit(self) -> float:
-        return tuning.STEP_LIMIT + tuning.STEP_MARGIN * max(self.record - tuning.CHANCE_STEP, 0.0)
+    @cached_property
+    def _limits(self) -> Floats:
+        """Where any sensor makes large steps as a rule, a step in another means little either."""
+        shared = tuning.STEP_LIMIT + tuning.STEP_MARGIN * max(
+            self.records.max() - tuning.CHANCE_STEP, 0.0
+        )
+        return np.maximum(self.records, shared)
+
+
+def _medians(rows: Floats) -> Floats:
+    """Of each stretch but the first."""
+    stretches = rows.take(_STRETCHES[: len(rows) - _SPAN], axis=0)
+    stretches.sort(axis=1)
+    return stretches[:, _SPAN // 2]
 
 
 def _steps_away(levels: Floats, earlier: Floats) -> Floats:

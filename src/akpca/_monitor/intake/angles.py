@@ -1,7 +1,6 @@
 """Columns in degrees, such as a wind direction, for which 359 is next to 1."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Annotated, Self
 
 import numpy as np
@@ -38,25 +37,21 @@ class Angles:
 
     def advance(self, stream: Floats) -> tuple[Self, NDArray[np.bool_]]:
         """Also returns which values are angles. The first row of `stream` is not new."""
-        if not self._has_any:
-            return self, np.zeros(len(self.since), bool)
-        crossings, rows = crosses_north(stream, self.longest_step), stream[1:]
+        crossings, n_rows = crosses_north(stream, self.longest_step), self.n_rows + len(stream) - 1
+        if not np.count_nonzero(crossings):
+            return type(self)(self.longest_step, self.middle, self.since, n_rows), self.known
         first = np.where(crossings.any(axis=0), self.n_rows + crossings.argmax(axis=0), _NOT_YET)
         since = np.minimum(self.since, first)
-        is_angle = self.n_rows + np.arange(len(rows))[:, None] >= since
-        return replace(self, since=since, n_rows=self.n_rows + len(rows)), is_angle
+        is_angle = np.arange(self.n_rows, n_rows)[:, None] >= since
+        return replace(self, since=since, n_rows=n_rows), is_angle
 
     @property
     def known(self) -> NDArray[np.bool_]:
         return self.since < _NOT_YET
 
-    @cached_property
-    def _has_any(self) -> bool:
-        return bool(self.known.any() or self.longest_step.any())
-
     def unwrap(self, rows: Floats, is_angle: NDArray[np.bool_]) -> Floats:
         """Add whole turns, so that each angle is near its middle, and its lags are near it."""
-        if not is_angle.any():
+        if not np.count_nonzero(is_angle):
             return rows
         values = rows.reshape(len(rows), -1, len(self.middle))
         now = _near(values[:, :1], self.middle)

@@ -60,7 +60,7 @@ class Clock:
         else:
             elapsed = (self.step or 1) * np.arange(1, len(is_start) + 1)
         since_start = self.since_start + elapsed
-        if is_start.any():
+        if np.count_nonzero(is_start):
             since_start -= np.maximum.accumulate(np.where(is_start, since_start, 0))
         latest = min(int(since_start[-1]), LONG_AGO)
         clock = type(self)(self.step, self.pause, self.settling, last_time, latest)

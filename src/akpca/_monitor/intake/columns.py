@@ -94,8 +94,9 @@ def _numbers_of(inputs: Sequence[str | int], schema: Schema) -> list[int]:
         else:
             found = [given] if 0 <= given < len(names) else []
         if len(found) != 1:
+            listed = ", ".join(names[:_LISTED])
             raise InputError(
-                f"The input {shown(str(given))} is not one of the columns: {', '.join(names[:_LISTED])}.",
+                f"The input {shown(str(given))} is not one of the columns: {listed}.",
                 "Give {inputs} the names of columns with numbers.",
             )
         numbers.add(int(found[0]))

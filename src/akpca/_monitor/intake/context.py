@@ -45,7 +45,9 @@ class Features:
         for i, row in enumerate(self.bend(inputs)):
             drivers[i] = means = means + rates * (row - means)
         straight = drivers[:, :, : len(self.columns)].reshape(len(inputs), len(self.frequencies))
-        waves = np.cos(self._to_angles(straight) + self.phases) * (tuning.CURVATURE / len(self.phases) ** 0.5)
+        waves = np.cos(self._to_angles(straight) + self.phases) * (
+            tuning.CURVATURE / len(self.phases) ** 0.5
+        )
         flat = drivers.reshape(len(inputs), means.size) / len(rates) ** 0.5
         return means, np.hstack([np.ones((len(flat), 1)), flat, waves])
 
@@ -210,7 +212,7 @@ class Context:
             "the inputs should agree",
         )
         require(
-            0 < len(features.columns) and features.columns.max() < len(self.centre),
+            len(features.columns) > 0 and features.columns.max() < len(self.centre),
             "inputs should be columns",
         )
 

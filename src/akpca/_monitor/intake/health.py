@@ -57,6 +57,8 @@ class SensorHealth:
         is_reading = ~(is_missing | is_held)
         counts = np.array([is_reading, is_missing, is_held])
         restarts = np.array([carried[1:] != carried[:-1], ~is_missing, is_reading])
+        if len(rows) == 1:
+            return np.where(restarts, 0, self.rests[:, None]) + counts
         totals = self.rests[:, None] + counts.cumsum(axis=1)
         return totals - np.maximum.accumulate(np.where(restarts, totals - counts, 0), axis=1)
 
@@ -97,7 +99,7 @@ class SensorHealth:
     def carry_forward(self, rows: Floats) -> Floats:
         """The last values and then the rows, with each gap at the value before it."""
         stream = np.concatenate([self.last_values[None], rows])
-        if not np.isnan(rows).any():
+        if not np.count_nonzero(np.isnan(rows)):
             return stream
         sources = np.where(np.isnan(stream), 0, np.arange(len(stream))[:, None])
         return np.take_along_axis(stream, np.maximum.accumulate(sources), axis=0)

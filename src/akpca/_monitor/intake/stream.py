@@ -50,7 +50,11 @@ class Intake:
             shifts = np.zeros(values.shape)
 
         lags, stream = len(self.last_rows), np.concatenate([self.last_rows, working])
-        runs = np.append(np.zeros(lags, int), is_start.cumsum()) if is_start.any() else None
+        runs = (
+            np.append(np.zeros(lags, int), is_start.cumsum())
+            if np.count_nonzero(is_start)
+            else None
+        )
         rows = add_lags(stream, np.arange(lags, len(stream)), lags, runs)
         last_rows = stream[len(values) :].copy()
         if runs is not None:

@@ -26,7 +26,7 @@ _ODD_ROWS = 6  # in a row, that are set aside
 
 
 def fit_context(values: Floats, inputs: Indices, is_plain: Flags) -> tuple[Context, Floats, Flags]:
-    """Also returns the rows, each corrected by a regression that has not seen it, and odd stretches.
+    """Also returns the rows, each corrected by a fit that has not seen it, and odd stretches.
 
     Only columns that are `is_plain` can be driven.
     """
@@ -49,7 +49,9 @@ def fit_context(values: Floats, inputs: Indices, is_plain: Flags) -> tuple[Conte
         ridges = _choose_ridges(table, filled, folds, is_used)
         held_out = _predict_held_out(table, filled, folds, is_used, ridges)
         misses = np.abs(targets - held_out.means)
-        is_driven = can_be_driven & (_mean_of(misses[is_used]) < _LEAST_GAIN * _mean_of(np.abs(targets[is_used])))
+        is_driven = can_be_driven & (
+            _mean_of(misses[is_used]) < _LEAST_GAIN * _mean_of(np.abs(targets[is_used]))
+        )
         misses /= held_out.widening
         noise = np.maximum(_MEDIAN_TO_DEVIATION * _median_of(misses[is_sampled]), _LEAST_NOISE)
         noisiness = _fit_noisiness(table, misses / noise, folds, is_used)
@@ -77,7 +79,11 @@ def fit_context(values: Floats, inputs: Indices, is_plain: Flags) -> tuple[Conte
         new_targets=no_rows,
     )
     in_noise = Prediction(held_out.means / noise, held_out.leverages)
-    return context, context.correct(values, table, in_noise)[1].values, binary_opening(is_odd, np.ones(_ODD_ROWS))
+    return (
+        context,
+        context.correct(values, table, in_noise)[1].values,
+        binary_opening(is_odd, np.ones(_ODD_ROWS)),
+    )
 
 
 def _draw_features(inputs: Indices, scales: Scales, spread: Floats, n_rows: int) -> Features:
@@ -156,7 +162,9 @@ def _fit_noisiness(table: Floats, sizes: Floats, folds: list[Indices], is_used: 
     gram, cross = table[is_used].T @ table[is_used], table[is_used].T @ excess[is_used]
     ridges = np.full(sizes.shape[1], _NOISE_RIDGE)
     held_out = _predict_held_out(table, excess, folds, is_used, ridges).means
-    is_varying = ((excess - held_out)[is_used] ** 2).sum(axis=0) < _LEAST_GAIN * (excess[is_used] ** 2).sum(axis=0)
+    is_varying = ((excess - held_out)[is_used] ** 2).sum(axis=0) < _LEAST_GAIN * (
+        excess[is_used] ** 2
+    ).sum(axis=0)
     return np.linalg.solve(gram + _NOISE_RIDGE * np.eye(len(gram)), cross) * is_varying
 
 

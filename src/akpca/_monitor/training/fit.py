@@ -1,7 +1,7 @@
 """Training from start to end: choose the columns, set dirty rows aside, and calibrate."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Annotated, NamedTuple
 
 import numpy as np
@@ -12,7 +12,6 @@ from akpca._base.constraints import Within, require
 from akpca._base.limits import check_lagged_width
 from akpca._base.notes import Note, Warn
 from akpca._base.threads import one_blas_thread
-from akpca._base.time import Nanoseconds
 from akpca._monitor import tuning
 from akpca._monitor.detectors.calendar import Calendar, Period
 from akpca._monitor.detectors.drift import DriftChart
@@ -38,8 +37,7 @@ from akpca._monitor.training.screening import find_dirty_rows
 _MOST_REPLAYED_CELLS = 5_000_000  # of the latest rows, from which cycles and starts are learned
 
 
-@dataclass(eq=False)
-class Learned:
+class Learned(NamedTuple):
     columns: Columns
     set_aside: Annotated[Indices, "rows set aside", Within(0)]
     kernel_width: Annotated[int, "features"]  # how many values the T²/SPE chart reads

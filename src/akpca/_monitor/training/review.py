@@ -46,7 +46,8 @@ def _find_doubts(state: MonitorState, is_set_aside: Flags) -> list[str]:
         doubts.append(f"Give it at least {needed:,} rows, or it will miss small faults.")
     elif modes.usual_distance > _UNSETTLED * max(modes.own_distance, 1.0):
         doubts.append(
-            "The parts of these rows differ much from each other, so a longer stretch will hold more that is new."
+            "The parts of these rows differ much from each other, "
+            "so a longer stretch will hold more that is new."
         )
     if is_set_aside.mean() > _DIRTY_SHARE:
         doubts.append(f"{is_set_aside.mean():.0%} of them did not look normal, and were set aside.")
@@ -97,7 +98,6 @@ def _describe_context(state: MonitorState) -> list[str]:
             )
             parts.append(f"What is usual at each time of the {cycle.period} {status}.")
     if state.clock.settling:
-        parts.append(
-            f"After a start, the process is given {state.clock.in_words(state.clock.settling)} to settle."
-        )
+        length = state.clock.in_words(state.clock.settling)
+        parts.append(f"After a start, the process is given {length} to settle.")
     return parts

@@ -80,7 +80,7 @@ def _step_chart(record: float, zeros: np.ndarray) -> Tree:
     latest = np.tile(zeros, (_LEVEL_ROWS, 1))
     chart = {"values": latest + np.nan, "levels": latest + np.nan, "errors": latest}
     return chart | {
-        "record": record,
+        "records": zeros + record,
         "this_tile": zeros,
         "last_tile": zeros,
         "stepping": [],
