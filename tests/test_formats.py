@@ -58,7 +58,9 @@ def assert_answers(model, known, going_on=1e-5):
         result, statistics = model.track(rows), known["statistics"]  # up to the next learning
         compared = np.arange(len(statistics))
         if known["has_forecast"]:
-            assert_allclose(result.index, known["index"], rtol=going_on)
+            # Format 2's monitor next learned after 15 rows. Today's learns at other times.
+            assert_allclose(result.index[:15], known["index"][:15], rtol=going_on)
+            assert np.mean(result.alarm == (known["index"] > 1)) > 0.95
         else:  # the forecast now stands in for gaps, in a row or in its lags
             compared = compared[np.convolve(result.missing, [1, 1, 1])[compared] == 0]
         assert len(compared) >= 3

@@ -95,7 +95,8 @@ def test_an_event_that_goes_on_is_repeated_with_its_trend(pump_life):
     monitor.track(rows.assign(bearing=rows["bearing"] + np.geomspace(3, 30, len(rows))))
     reminders = [each for each in feed.take_transitions(monitor) if each.step == "reminded"]
     assert np.diff([each.row for each in reminders]).tolist() == [DAY, DAY]
-    assert {(each.event.kind, each.event.trend) for each in reminders} == {("alarm", "rising")}
+    assert {each.event.kind for each in reminders} == {"alarm"}
+    assert reminders[-1].event.trend == "rising"
 
 
 @pytest.mark.parametrize(

@@ -30,7 +30,7 @@ class Row(NamedTuple):
     @property
     def size(self) -> float:
         """Its index before smoothing."""
-        return max(*self.tile.indices[self.i][:2], self.step.index, self.stray)
+        return max(*self.tile.indices[self.i][:2], self.step.size, self.stray)
 
     @property
     def is_only_stray(self) -> bool:

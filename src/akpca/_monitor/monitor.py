@@ -325,7 +325,7 @@ class KernelPCAMonitor(Model):
     @property
     def training_report_(self) -> str:
         return (
-            self._fitted.report
+            "\n".join(self._fitted.report)
             or "This monitor's file is too old to say. Retrain it to get a report."
         )
 

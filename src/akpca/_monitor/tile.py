@@ -6,7 +6,6 @@ its own. So no result depends on how the rows are split into calls.
 
 import numpy as np
 
-from akpca._base.arrays import Flags
 from akpca._base.time import Nanoseconds
 from akpca._monitor.detectors.calendar import Timeliness
 from akpca._monitor.detectors.modes import Aligned
@@ -54,7 +53,7 @@ class Tile:
             )
             if state.calendar.known:
                 self.timeliness = state.calendar.judge(self.calendar_rows, times)
-                is_accepted: Flags = mode_shifts.any(axis=(0, 2))  # at whatever time it comes
+                is_accepted = mode_shifts.any(axis=(0, 2))  # at whatever time it comes
                 self.strays = (self.timeliness.strays.max(axis=1) * ~is_accepted).tolist()
 
     def aligned(self, i: int) -> Aligned:

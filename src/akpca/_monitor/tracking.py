@@ -98,7 +98,7 @@ class Tracking:
         state.n_strays = state.n_strays + 1 if tile.strays[i] > 1 else 0
         stray = tile.strays[i] if state.n_strays >= tuning.STRAY_ROWS else 0.0
         index, result.drift[self.n_done] = self._smooth(tile.indices[i])
-        index = state.index = max(index, step.index, stray)
+        index = state.index = max(index, step.size, stray)
         result.index[self.n_done], result.alarm[self.n_done] = index, index > 1
 
         is_learnable = self.rules.can_learn and tile.is_learnable[i] and not is_settling

@@ -103,15 +103,16 @@ def _members(model: Model) -> dict[str, Any]:
             "For a Pipeline or a subclass, use pickle."
         )
     learned = learned_by(model)
-    settings = model.get_params(deep=False)
+    settings = {name: _as_stored(value) for name, value in model.get_params(deep=False).items()}
     for name, value in settings.items():
-        if not isinstance(value, str | int | float | np.generic | None):
+        parts = value if isinstance(value, list | tuple) else [value]
+        if not all(isinstance(part, str | int | float | np.generic | None) for part in parts):
             raise TypeError(
                 f"{name}={value!r} cannot be saved: a model file holds data, not functions or "
                 "objects. Use a built-in kernel and a whole-number random_state, or pickle."
             )
     state = {
-        "settings": encode({name: _as_stored(value) for name, value in settings.items()}, SCHEMA),
+        "settings": encode(settings, SCHEMA),
         "columns": encode(columns_of(model), SCHEMA),
         "output": getattr(model, "_sklearn_output_config", {}).get("transform"),
         "learned": encode(learned, SCHEMA),

@@ -166,7 +166,7 @@ class Calendar:
             is_stray = (beyond > strays) & (sides <= bands.extent[:, None]).all(axis=0)
             strays = np.where(is_stray, beyond, strays)
             expected = np.where(is_stray, (band[1] - band[0]) / 2, expected)
-            is_unusual = (sides > bands.routine[:, slots] + bands.tolerance).any(axis=0)
+            is_unusual = np.logical_or.reduce(sides > bands.routine[:, slots] + bands.tolerance)
             is_routine |= (rows[:, -1] < cycle.past.routine_index[slots]) & ~is_unusual[:, :-1].any(
                 axis=1
             )

@@ -9,7 +9,7 @@ A `grouped` array has the shape (groups, rows, values), with the values lag by l
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Annotated, NamedTuple, Self
 
 import numpy as np
@@ -207,7 +207,7 @@ class Forecast:
     def joint_distances(self, grouped: Floats) -> Floats:
         """Of the rows with their lags."""
         centred = grouped - self.mean
-        return sum((self._times_precision(centred) * centred).sum(axis=2))
+        return reduce(np.add, (self._times_precision(centred) * centred).sum(axis=2))
 
     def repairs(self, grouped: Floats) -> Repairs:
         moves, drops = self._moves(self._pulls(grouped))

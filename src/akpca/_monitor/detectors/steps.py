@@ -23,7 +23,7 @@ _STRETCHES = np.arange(1, tuning.TILE_ROWS + 1)[:, None] + np.arange(_SPAN)
 class Step(NamedTuple):
     """Of one row."""
 
-    index: float = 0.0  # of the sensors that stepped and are still out; 1 is the limit
+    size: float = 0.0  # of the sensors that stepped and are still out; 1 is the limit
     sensors: tuple[int, ...] = ()  # that have just stepped away from their usual level
 
 

@@ -27,7 +27,7 @@ class Readings(NamedTuple):
     n_failing: Indices  # for how many rows each sensor has rested
 
     def at(self, rows: int | slice) -> "Readings":
-        return Readings(*(column[rows] for column in self))
+        return self._make(column[rows] for column in self)
 
 
 @dataclass(frozen=True, eq=False)

@@ -38,7 +38,7 @@ class HeldOut(NamedTuple):
 
     positions: Indices
     grouped: Floats  # with their gaps filled
-    index: Floats  # as a multiple of the mean
+    sizes: Floats  # the distance from the forecast, as a multiple of the mean
 
 
 def check_enough(n_rows: int) -> None:
@@ -70,7 +70,7 @@ def calibrate(
         scales = Scales.of(angles.unwrap(rows, angles.known))
         probes = sample(_choose_probes(usable, rows.shape[1] * (recipe.lags + 1)), recipe.lags)
         modes, held_out = _fit_forecast(probes, scales, recipe)
-        found = probes.positions[find_dirty_stretches(held_out.index, recipe.smoothing)]
+        found = probes.positions[find_dirty_stretches(held_out.sizes, recipe.smoothing)]
         if not rounds_left or not len(found) or len(usable) - len(found) < tuning.MIN_ROWS:
             break
         rows[found], is_dirty[found] = np.nan, True

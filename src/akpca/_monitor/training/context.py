@@ -94,7 +94,7 @@ def _draw_features(inputs: Indices, scales: Scales, spread: Floats, n_rows: int)
     waves = np.arange(_N_WAVES)
     kinds, is_own = waves % 4, waves // 4 % len(inputs) == np.arange(len(inputs))[:, None]
     is_now = (rates == 1)[:, None, None]
-    narrow = is_now * is_own / np.exp(random.uniform(*np.log(_WIDTHS), _N_WAVES))
+    narrow = is_now * is_own / (_WIDTHS[0] * (_WIDTHS[1] / _WIDTHS[0]) ** random.random(_N_WAVES))
     joint = is_now / (_WIDTHS[1] * len(inputs) ** 0.5)
     lagged = is_own / (_WIDTHS[1] * len(rates) ** 0.5) * 2
     frequencies *= np.where(kinds < 2, narrow, np.where(kinds == 2, joint, lagged))

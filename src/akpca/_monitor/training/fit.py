@@ -43,7 +43,7 @@ class Learned(NamedTuple):
     kernel_width: Annotated[int, "features"]  # how many values the T²/SPE chart reads
     state: MonitorState
     training: Stretch | None  # an old file may not say
-    report: str | None  # on the training rows. An old file has none.
+    report: tuple[str, ...]  # paragraphs on the training rows. An old file has none.
 
     def check(self) -> None:
         require(self.columns.monitored == self.state.log.names, "the variables should agree")
@@ -126,7 +126,7 @@ def fit(
         clock=clock,
         calendar=calendar,
     )
-    report = review(state, held_out.index, novelty, is_set_aside, columns.left_out)
+    report = review(state, held_out.sizes, novelty, is_set_aside, columns.left_out)
     set_aside = first + np.flatnonzero(is_set_aside)
     return Learned(
         columns, set_aside, len(reference.trained.centre), state, Stretch.of(batch), report

@@ -6,6 +6,7 @@ import numpy as np
 
 from akpca._base.arrays import Floats
 from akpca._monitor.episodes import EventMemory
+from akpca._monitor.explain import expected_values
 from akpca._monitor.state import MonitorState
 
 
@@ -28,6 +29,11 @@ def hand_over(old: MonitorState, new: MonitorState) -> None:
         values = steps[:, lags][:, :, sources] - centres * is_corrected
         return np.where(sources < 0, np.nan, values).reshape(len(rows), new.width)
 
+    def fill_new_sensors(rows: Floats) -> Floats:
+        """With what the sensors that are as usual expect. Those of the mode would mislead."""
+        expected = expected_values(new.reference, new.reference.complete(rows))
+        return np.where(np.isnan(rows), np.tile(expected, new.reference.recipe.lags + 1), rows)
+
     new.log = replace(old.log, names=new.log.names)
     new.n_rows = new.accepted_at = old.n_rows
     new.intake = replace(new.intake, angles=replace(new.intake.angles, n_rows=old.n_rows))
@@ -42,7 +48,7 @@ def hand_over(old: MonitorState, new: MonitorState) -> None:
         if (
             mode.origin != "rule" and (sources >= 0).any()
         ):  # the rule's were only the old model's patches
-            new.accept(move_rows(mode.rows), mode.events, mode.origin, new.n_rows)
+            new.accept(fill_new_sensors(move_rows(mode.rows)), mode.events, mode.origin, new.n_rows)
     targets = {int(source): i for i, source in enumerate(sources)}
     allowances = (
         each._replace(sensor=targets[each.sensor])

@@ -18,7 +18,7 @@ _UNTIMED_ROWS = 10_000
 
 def review(
     state: MonitorState, index: Floats, novelty: Floats, is_set_aside: Flags, left_out: list[str]
-) -> str:
+) -> tuple[str, ...]:
     """`index` and `novelty` are of training rows that the detectors had not seen."""
     n_rows, clock = len(is_set_aside), state.clock
     n_sensors = state.n_variables - len(state.intake.inputs)
@@ -35,7 +35,7 @@ def review(
     ]
     if left_out:
         parts.append(f"These columns are not monitored: {', '.join(left_out)}.")
-    return "\n".join(parts)
+    return tuple(parts)
 
 
 def _find_doubts(state: MonitorState, is_set_aside: Flags) -> list[str]:

@@ -36,7 +36,7 @@ def from_format_2(kind: str, state: Tree) -> Tree:
         "last_alerted": None,
         "last_shifts": zeros,
     }
-    monitor = learned | {"columns": columns, "watch": watch, "report": None}
+    monitor = learned | {"columns": columns, "watch": watch, "report": []}
     return state | {"learned": monitor, "checkpoint": checkpoint_from_format_2(learned)}
 
 
