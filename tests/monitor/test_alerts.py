@@ -62,7 +62,7 @@ def test_severity_and_trend_follow_the_size_and_worsening_is_alerted():
     assert list(actions("".join(stages)).values()).count(Action.WORSEN) == 2
 
 
-def test_repeats_hold_one_event_open_which_is_alerted_at_the_second():
+def test_repeats_hold_one_event_open_which_is_alerted_once_it_recurs():
     policy, found = run(("r" * 20 + "." * 30) * 5 + "." * 70)
-    assert found == {50: Action.ALERT, 319: Action.END_ALARM}
+    assert found == {50 * (tuning.RECURRENCES - 1): Action.ALERT, 319: Action.END_ALARM}
     assert policy.n_bursts == 5

@@ -21,7 +21,7 @@ def test_retraining_with_other_sensors_keeps_events_ids_and_marks(process):
     frame = pd.DataFrame(process(2500, 7), columns=list("abcdefg"))
     frame.loc[550:600, "b"] += 2
     frame.loc[750:800, "d"] += 2
-    frame.loc[980:, "e"] += 2
+    frame.loc[980:999, "e"] += 2
     monitor = KernelPCAMonitor().fit(frame.loc[:499, "a":"f"])
     monitor.track(frame.loc[500:999, "a":"f"])
     harmless, fault, _ = alerted(monitor)

@@ -147,7 +147,7 @@ class AlertPolicy:
         """A fault that was alerted just before is alerted again only once it is seen to recur."""
         if self.n_unexpected >= tuning.LASTING_ALARMS:
             return True
-        return self.n_bursts > 1 if self.n_bursts else self.n_large >= tuning.LARGE_ALARMS
+        return self.n_bursts >= tuning.RECURRENCES if self.n_bursts else self.n_large >= tuning.LARGE_ALARMS
 
     def _alert(self, action: Action) -> Action:
         self.is_alerted, self.is_escalated = True, action is not Action.ALERT

@@ -51,14 +51,14 @@ APART_ROWS = (10, 30)  # before and after a novel row in alarm, that are kept ap
 LEVEL_ROWS = 7  # over which a sensor's level is the median
 STEP_LIMIT = 4.5
 CHANCE_STEP = 6.0  # the largest that noise gives, in a sensor that holds each value for some rows
-STEP_MARGIN = 4.0  # all limits rise by this many times the excess of any record over chance
+STEP_MARGIN = 8.0  # all limits rise by this many times the excess of any record over chance
 LARGEST_STEP = 12.0  # a larger one counts as this
 STEP_HALF_LIFE = 5000  # rows, in which the record fades
 LEAST_OFFSET = 3.0  # from what the other sensors expect, at which a sensor that stepped is in alarm
 
 # The calendar. A value belongs to another time if it lies beyond its slot's band by all of these:
 SWING_SHARE = 0.3  # of the sensor's swing over the cycle
-CHANCE_MARGIN = 1.8  # times the most by which past turns have differed
+CHANCE_MARGIN = 2.0  # times the most by which past turns have differed
 LEAST_SWING = 1.0  # deviations
 STRAY_ROWS = 3  # in a row, before that raises an alarm
 ROUTINE_MINUTES = 20  # that an alarm must last, to become usual at its time
@@ -93,6 +93,7 @@ WORSENING = 4.0  # times its size at the last alert, it is alerted again: twice 
 WORSENING_ROWS = 100  # after an alert, in which the size that it is held against still grows
 TRENDING = 1.5  # times the size of some hundred rows ago, it is rising
 RECURRENCE_ROWS = 100  # within which a like alarm is the same fault again
+RECURRENCES = 4  # of a fault that was alerted, after which it is alerted as recurring
 SPIKE = 5.0  # a squared innovation beyond this counts by its logarithm
 SAME_FAULT = 0.8  # the least cosine between the profiles of two events that are alike
 

@@ -27,7 +27,8 @@ class Readings(NamedTuple):
     n_failing: Indices  # for how many rows each sensor has rested
 
     def at(self, rows: int | slice) -> "Readings":
-        return self._make(column[rows] for column in self)
+        failures = self.is_failed[rows], self.n_failing[rows]
+        return Readings(self.values[rows], self.rows[rows], self.shifts[rows], *failures)
 
 
 @dataclass(frozen=True, eq=False)
