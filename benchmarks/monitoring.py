@@ -15,14 +15,16 @@ from akpca.datasets import turning_manifold
 from benchmarks import hard_life
 from benchmarks import monitoring_protocols as protocols
 from benchmarks.measure import chosen, print_table, timed
-from benchmarks.monitoring_peers import SCORERS, StaticMonitor
+from benchmarks.monitoring_peers import SCORERS, HalfSpaceTrees, StaticMonitor
 from benchmarks.monitoring_protocols import Tally, plant
+from benchmarks.pump import DAY, INPUTS, alerted, pump
 
 OURS = "`KernelPCAMonitor`"
 
 
 VARIANTS = {OURS: KernelPCAMonitor}
 PEERS = {name: partial(StaticMonitor, scorer) for name, scorer in SCORERS.items()}
+PEERS["`HalfSpaceTrees`"] = HalfSpaceTrees
 CREEPING_SENSORS = (2, 10, 21, 44)
 
 warnings.simplefilter("ignore", UserWarning)  # every lasting fault freezes a monitor
@@ -56,21 +58,32 @@ def row_accuracy(make):
     ]
 
 
-def format_alerts(tally):
-    return f"{tally.found} / {tally.false} / {tally.event_f1:.3f}"
-
-
 def alert_accuracy(make):
-    skab = protocols.skab(fitting(make))
-    tallies = [protocols.tally(fitting(make), *run) for run in protocols.server_runs()]
-    servers, halves = Tally.pooled(tallies), (tallies[::2], tallies[1::2])
-    return [
-        f"{skab.row_f1:.3f} / {percent(skab.alarm_share)}",
-        format_alerts(skab),
-        format_alerts(servers),
-        " / ".join(f"{Tally.pooled(half).event_f1:.2f}" for half in halves),
-        percent(servers.alarm_share),
-        f"{servers.others}",
+    tallies = [protocols.system(fitting(make), name) for name in protocols.SYSTEMS]
+    *scored, air_handler = tallies
+    cells = [f"{each.event_f1:.2f} ({each.found} / {each.false})" for each in scored]
+    mean = np.mean([each.event_f1 for each in scored])
+    return [*cells, f"{mean:.3f}", f"{air_handler.found} / {air_handler.false}"]
+
+
+def pump_lives(n_seeds=20):
+    """90 days with a new set point, seasons and stops. Then each of two small faults."""
+    n_false, n_named = [], {"bearing": 0, "flow": 0}
+    for seed in range(n_seeds):
+        training, rows = pump(seed, new_speed_from=20, seasons=True, stops=True, n_days=94)
+        monitor, start = KernelPCAMonitor(inputs=INPUTS).fit(training), 91 * DAY + DAY // 2
+        monitor.track(rows[: 90 * DAY])
+        n_false.append(len(alerted(monitor)))
+        monitor.track(rows[90 * DAY : start])
+        later = rows[start : start + 2 * DAY]
+        for sensor, faulty in ("bearing", later["bearing"] + 3), ("flow", 0.95 * later["flow"]):
+            twin = copy.deepcopy(monitor)
+            twin.track(later.assign(**{sensor: faulty}))
+            named = [event.variables[0] for event in alerted(twin) if event.announced_at >= start]
+            n_named[sensor] += named[:1] == [sensor]
+    yield [
+        f"{np.mean(n_false):.2f} / {max(n_false)}",
+        *(f"{n} of {n_seeds}" for n in n_named.values()),
     ]
 
 
@@ -117,7 +130,7 @@ def costs(n_sensors):
     """Seconds to calibrate on 1,000 rows; µs a row in blocks, and alone."""
     rows = turning_manifold(3300, n_sensors, rows_per_turn=1e6)
     monitor = KernelPCAMonitor(lags=2).fit(rows[:1000])
-    copy.deepcopy(monitor).track(rows[1000:1500])  # compiles
+    copy.deepcopy(monitor).track(rows[1000:1500])  # warms up
     _, calibration = timed(KernelPCAMonitor(lags=2).fit, rows[:1000])
     _, in_blocks = timed(monitor.track, rows[1000:3000])
     _, alone = timed(list, map(monitor.track, rows[3000:, None]))
@@ -155,22 +168,14 @@ TABLES = {
         lambda: compared(row_accuracy, VARIANTS | PEERS),
     ),
     "alerts": (
-        [
-            "monitor",
-            "SKAB: row F1 / % of normal rows in alarm",
-            "SKAB: found / false / event F1",
-            "servers: the same",
-            "event F1, each half of them",
-            "% of normal rows in alarm",
-            "false sensor and drift alerts",
-        ],
-        lambda: compared(
-            alert_accuracy,
-            VARIANTS
-            | {"with `rebaseline_after=200`": partial(KernelPCAMonitor, rebaseline_after=200)}
-            | PEERS,
-        ),
+        ["monitor", *list(protocols.SYSTEMS)[:-1], "mean", "air handler"],
+        lambda: compared(alert_accuracy, VARIANTS),
     ),
+    "peers": (
+        ["monitor", *list(protocols.SYSTEMS)[:-1], "mean", "air handler"],
+        lambda: compared(alert_accuracy, PEERS),
+    ),
+    "pump": (["false alerts in 90 days: mean / most", "bearing named", "flow named"], pump_lives),
     "marking": (
         ["", "found", "false alerts, first half", "second half", "% of normal rows in alarm"],
         marking,

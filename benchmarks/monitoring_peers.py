@@ -3,9 +3,9 @@
 from types import SimpleNamespace
 
 import numpy as np
+from river import anomaly, preprocessing
 from scipy.signal import lfilter
 from sklearn.decomposition import PCA
-from sklearn.ensemble import IsolationForest
 from sklearn.model_selection import KFold
 from sklearn.neighbors import NearestNeighbors
 from sklearn.preprocessing import StandardScaler
@@ -60,13 +60,25 @@ def nearest_neighbours(rows):
     return lambda new: index.kneighbors(new)[0].mean(axis=1)
 
 
-def isolation_forest(rows):
-    forest = IsolationForest(random_state=0).fit(rows)
-    return lambda new: -forest.score_samples(new)
+class HalfSpaceTrees(StaticMonitor):
+    """River's, which goes on learning. Its limit is from the later training rows."""
+
+    def __init__(self):
+        self.trees = preprocessing.MinMaxScaler() | anomaly.HalfSpaceTrees(seed=0)
+
+    def fit(self, rows):
+        self.scaler = StandardScaler().fit(rows)
+        later = self.score(self.scaler.transform(rows))[max(len(rows) // 2, 250) :]
+        self.usual = np.median(later)
+        self.limit = np.quantile(self._smoothed(later), 0.99)
+        return self
+
+    def score(self, rows):
+        scores = []
+        for sample in (dict(enumerate(row)) for row in rows.tolist()):
+            scores.append(self.trees.score_one(sample))
+            self.trees.learn_one(sample)
+        return np.array(scores)
 
 
-SCORERS = {
-    "static PCA": linear_pca,
-    "5 nearest neighbours": nearest_neighbours,
-    "IsolationForest": isolation_forest,
-}
+SCORERS = {"static PCA": linear_pca, "5 nearest neighbours": nearest_neighbours}

@@ -9,6 +9,7 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from benchmarks import public_data
 
@@ -187,6 +188,43 @@ def server_runs(pattern="*"):
         with np.load(path) as data:
             training, rows = data["train"][-2000:].astype(float), data["test"].astype(float)
             yield training, rows, data["test_label"] > 0
+
+
+SYSTEMS = {
+    "servers": "server-machine/*.npz",
+    "water works": "plants/gecco*.npz",
+    "water network": "plants/batadal*.npz",
+    "wells": "plants/oilwell*.npz",
+    "pumps": None,
+    "air handler": "plants/flexlab*.npz",
+}
+
+
+def with_made_up_times(training, rows, step):
+    times = pd.date_range("2020-01-06", periods=len(training) + len(rows), freq=step)
+    return pd.DataFrame(training, times[: len(training)]), pd.DataFrame(
+        rows, times[len(training) :]
+    )
+
+
+def system_runs(name):
+    """All training rows and the monitored rows, with their times, and which of those are faulty."""
+    if name == "pumps":
+        for training, rows, faulty in skab_runs():
+            yield *with_made_up_times(training, rows, "1s"), faulty
+        return
+    for path in sorted(public_data.FOLDER.glob(SYSTEMS[name])):
+        with np.load(path) as data:
+            parts = [data[part].astype(float) for part in ("train", "test")]
+            if "train_time" in data:
+                frames = map(pd.DataFrame, parts, (data["train_time"], data["test_time"]))
+            else:
+                frames = with_made_up_times(*parts, "5min" if "omi" in path.name else "1min")
+            yield *frames, data["test_label"] > 0
+
+
+def system(fit, name):
+    return Tally.pooled(tally(fit, *run) for run in system_runs(name))
 
 
 def track_marking(monitor, rows, faulty, block=50):

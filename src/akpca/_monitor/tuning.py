@@ -45,6 +45,7 @@ MEMORY_DELAY = 25  # rows that a row waits at least, before it can become a land
 FORGETTING_ROWS = 500  # without a match, after which a landmark of an alerted event is forgotten
 USUAL_ROWS, USUAL_SHARE = 5000, 0.99  # the usual distance is this quantile of so many latest rows
 NOVELTY_MARGIN = 1.8  # times the usual distance, a row is novel
+LEAST_NOVELTY = 2.0  # deviations. With few sensors, landmarks lie closer together than the noise.
 APART_ROWS = (10, 30)  # before and after a novel row in alarm, that are kept apart with it
 
 # The step chart, in deviations

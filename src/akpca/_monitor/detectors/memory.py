@@ -20,7 +20,6 @@ from akpca._monitor.detectors.forecast import Moments, Units
 from akpca._monitor.detectors.landmarks import Landmarks
 
 _LONG_AGO = -1  # the row number of a training row
-_LEAST_DISTANCE = 0.1  # that counts as usual. Without noise, every row could match a landmark.
 _TRAINING_BLOCK = 250
 
 
@@ -180,4 +179,5 @@ def _soften(deviations: Floats) -> Floats:
 
 def _limit_of(usual: Floats) -> float:
     place = int(tuning.USUAL_SHARE * (len(usual) - 1))
-    return tuning.NOVELTY_MARGIN * max(float(np.partition(usual, place)[place]), _LEAST_DISTANCE)
+    margin = tuning.NOVELTY_MARGIN * float(np.partition(usual, place)[place])
+    return max(margin, tuning.LEAST_NOVELTY)
