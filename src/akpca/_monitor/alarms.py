@@ -80,10 +80,8 @@ def read(state: MonitorState, now: Readings, aligned: Aligned) -> Reading:
     """What each sensor read in one row, and what it should have."""
     units = state.reference.modes.units
     expected = explain.expected_values(state.reference, aligned)[0]
-    is_moved = (
-        units.by_sensor(aligned.shifts[:, :, : units.n_members])[0] != 0
-    )  # by an accepted mode
-    is_constant = state.intake.health.is_constant & ~is_moved & (now.shifts == 0)
+    mode_shifts = units.by_sensor(aligned.shifts[:, :, : units.n_members])[0]
+    is_constant = state.intake.health.is_constant & (mode_shifts == 0) & (now.shifts == 0)
     expected = np.where(is_constant, units.centre, expected) + now.shifts
     constants = tuple(np.flatnonzero(is_constant).tolist())
     return Reading(now.values.copy(), state.intake.angles.wrap(expected, state.last_row), constants)
@@ -94,12 +92,10 @@ def _read_row(state: MonitorState, row: Row) -> Reading:
     reading = read(state, tile.readings.at(i), tile.aligned(i))
     if tile.timeliness is None or not row.is_only_stray:
         return reading
-    usual = (
-        state.reference.modes.units.restore(tile.timeliness.expected[i]) + tile.readings.shifts[i]
-    )
-    return reading._replace(
-        expected=np.where(tile.timeliness.strays[i] > 0, usual, reading.expected)
-    )
+    usual = state.reference.modes.units.restore(tile.timeliness.expected[i])
+    usual += tile.readings.shifts[i]
+    is_stray = tile.timeliness.strays[i] > 0
+    return reading._replace(expected=np.where(is_stray, usual, reading.expected))
 
 
 def _read_signs(state: MonitorState, row: Row) -> Signs:
@@ -113,9 +109,7 @@ def _read_signs(state: MonitorState, row: Row) -> Signs:
         is_soon = min(state.n_rows - last.end, policy.n_since_repeat) <= tuning.RECURRENCE_ROWS
         is_repeat = is_soon and row.size > 1 and are_alike(state.profile, last.profile)
 
-    is_routine = (
-        tile.timeliness is not None and bool(tile.timeliness.is_routine[i]) and not row.stray
-    )
+    is_routine = tile.timeliness is not None and bool(tile.timeliness.is_routine[i])
     is_settling = row.is_settling and row.size < tuning.SETTLING_GROSS_SIZE
     is_newly_stray = state.n_strays == tuning.STRAY_ROWS
     return Signs(
@@ -124,7 +118,7 @@ def _read_signs(state: MonitorState, row: Row) -> Signs:
         has_step=bool(row.step.sensors),
         is_known_fault=state.is_known_fault,
         is_repeat=is_repeat,
-        is_expected=is_routine or is_settling,
+        is_expected=(is_routine and not row.stray) or is_settling,
     )
 
 

@@ -104,11 +104,8 @@ class AlertPolicy:
         if is_new:
             return self._alert(Action.ESCALATE)
         if self.n_since_alert <= tuning.WORSENING_ROWS:
-            self.alerted_size = (
-                self.size
-                if self.n_alarms <= tuning.SIZE_ROWS
-                else max(self.alerted_size, self.size)
-            )
+            is_young = self.n_alarms <= tuning.SIZE_ROWS  # so its first spike still weighs much
+            self.alerted_size = self.size if is_young else max(self.alerted_size, self.size)
         elif self.size > self.alerted_size + math.log(tuning.WORSENING):
             self.has_worsened = True
             return self._alert(Action.WORSEN)
@@ -147,7 +144,11 @@ class AlertPolicy:
         """A fault that was alerted just before is alerted again only once it is seen to recur."""
         if self.n_unexpected >= tuning.LASTING_ALARMS:
             return True
-        return self.n_bursts >= tuning.RECURRENCES if self.n_bursts else self.n_large >= tuning.LARGE_ALARMS
+        return (
+            self.n_bursts >= tuning.RECURRENCES
+            if self.n_bursts
+            else self.n_large >= tuning.LARGE_ALARMS
+        )
 
     def _alert(self, action: Action) -> Action:
         self.is_alerted, self.is_escalated = True, action is not Action.ALERT

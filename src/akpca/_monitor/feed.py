@@ -182,9 +182,9 @@ def learn_normal(
 
 
 def rules_of(monitor: "KernelPCAMonitor", clock: Clock) -> Rules:
-    settling = (
-        clock.settling if monitor.settle is None else clock.ticks_in(monitor.settle, "settle")
-    )
+    settling = clock.settling
+    if monitor.settle is not None:
+        settling = clock.ticks_in(monitor.settle, "settle")
     dead_rows = None
     if monitor.dead_after is not None:
         dead_rows = math.ceil(clock.ticks_in(monitor.dead_after, "dead_after") / (clock.step or 1))
@@ -209,11 +209,9 @@ def advance_checked(
         while start < len(rows):
             span = slice(start, start + TILE_ROWS - state.n_rows % TILE_ROWS)
             values, start = columns.of(rows[span]), span.stop
-            held = (
-                np.zeros(values.shape, bool)
-                if is_held is None
-                else is_held[span].take(columns.kept, axis=1)
-            )
+            held = np.zeros(values.shape, bool)
+            if is_held is not None:
+                held = is_held[span].take(columns.kept, axis=1)
             tracking.track(values, held, times and times.at(span), stops[span])
     state.log.timeline = state.log.timeline.shorten()
     keep_state(monitor, state)

@@ -14,7 +14,9 @@ def mark_normal(state: MonitorState, event: Event) -> None:
     if event.kind == "sensor":
         n_rows, names = event.end - event.start + 1, state.log.names
         readings = zip(event.variables, event.actual, strict=True)
-        rests = [Allowance(event.id, names.index(name), isnan(x), n_rows) for name, x in readings]
+        # Retraining may have dropped a sensor since.
+        known = [(names.index(name), x) for name, x in readings if name in names]
+        rests = [Allowance(event.id, sensor, isnan(x), n_rows) for sensor, x in known]
         state.intake = replace(state.intake, health=state.intake.health.allow(event.id, rests))
         return
     state.episodes = state.episodes.without_fault(event.id)

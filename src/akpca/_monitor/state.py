@@ -171,11 +171,8 @@ class MonitorState:
         }
         require(shapes == {self.reference.modes.training.mean.shape}, "the groups should agree")
         n_groups, n_members = self.reference.modes.units.groups.shape
-        fits = self.memory is None or self.memory.whitening.shape == (
-            n_groups,
-            n_members,
-            n_members,
-        )
+        shape = n_groups, n_members, n_members
+        fits = self.memory is None or self.memory.whitening.shape == shape
         require(fits, "the memory's groups should agree")
         require(
             self.calendar is None or self.calendar.waiting.shape[1] == n_variables + 1,

@@ -27,9 +27,8 @@ class Tile:
         self.is_present = ~is_missing[:, :n_variables]
         self.n_missing = np.add.reduce(is_missing[:, :n_variables], axis=1)
         self.is_scored = self.n_missing < n_variables
-        self.is_learnable: list[bool] = (
-            np.add.reduce(is_missing, axis=1) <= rows.shape[1] // 2
-        ).tolist()
+        n_gaps = np.add.reduce(is_missing, axis=1)  # in the lags too
+        self.is_learnable: list[bool] = (n_gaps <= rows.shape[1] // 2).tolist()
 
         scores = self.scores = reference.score(rows)
         filled, mode_shifts = scores.aligned
@@ -37,10 +36,9 @@ class Tile:
         aligned, shifts = filled[:, :, : units.n_members], mode_shifts[:, :, : units.n_members]
         self.sightings = state.memory.look(units, aligned + shifts)
         self.deviations, self.errors = units.by_sensor(aligned), units.by_sensor(errors)
-        predicted = units.by_sensor(forecast.predict(filled, errors) + shifts)
-        self.predicted = (
-            predicted + readings.shifts / units.scale if state.intake.context else predicted
-        )
+        self.predicted = units.by_sensor(forecast.predict(filled, errors) + shifts)
+        if state.intake.context:
+            self.predicted = self.predicted + readings.shifts / units.scale
         # Lists, since the loop over rows reads them quicker than arrays.
         self.indices = list(zip(*(chart.tolist() for chart in scores[:4]), strict=True))
 

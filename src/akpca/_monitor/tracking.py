@@ -63,23 +63,18 @@ class Tracking:
         tile.write(self.result, self.n_done)
         scored = tile.is_scored.nonzero()[0]
         # The chart runs ahead of the rows. That is safe, because a re-baseline clears it.
-        steps = iter(
-            state.step_chart.advance(tile.deviations.take(scored, 0), tile.errors.take(scored, 0))
-        )
-        has_failure, must_accept = (
-            np.logical_or.reduce(tile.readings.is_failed, axis=1).tolist(),
-            False,
-        )
+        deviations, errors = tile.deviations.take(scored, 0), tile.errors.take(scored, 0)
+        steps = iter(state.step_chart.advance(deviations, errors))
+        has_failure = np.logical_or.reduce(tile.readings.is_failed, axis=1).tolist()
+        must_accept = False
         for i, is_scored in enumerate(tile.is_scored.tolist()):
             state.n_rows += 1
             if has_failure[i] or state.log.sensors:
                 self._log_failed_sensors(tile.readings.at(i))
             if is_scored:
                 self._track_row(tile, i, next(steps), is_settling[i])
-                must_accept = (
-                    state.policy.n_alarms >= self.rules.rebaseline_after
-                    and not state.is_known_fault
-                )
+                has_lasted = state.policy.n_alarms >= self.rules.rebaseline_after
+                must_accept = has_lasted and not state.is_known_fault
             self.result.frozen[self.n_done] = state.is_frozen
             self.n_done += 1
             if must_accept:

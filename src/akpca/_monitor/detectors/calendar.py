@@ -5,6 +5,7 @@ of every sensor in every slot, and of the index too. That answers two questions 
 it belongs to another time, and whether its alarm comes at this time anyway.
 """
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
@@ -188,10 +189,8 @@ class Calendar:
         self.waiting, self.waiting_times = rows[:0].copy(), times[:0].copy()
         if not len(rows):
             return
-        is_alarm, n_rows = (
-            rows[:, -1] > 1,
-            min(-(-tuning.ROUTINE_MINUTES * MINUTE // step), tuning.LARGE_ALARMS),
-        )
+        is_alarm = rows[:, -1] > 1
+        n_rows = min(math.ceil(tuning.ROUTINE_MINUTES * MINUTE / step), tuning.LARGE_ALARMS)
         if is_alarm.any():
             rows[is_alarm & ~binary_opening(is_alarm, np.ones(n_rows)), -1] = 1.0
         self.cycles = tuple(cycle.learn(rows, times) for cycle in self.cycles)

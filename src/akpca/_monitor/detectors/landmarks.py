@@ -65,10 +65,8 @@ class Landmarks:
         """Of the two that are nearest each other one goes, until they are few enough."""
         n_old, n_all = len(self.rows), len(self.rows) + len(new.rows)
         squares = np.empty((n_all, n_all))
-        squares[:n_old, :n_old], squares[n_old:, n_old:] = (
-            self.geometry.squares,
-            new.geometry.squares,
-        )
+        squares[:n_old, :n_old] = self.geometry.squares
+        squares[n_old:, n_old:] = new.geometry.squares
         squares[n_old:, :n_old] = self.geometry.squares_from(new.points)
         squares[:n_old, n_old:] = squares[n_old:, :n_old].T
         joined = Landmarks(

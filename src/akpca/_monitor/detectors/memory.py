@@ -79,10 +79,8 @@ class Memory:
         landmarks = Landmarks.of(
             landmarks.points, np.full_like(landmarks.rows, _LONG_AGO), landmarks.is_apart
         )
-        usual, waiting = (
-            distances[-tuning.USUAL_ROWS :],
-            (points[:0].copy(), np.zeros(0), np.zeros(0, np.intp)),
-        )
+        usual = distances[-tuning.USUAL_ROWS :]
+        waiting = points[:0].copy(), np.zeros(0), np.zeros(0, np.intp)
         memory = cls(whitening, landmarks, usual, _limit_of(usual), *waiting)
         return memory, distances / memory.limit
 
@@ -141,11 +139,8 @@ class Memory:
             -tuning.USUAL_ROWS :
         ]
         self.limit = _limit_of(self.usual)
-        self.points, self.distances, self.rows = (
-            self.points[~is_due],
-            self.distances[~is_due],
-            self.rows[~is_due],
-        )
+        self.points, self.distances = self.points[~is_due], self.distances[~is_due]
+        self.rows = self.rows[~is_due]
         self.alerted = tuple(span for span in self.alerted if span.stop > first_waiting)
 
     def check(self) -> None:

@@ -59,10 +59,8 @@ class StepChart:
     def advance(self, deviations: Floats, errors: Floats) -> list[Step]:
         """Take the next rows of a tile."""
         n_rows = len(deviations)
-        values, errors = (
-            np.concatenate([self.values, deviations]),
-            np.concatenate([self.errors, errors]),
-        )
+        values = np.concatenate([self.values, deviations])
+        errors = np.concatenate([self.errors, errors])
         medians = _medians(values)
         levels = np.concatenate([self.levels, medians])
         self.values, self.levels, self.errors = values[n_rows:], levels[n_rows:], errors[n_rows:]

@@ -51,11 +51,9 @@ class Intake:
             shifts = np.zeros(values.shape)
 
         lags, stream = len(self.last_rows), np.concatenate([self.last_rows, working])
-        runs = (
-            np.append(np.zeros(lags, int), is_start.cumsum())
-            if np.count_nonzero(is_start)
-            else None
-        )
+        runs = None
+        if np.count_nonzero(is_start):
+            runs = np.append(np.zeros(lags, int), is_start.cumsum())
         rows = add_lags(stream, np.arange(lags, len(stream)), lags, runs)
         last_rows = stream[len(values) :].copy()
         if runs is not None:

@@ -148,10 +148,8 @@ def _replay(reference: ReferenceModel, values: Floats, runs: Indices, angles: An
 
 def _time_to_settle(index: Floats, ticks: Ticks, reference: ReferenceModel) -> int:
     """The ticks that an alarm after a start lasted, in all but the worst quarter of the starts."""
-    starts, since_start = (
-        np.flatnonzero(ticks.is_start[-len(index) :]),
-        ticks.since_start[-len(index) :],
-    )
+    starts = np.flatnonzero(ticks.is_start[-len(index) :])
+    since_start = ticks.since_start[-len(index) :]
     lengths = []
     for start, stop in zip(starts, [*starts[1:], len(index)], strict=False):
         capped = np.minimum(index[start:stop], tuning.LARGE_SIZE)
