@@ -61,7 +61,7 @@ def test_a_frozen_model_names_its_remedy_which_works(akpca, plant):
     assert outcome.table["alarm"][-80:].mean() < 0.2
 
 
-def test_the_summary_gives_each_announced_event_in_words(akpca, plant):
+def test_the_summary_gives_each_alerted_event_in_words(akpca, plant):
     plant.loc[500:599, "heat"] = plant.loc[500, "heat"]
     plant.to_csv("stuck.csv", index=False)
     said = akpca("monitor", "stuck.csv", "--train", 400).err

@@ -142,7 +142,7 @@ def test_the_lines_of_an_event(akpca, plant):
 
 
 @pytest.mark.parametrize(("length", "code"), [("40", 3), ("40min", 3), ("200", 0), ("2h", 0)])
-def test_a_shorter_event_is_not_announced(akpca, plant, length, code):
+def test_a_shorter_event_is_not_alerted(akpca, plant, length, code):
     flags = "--events", "events", "--fail-on-alarm", "--min-duration", length
     outcome = akpca("monitor", "plant.csv", *flags)
     assert (outcome.code, len(events())) == (code, 2 if code else 0)
@@ -156,7 +156,7 @@ def test_marking_an_event_that_a_run_ended_in(akpca, plant):
         plant[:stop].to_csv(name, index=False)
     assert [akpca("monitor", name, *flags).code for name in "ab"] == [3, 3]
     [started] = events()
-    akpca("mark", "s", 99, "normal").assert_refused(f"latest announced are {started['id']}")
+    akpca("mark", "s", 99, "normal").assert_refused(f"latest alerted are {started['id']}")
     akpca("mark", "s", started["id"], "fine").assert_refused("normal or as fault")
     akpca("mark", "nowhere/s", 1, "fault").assert_refused("No such file")
     assert "is accepted" in akpca("mark", "s", started["id"], "NORMAL").err
@@ -205,6 +205,13 @@ def test_rows_of_a_stopped_machine_count_for_nothing_in_any_later_run(akpca, pla
         (["--running", "flow > 1000000"], "no rows to train on"),
         (["--min-duration", "soon"], "--min-duration takes"),
         (["--min-duration", "1h", "--time", "none"], "number of rows"),
+        (["--remind", "1h", "--time", "none"], "--remind as a number of rows"),
+        (["--settle", "1h", "--time", "none"], "--settle as a number of rows"),
+        (["--dead-after", "soon"], "--dead-after takes"),
+        (["--cycles", "month"], "--cycles takes"),
+        (["--cycles", "day", "--time", "none"], "leave --cycles out"),
+        (["--inputs", "wind"], "Give --inputs"),
+        (["--notify-from", "grave"], "low, medium or high"),
         (["--events", "plant.csv"], "same file"),
         (["--truth", "fault"], "no column 'fault'"),
         (["--jobs", "2"], "--by"),

@@ -11,6 +11,7 @@ import time
 from contextlib import ExitStack
 from dataclasses import replace
 from datetime import datetime
+from functools import reduce
 from urllib.parse import unquote
 
 import pytest
@@ -35,6 +36,18 @@ def _direct_and_brisk(monkeypatch):
     monkeypatch.setattr(notifications, "_CLOSING_RETRIES", 0.5)
 
 
+@pytest.fixture
+def port(monkeypatch):
+    """On loopback, where every request goes, whatever its address."""
+    port, request = free_port(), requests.Session.request
+
+    def to_the_mock(session, method, url, **settings):
+        return request(session, method, f"http://127.0.0.1:{port}", **settings)
+
+    monkeypatch.setattr(requests.Session, "request", to_the_mock)
+    return port
+
+
 def messages(*names):
     return [Message(str(name), f"about {name}", True, str(name)) for name in names]
 
@@ -57,14 +70,19 @@ def test_the_words_of_a_message():
         "alarm", 7, 9, 4.25, 8, id=3, variables=("flow",), contributions=(1.0,), actual=(80.0,)
     )
     event = replace(event, expected=(20.0,))
-    start = message_for(event, False, "<b>\n")
+    start = message_for(event, "started", "<b>\n")
     assert start.title == "_b__: alarm started"
-    assert start.body.startswith("<b>\\n, event 3, since row 7: alarm, peak 4.2 times the limit")
+    assert start.body.startswith(
+        "<b>\\n, event 3, low severity, since row 7: alarm, peak 4.2 times"
+    )
     dated = replace(event, start_time=datetime(2024, 3, 1, 8), end_time=datetime(2024, 3, 1, 10))
-    end = message_for(dated, True, "<b>\n")
+    end = message_for(dated, "ended", "<b>\n")
     assert "ended at 2024-03-01T10:00:00, after 2 h from 2024-03-01T08:00:00" in end.body
     assert (start.is_start, end.is_start, end.key) == (True, False, start.key)
-    assert message_for(event, False, "other").key != start.key
+    assert message_for(event, "started", "other").key != start.key
+    reminder = message_for(replace(dated, trend="rising", severity="high"), "goes on", "<b>\n")
+    assert "high severity, has lasted 2 h from 2024-03-01T08:00:00 and is rising: " in reminder.body
+    assert (reminder.is_start, reminder.key, reminder.severity) == (True, start.key, "high")
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -254,19 +272,38 @@ def test_an_alert_is_closed_by_a_later_run(scheme, monkeypatch):
         ("pagertree://int_abcdefg1234", "id"),
     ],
 )
-def test_a_pager_knows_each_event_as_one_incident(url, field, monkeypatch):
-    port, request = free_port(), requests.Session.request
-
-    def to_the_mock(session, method, url, **settings):
-        return request(session, method, f"http://127.0.0.1:{port}", **settings)
-
-    monkeypatch.setattr(requests.Session, "request", to_the_mock)
+def test_a_pager_knows_each_event_as_one_incident(url, field, port):
     first, second = (Message("started", "words", True, key) for key in "ab")
     with webhook(port) as taken:
         run([url], [first, second])
         run([url], [Message("ended", "other words", False, "a")])
     opened, other, closed = (each.json[field] for each in taken)
     assert opened == closed != other
+
+
+@pytest.mark.parametrize(
+    ("url", "path", "values"),
+    [
+        ("pagerduty://integration@key", "payload severity", "warning error critical"),
+        ("pagerduty://integration@key?severity=info", "payload severity", "info info info"),
+        ("opsgenie://key", "priority", "P3 P2 P1"),
+        ("jira://key", "priority", "P3 P2 P1"),
+        ("pagertree://int_abcdefg1234", "urgency", "low medium high"),
+        ("ilert://abcdefg1234", "priority", "LOW HIGH HIGH"),
+        ("squadcast://abcdefg1234", "priority", "P3 P2 P1"),
+        ("opsimate://token@127.0.0.1", "severity", "warning warning critical"),
+        (
+            "firehydrant://abcdefg1234",
+            "annotations signals.firehydrant.com/notification-priority",
+            "LOW MEDIUM HIGH",
+        ),
+    ],
+)
+def test_a_pager_gets_the_severity_on_its_own_scale(url, path, values, port):
+    posted = [Message("t", "words", True, "a", severity=each) for each in ("low", "medium", "high")]
+    with webhook(port) as taken:
+        assert run([url], posted) == ((), [])
+    assert [reduce(dict.get, path.split(), each.json) for each in taken] == values.split()
 
 
 def test_an_invalid_mailbox_is_not_dropped_in_silence():

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 import akpca
-from akpca._cli import demo, fit, info, mark, monitor, outliers, track, transform
+from akpca._cli import demo, fit, info, mark, monitor, outliers, retrain, track, transform
 from akpca._cli.options import GroupedCommand
 from akpca._cli.terminal import plain_messages
 
@@ -22,6 +22,7 @@ for command in (
     track.track,
     monitor.monitor,
     mark.mark,
+    retrain.retrain,
     outliers.outliers,
     fit.fit,
     transform.transform,

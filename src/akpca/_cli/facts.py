@@ -142,7 +142,7 @@ def of_model(path: Path) -> Facts:
     if not isinstance(model, KernelPCAMonitor):
         return facts
     last = learned_by(model).state.log.timeline.time_of(model.n_samples_seen_ - 1)
-    announced = [event for event in model.events_ if event.announced_at is not None]
+    alerted = [event for event in model.events_ if event.announced_at is not None]
     return facts | {
         "variables": [name for name in model.variables_ if name not in model.left_out_],
         "left_out": dict.fromkeys(model.left_out_, "mostly empty in training, or a counter"),
@@ -150,14 +150,19 @@ def of_model(path: Path) -> Facts:
         "last_time": last.isoformat()
         if hasattr(last, "isoformat")
         else last and last.total_seconds(),
-        "announced_events": dict(Counter(event.kind for event in announced)),
-        "ongoing_events": [event.id for event in announced if event.ongoing],
+        "announced_events": dict(Counter(event.kind for event in alerted)),
+        "ongoing_events": [event.id for event in alerted if event.ongoing],
+        "training_report": model.training_report_,
     }
 
 
 def model_in_words(facts: Facts) -> Iterator[str]:
     for name, value in facts.items():
+        if name == "training_report":
+            yield from ["", *value.splitlines()]
+            continue
         if isinstance(value, dict):
             value = [f"{key}={item}" for key, item in value.items()]
         text = ", ".join(map(str, value)) if isinstance(value, list) else value
-        yield f"{name.replace('_', ' ')}: {'none' if text in ('', None) else text}"
+        title = "alerted events" if name == "announced_events" else name.replace("_", " ")
+        yield f"{title}: {'none' if text in ('', None) else text}"

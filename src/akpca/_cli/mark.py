@@ -9,13 +9,13 @@ from akpca._cli.terminal import say
 
 _EFFECTS = {
     "normal": "is accepted from now on",
-    "fault": "is a fault: it is never accepted, and is announced whenever it returns",
+    "fault": "is a fault: it is never accepted, and is alerted whenever it returns",
 }
 
 
 def mark(
     state: Annotated[Path, Argument(metavar="STATE", help="The monitor's state file.")],
-    event: Annotated[int, Argument(metavar="ID", help="The event's, as it was announced.")],
+    event: Annotated[int, Argument(metavar="ID", help="The event's, as it was alerted.")],
     verdict: Annotated[str, Argument(metavar="normal|fault", help="What it was.")],
     asset: Annotated[
         str | None, Option(metavar="NAME", help="Whose event, if STATE is a fleet's folder.")

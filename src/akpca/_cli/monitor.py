@@ -6,14 +6,15 @@ from typing import Annotated, Any
 
 from typer import Exit, Option
 
-from akpca._cli import options
-from akpca._cli.options import MODEL, flag
+from akpca._cli import monitor_options, options
+from akpca._cli.options import flag
 
 _TRAINING, _TOLD, _FLEETS = "Training and state", "Being told", "Fleets"
 _ALARMING = 3  # the exit status
 
 
 @options.reads_tables
+@monitor_options.sets_up_a_monitor
 def monitor(
     sources: options.Sources = None,
     output: options.Output = None,
@@ -47,8 +48,14 @@ def monitor(
         list[str] | None,
         flag(_TOLD, "URL", "Send a message too, through Apprise. [default: $AKPCA_NOTIFY]"),
     ] = None,
+    notify_from: Annotated[
+        str, flag(_TOLD, "SEVERITY", "Send messages only from low, medium or high up.")
+    ] = "low",
+    remind: Annotated[
+        str | None, flag(_TOLD, "ROWS|TIME", "Repeat the message of an event that goes on, as 24h.")
+    ] = None,
     min_duration: Annotated[
-        str | None, flag(_TOLD, "ROWS|TIME", "Announce no event that is shorter, as 10min.")
+        str | None, flag(_TOLD, "ROWS|TIME", "Alert no event that is shorter, as 10min.")
     ] = None,
     fail_on_alarm: Annotated[
         bool,
@@ -66,55 +73,24 @@ def monitor(
     scheduler: Annotated[
         str | None, flag(_FLEETS, "ADDRESS", "Run them on this Dask cluster.")
     ] = None,
-    false_alarm_rate: Annotated[
-        float | None, flag(MODEL, "SHARE", "Of normal rows. [default: 0.01]")
-    ] = None,
-    rebaseline_after: Annotated[
-        int | None, flag(MODEL, "ROWS", "Accept a new normal after so many rows of alarm.")
-    ] = None,
-    learn: Annotated[
-        bool | None,
-        Option(
-            "--learn/--no-learn", help="Follow slow drift. [default: on]", rich_help_panel=MODEL
-        ),
-    ] = None,
-    components: Annotated[
-        float | None, flag(MODEL, "NUMBER", "A count, or a share of the variance.")
-    ] = None,
-    window: Annotated[
-        int | None, flag(MODEL, "ROWS", "The span of the model. [default: as trained]")
-    ] = None,
-    lags: Annotated[
-        int | None, flag(MODEL, "COUNT", "From how many earlier rows each is forecast.")
-    ] = None,
-    kernel: options.KernelName = None,
-    gamma: options.Gamma = None,
+    settings: Any = None,
     reading: Any = None,
 ) -> None:
     """Watch a process for faults, and name the sensors behind each."""
     from threadpoolctl import threadpool_limits
 
-    from akpca import KernelPCAMonitor
     from akpca._cli.narrator import Narrator, spell_mark
     from akpca._cli.stopping import stop_on_signals
     from akpca._cli.terminal import discard_output, progress
-    from akpca._estimators.model import check_settings
+    from akpca._monitor.events import SEVERITIES
     from akpca._pipeline.job import Job, Length
     from akpca._pipeline.run import run_monitor
     from akpca._pipeline.site import Outputs
     from akpca._pipeline.workers import Workplace
 
-    settings = options.given(
-        false_alarm_rate=false_alarm_rate,
-        rebaseline_after=rebaseline_after,
-        learn=learn,
-        n_components=options.count_or_share(components),
-        window=window,
-        lags=lags,
-        kernel=kernel,
-        gamma=gamma,
-    )
-    check_settings(KernelPCAMonitor(**settings))
+    least: Any = notify_from.lower()
+    if least not in SEVERITIES:
+        raise ValueError(f"--notify-from takes low, medium or high, not {notify_from!r}.")
     if (jobs or scheduler) and not by:
         raise ValueError("--jobs and --scheduler share out the assets of a fleet. Give --by too.")
     # A backtest would send every event of the past.
@@ -128,6 +104,8 @@ def monitor(
         train_period=tuple(train_period or ()),
         running=running,
         min_duration=None if min_duration is None else Length.parse(min_duration, "min_duration"),
+        remind=None if remind is None else Length.parse(remind, "remind"),
+        notify_from=least,
         truth_column=None if truth_file else truth,
         truth_file=truth_file,
         by=by,

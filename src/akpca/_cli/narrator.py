@@ -7,7 +7,7 @@ from akpca._cli.terminal import flag_for, say
 from akpca._pipeline.account import Account
 from akpca._pipeline.notices import Notice
 
-_PREFIXES = {"info": "", "warning": "Warning: ", "error": "Error: "}
+_PREFIXES = {"info": "", "review": "", "warning": "Warning: ", "error": "Error: "}
 
 
 class Narrator:

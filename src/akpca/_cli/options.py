@@ -14,6 +14,8 @@ from typer.core import TyperCommand
 
 _READING, MODEL = "Reading the table", "The model"
 
+Command = Callable[..., None]
+
 
 class GroupedCommand(TyperCommand):
     """Typer groups the flags in its help only if that is drawn in boxes."""
@@ -136,43 +138,50 @@ def _reading(
     from akpca._tables import ReadOptions
 
     return ReadOptions(
-        _items(columns),
-        _items(ignore),
+        split_items(columns),
+        split_items(ignore),
         tuple(missing or ()),
         separator,
         decimal,
         encoding,
         header,
-        _items(time),
+        split_items(time),
         time_format,
         timezone,
-        _items(long),
+        split_items(long),
         None if every is None else parse_duration(every, "every"),
         sheet,
-        _items(angles),
+        split_items(angles),
         strict,
     )
 
 
-def _items(lists: list[str] | None) -> tuple[str, ...]:
+def split_items(lists: list[str] | None) -> tuple[str, ...]:
     """Split at commas. As in CSV, a name that holds one goes in double quotes."""
     import csv
 
     return tuple(item for row in csv.reader(lists or [], skipinitialspace=True) for item in row)
 
 
-def reads_tables(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command the reader's flags, which reach it together as `reading`."""
-    flags = inspect.signature(_reading).parameters
-    own = dict(inspect.signature(command).parameters)
-    del own["reading"]
+def gather_flags(name: str, gather: Callable[..., Any]) -> Callable[[Command], Command]:
+    """Give a command the flags of `gather`, whose result reaches it as the argument `name`."""
+    flags = inspect.signature(gather).parameters
 
-    @wraps(command)
-    def with_flags(**arguments: Any) -> None:
-        reading = _reading(**{name: arguments.pop(name) for name in flags})
-        command(**arguments, reading=reading)
+    def add_flags(command: Command) -> Command:
+        own = dict(inspect.signature(command).parameters)
+        del own[name]
 
-    parameters = [*own.values(), *flags.values()]
-    with_flags.__dict__["__signature__"] = inspect.Signature(parameters)
-    with_flags.__annotations__ = {p.name: p.annotation for p in parameters}
-    return with_flags
+        @wraps(command)
+        def with_flags(**arguments: Any) -> None:
+            gathered = gather(**{each: arguments.pop(each) for each in flags})
+            command(**arguments, **{name: gathered})
+
+        parameters = [*own.values(), *flags.values()]
+        with_flags.__dict__["__signature__"] = inspect.Signature(parameters)
+        with_flags.__annotations__ = {p.name: p.annotation for p in parameters}
+        return with_flags
+
+    return add_flags
+
+
+reads_tables = gather_flags("reading", _reading)

@@ -14,6 +14,12 @@ _NEAR = 10  # rows: an alert may come this much too early, and alerts this close
 _WEEK = timedelta(weeks=1)
 
 
+class Alert(NamedTuple):
+    row: int  # negative if it came before the rows that are judged
+    kind: str
+    end: int  # its event's last row
+
+
 class Incident(NamedTuple):
     """Rows count from 0 in `truth`. An alert that came a little early has a delay of 0."""
 
@@ -36,7 +42,10 @@ class Backtest:
         The rows of the alerted alarms and escalations that found no incident.
     false_per_week : float or None
         From the first row to the last; None without times.
+    already_in_alarm : tuple of Incident
+        Those that were not found, but began during an alarm that had been alerted.
     n_found, n_missed : int
+        An incident that was already in alarm counts as neither.
     f1 : float
         2 found / (found + false + incidents); 1 if there is neither an incident nor a false event.
     """
@@ -44,6 +53,7 @@ class Backtest:
     incidents: tuple[Incident, ...]
     false_events: tuple[int, ...]
     false_per_week: float | None
+    already_in_alarm: tuple[Incident, ...] = ()
 
     @property
     def n_found(self) -> int:
@@ -51,7 +61,7 @@ class Backtest:
 
     @property
     def n_missed(self) -> int:
-        return len(self.incidents) - self.n_found
+        return len(self.incidents) - self.n_found - len(self.already_in_alarm)
 
     @property
     def f1(self) -> float:
@@ -65,7 +75,8 @@ def backtest(
     """Which incidents a monitor's events found, how late, and how many were false.
 
     An incident is a run of true rows. An event finds it if it is alerted inside it, or under 10
-    rows before it. So an alarm that was already on finds nothing.
+    rows before it. So an alarm that was already on finds nothing. If that alarm had been alerted,
+    the incident is counted apart from the missed ones.
 
     Parameters
     ----------
@@ -94,8 +105,8 @@ def backtest(
     if flags.ndim != 1 or not np.isin(flags, (0, 1)).all():
         raise ValueError("truth must hold a 0 or a 1 for each row. Fill its gaps, or compare it.")
     alerted = (event for event in events if event.announced_at is not None)
-    alerts = [(event.announced_at - first_row, event.kind) for event in alerted]
-    if any(row >= len(flags) for row, _ in alerts):
+    alerts = [Alert(e.announced_at - first_row, e.kind, e.end - first_row) for e in alerted]
+    if any(alert.row >= len(flags) for alert in alerts):
         raise ValueError(
             f"An event lies past the {len(flags):,} rows of truth. Give a value for every "
             "monitored row, or say with first_row where they start."
@@ -118,25 +129,27 @@ def _time_from_start(times: Any, n_rows: int) -> np.ndarray:
     return (values - values[:1]).astype("m8[us]")
 
 
-def score_alerts(
-    alerts: list[tuple[int, str]], bounds: Indices, elapsed: np.ndarray | None
-) -> Backtest:
-    """`alerts` are rows and kinds, and `bounds` each incident's first and last row."""
-    alerts = sorted((row, kind) for row, kind in alerts if row >= 0)
-    rows = np.array([row for row, _ in alerts], dtype=np.intp)
-    is_true, incidents = np.zeros(len(rows), bool), []
+def score_alerts(alerts: list[Alert], bounds: Indices, elapsed: np.ndarray | None) -> Backtest:
+    """`bounds` has each incident's first and last row."""
+    alarms = np.array([(a.row, a.end) for a in alerts if a.kind == "alarm"]).reshape(-1, 2)
+    alerts = sorted(alert for alert in alerts if alert.row >= 0)
+    rows = np.array([alert.row for alert in alerts], dtype=np.intp)
+    is_true, incidents, in_alarm = np.zeros(len(rows), bool), [], []
     for start, end in bounds.tolist():
         first, stop = np.searchsorted(rows, [start - _NEAR + 1, end + 1])
         is_true[first:stop] = True
         if first == stop:
             incidents.append(Incident(start, end, None, None, None))
+            if np.any((alarms[:, 0] <= start) & (start <= alarms[:, 1])):
+                in_alarm.append(incidents[-1])
             continue
         row = max(int(rows[first]), start)
         time = None if elapsed is None else (elapsed[row] - elapsed[start]).item()
         incidents.append(Incident(start, end, int(rows[first]), row - start, time))
 
-    is_alarm = np.array([kind in ("alarm", "escalation") for _, kind in alerts], dtype=bool)
+    is_alarm = np.array([alert.kind in ("alarm", "escalation") for alert in alerts], dtype=bool)
     is_distinct = np.diff(rows[is_alarm], prepend=-_NEAR) >= _NEAR
     false = rows[is_alarm][is_distinct & ~is_true[is_alarm]].tolist()
     span = None if elapsed is None or not len(elapsed) else (elapsed[-1] - elapsed[0]).item()
-    return Backtest(tuple(incidents), tuple(false), len(false) * (_WEEK / span) if span else None)
+    per_week = len(false) * (_WEEK / span) if span else None
+    return Backtest(tuple(incidents), tuple(false), per_week, tuple(in_alarm))

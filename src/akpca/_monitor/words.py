@@ -12,12 +12,7 @@ def describe(event: Event) -> str:
     if event.kind == "rebaseline":
         return "re-baselined"
     readings = zip(event.variables, event.actual, event.expected, strict=True)
-    phrases = [describe_reading(event.kind, *each) for each in readings]
-    for i, name in enumerate(event.variables):
-        if name in event.constants and event.kind != "sensor":
-            phrases[i] = (
-                f"{name} was always {event.expected[i]:.10g}, is now {event.actual[i]:.10g}"
-            )
+    phrases = [describe_variable(event, *each) for each in readings]
     least = _WORTH_NAMING * max(event.contributions, default=0)
     n_named = sum(share >= least for share in event.contributions)
     sensors = ", ".join(phrases[: min(n_named, _LISTED_VARIABLES)])
@@ -26,7 +21,7 @@ def describe(event: Event) -> str:
         others = f", and {n_more:,} more" if n_more > 0 else ""
         return f"{sensors}{others}; it began {event.peak_row - event.start:,} rows earlier"
     if event.kind == "drift":
-        return f"drift from the training rows; {sensors}"
+        return f"sensor drift since training; {sensors}"
     said = "alarm"
     if event.kind == "escalation":
         said = (
@@ -36,12 +31,25 @@ def describe(event: Event) -> str:
         )
     if event.recurrences > 1:
         said += f" that has come back {event.recurrences:,} times"
-    if not event.constants:  # their scale is arbitrary
+    if has_telling_peak(event):
         said += f", peak {event.peak:,.1f} times the limit"
     said += f"; {sensors}"
     if event.peak_variables and event.peak_variables[:1] != event.variables[:1]:
         said += f"; at the peak, {event.peak_variables[0]} had moved most"
     return said
+
+
+def has_telling_peak(event: Event) -> bool:
+    """A variable that never moved in training has an arbitrary scale, and so has its peak."""
+    strongest = {*event.variables[:1], *event.peak_variables[:1]}
+    return event.kind in ("alarm", "escalation") and strongest.isdisjoint(event.constants)
+
+
+def describe_variable(event: Event, name: str, actual: float, expected: float) -> str:
+    has_moved = not math.isnan(actual) and actual != expected
+    if name in event.constants and event.kind != "sensor" and has_moved:
+        return f"{name} was always {expected:.10g}, is now {actual:.10g}"
+    return describe_reading(event.kind, name, actual, expected)
 
 
 def describe_reading(kind: str, name: str, actual: float, expected: float) -> str:

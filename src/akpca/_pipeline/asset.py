@@ -10,7 +10,7 @@ from typing import NamedTuple
 from akpca._base.batch import Batch, Schema
 from akpca._base.notes import InputError, Note
 from akpca._base.words import shown
-from akpca._estimators.model import attach, attachment_of
+from akpca._estimators.model import attach, attachment_of, learned_by
 from akpca._monitor import feed
 from akpca._monitor.monitor import KernelPCAMonitor
 from akpca._persistence.model_file import from_bytes, to_bytes
@@ -22,13 +22,13 @@ from akpca._pipeline.job import Job
 from akpca._pipeline.notices import Voice, explain
 from akpca._pipeline.outbox import Outbox
 from akpca._pipeline.recap import Findings, Recap
-from akpca._pipeline.resuming import apply_settings, check_kind
+from akpca._pipeline.resuming import apply_settings, check_kind, choose_running, input_names
 from akpca._pipeline.rows import Rows
 from akpca._pipeline.sinks.results import format_results, results_header
 from akpca._pipeline.sources import Arrival, Began, Ended, Failed, Opened, Skipped
 from akpca._pipeline.stores import Saved
 from akpca._pipeline.training import DEFAULT_ROWS, Trainer, choose_trainer
-from akpca._pipeline.training_file import read_training_file
+from akpca._pipeline.training_file import read_training_files
 from akpca._tables import Input, Table, Wanted
 
 
@@ -68,7 +68,7 @@ class Asset:
         self._step, self._checkpoint = Step(), Checkpoint()
         self._monitor = KernelPCAMonitor(**job.model)
         self._table: Table | None = None
-        self._training_rows: Batch | None = None
+        self._training_rows: Rows | None = None
         self._trainer: Trainer | None = None
         self._recap: Recap | None = None
         self._truth: Truth | None = None
@@ -82,17 +82,19 @@ class Asset:
         with self._isolate_errors():
             if saved and saved.content is not None:
                 self._load(saved.content, saved.name)
-            self._choose_running(is_resumed=self._monitor.__sklearn_is_fitted__())
+            is_resumed = self._monitor.__sklearn_is_fitted__()
+            self._checkpoint.asset = self.name or self._checkpoint.asset
+            choose_running(self._checkpoint, self._job.running, self.voice, is_resumed=is_resumed)
             self._intake = Intake(self._job, self._checkpoint, self.account, self.voice)
-            if self._monitor.__sklearn_is_fitted__():
+            if is_resumed:
                 self._begin_monitoring()
             elif self._job.train_file:
-                self._training_rows = read_training_file(training_file, self._job, self.voice)
+                self._training_rows = self._read_training_file(training_file)
 
     @property
     def wanted(self) -> Wanted:
         """What it asks of the reader."""
-        job, schema = self._job, self._training_rows.schema if self._training_rows else None
+        job, schema = self._job, self._training_rows.batch.schema if self._training_rows else None
         if self.error:
             return Wanted()
         if self._recap:
@@ -101,7 +103,8 @@ class Asset:
         if job.truth_column:
             carry[job.truth_column] = "truth"
         n_awaited = 1 if schema else job.train or DEFAULT_ROWS
-        return Wanted(self._intake.precedent(schema), carry, n_awaited, job.state is not None)
+        precedent, inputs = self._intake.precedent(schema), input_names(self._monitor)
+        return Wanted(precedent, carry, n_awaited, job.state is not None, inputs)
 
     def take(self, arrival: Arrival) -> None:
         if self.error:
@@ -177,6 +180,7 @@ class Asset:
         job = self._job
         monitor = check_kind(from_bytes(content, file_name), KernelPCAMonitor, file_name)
         apply_settings(monitor, job.model, file_name)
+        feed.rules_of(monitor, learned_by(monitor).state.clock)  # or a bad length would be saved
         if any(map(job.is_truth, monitor.variables_)):
             raise InputError(
                 f"{file_name} monitors the column {shown(job.truth_column or '')}.",
@@ -188,34 +192,26 @@ class Asset:
         fact = f"Resuming from {file_name}, after {monitor.n_samples_seen_:,} rows"
         self.voice.tell(Note(f"{fact}; no training needed."))
 
-    def _choose_running(self, *, is_resumed: bool) -> None:
-        checkpoint, given = self._checkpoint, self._job.running
-        checkpoint.asset = self.name or checkpoint.asset
-        if given is None or (given or None) == checkpoint.running:
-            return
-        if is_resumed:
-            now, before = (
-                f"where {each}" if each else "always" for each in (given, checkpoint.running)
-            )
-            fact = f"From now on the machine counts as running {now}, and no longer {before}."
-            self.voice.warn(Note(fact, "Later runs keep this {running}."))
-        checkpoint.running = given or None
+    def _read_training_file(self, source: Input | None) -> Rows:
+        if source is None:
+            raise InputError(f"{self._job.train_file} has no rows of this asset to train on.")
+        inputs = input_names(self._monitor)
+        return read_training_files([source], self._job, self._checkpoint, inputs, self.voice)
 
     def _open(self, table: Table) -> None:
         job, is_first, self._table = self._job, self._table is None, table
         for description in table.descriptions:
             self.voice.tell(description)
-        if job.min_duration and job.min_duration.seconds and not table.time_kind:
-            raise InputError(
-                f"{table.name} has no time.", "Give {min_duration} as a number of rows."
-            )
+        if job.settings_in_time and not table.time_kind:
+            remedy = f"Give {{{job.settings_in_time[0]}}} as a number of rows."
+            raise InputError(f"{table.name} has no time.", remedy)
         self._intake.open(table)
         if not is_first:
             return
         if job.truth_column or job.truth_file:
             self._truth = Truth(job, table, self.voice)
-        if self._training_rows:
-            self._train(_borrow_names(self._training_rows, table))
+        if rows := self._training_rows:
+            self._train(rows._replace(batch=_borrow_names(rows.batch, table)))
         elif not self._recap:
             self._trainer = choose_trainer(job, table.name, self.voice)
 
@@ -235,21 +231,25 @@ class Asset:
             self.account.trained -= int(rest.n_read.sum())
             self._score(rest)
 
-    def _train(self, batch: Batch) -> None:
-        for note in feed.train(self._monitor, batch):
+    def _train(self, rows: Rows) -> None:
+        for note in feed.train(self._monitor, rows.batch, rows.follows_stop):
             self.voice.warn(note)
+        self.voice.review(self._monitor.training_report_)
         self._trainer = self._training_rows = None
         self._begin_monitoring()
 
     def _begin_monitoring(self) -> None:
         feed.start_emitting(self._monitor, *self._job.min_duration or ())
+        if self._job.remind:
+            feed.remind_every(self._monitor, *self._job.remind)
         self._recap = Recap(self._monitor, self._job, self.voice, self._n_assets)
-        self._collect_news(self._recap)  # marking an event may have ended it
+        self._collect_news(self._recap)  # a mark or a retraining may have ended events
 
     def _score(self, rows: Rows) -> None:
         assert self._recap is not None
-        running = rows.batch.at(rows.is_running)
-        result = feed.advance(self._monitor, running) if running.n_rows else None
+        running, result = rows.at(rows.is_running), None
+        if running.batch.n_rows:
+            result = feed.advance(self._monitor, running.batch, running.follows_stop)
         self.account.enter(rows)
         self._step.results.append(format_results(self.name, rows, result))
         self._recap.add(rows, result)
@@ -264,7 +264,8 @@ class Asset:
             self._step.alerted_kinds.append(alert.event.kind)
             recap.add_alert(alert)
         if transitions:
-            self.outbox += Outbox.of(transitions, job, self.name, self._subject)
+            withheld = self._checkpoint.withheld
+            self.outbox += Outbox.of(transitions, job, self.name, self._subject, withheld)
 
     @property
     def _subject(self) -> str:

@@ -8,7 +8,7 @@ from akpca._base.batch import Batch
 from akpca._base.notes import InputError
 from akpca._base.time import SECOND, spoken, written
 from akpca._base.words import counted, shown
-from akpca._monitor.backtest import Backtest, runs_of, score_alerts
+from akpca._monitor.backtest import Alert, Backtest, runs_of, score_alerts
 from akpca._pipeline.job import Job
 from akpca._pipeline.notices import Voice
 from akpca._pipeline.rows import Rows
@@ -42,8 +42,8 @@ class Truth:
         flags = _read_flags(rows.batch, self._column) if self._column else zeros
         self._rows.append(np.array([*stamps, rows.numbers, flags, rows.is_running]))
 
-    def judge(self, alerts: list[tuple[int, str]]) -> tuple[Backtest, list[str]]:
-        """From each alert's monitored row and kind. Returns the result, and the same in words."""
+    def judge(self, alerts: list[Alert]) -> tuple[Backtest, list[str]]:
+        """Rows count this run's monitored ones. Returns the result, and the same in words."""
         *columns, flags, is_running = np.hstack(self._rows)
         monitored, kind = np.flatnonzero(is_running), self._time_kind
         times, offsets, numbers = (column[monitored] for column in columns)
@@ -61,8 +61,11 @@ class Truth:
             return written(times[row], offsets[row], kind) if kind else f"row {numbers[row]}"
 
         lines = [_headline(result, n_outside=len(starts) - len(bounds))]
-        for start, end, found_at, delay, time in result.incidents[:_LISTED]:
+        for incident in result.incidents[:_LISTED]:
+            start, end, found_at, delay, time = incident
             verdict = "missed" if found_at is None else "found at once"
+            if incident in result.already_in_alarm:
+                verdict = "already in alarm"
             if delay:
                 length = f" ({spoken(time.total_seconds() * SECOND)})" if time else ""
                 verdict = f"found after {counted(delay, 'row')}{length}"
@@ -75,10 +78,12 @@ class Truth:
 def _headline(result: Backtest, n_outside: int) -> str:
     rate = "" if result.false_per_week is None else f", {result.false_per_week:.3g} a week"
     outside = f" {n_outside:,} more lay outside the monitored rows." if n_outside else ""
+    n_in_alarm = len(result.already_in_alarm)
+    in_alarm = f"{n_in_alarm:,} already in alarm, " if n_in_alarm else ""
     return (
         f"Backtest: {result.n_found:,} of {counted(len(result.incidents), 'incident')} found, "
-        f"{result.n_missed:,} missed; {counted(len(result.false_events), 'false event')}{rate}."
-        f"{outside}"
+        f"{in_alarm}{result.n_missed:,} missed; "
+        f"{counted(len(result.false_events), 'false event')}{rate}.{outside}"
     )
 
 

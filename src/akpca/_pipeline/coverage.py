@@ -90,6 +90,12 @@ class Coverage:
         starts, ends = self.starts + self.offsets, self.ends + self.offsets
         return replace(self, starts=starts, ends=ends, offsets=0 * self.offsets, is_zoned=False)
 
+    def forget_readings(self) -> Self:
+        """Rows with other columns have other fingerprints, so these go by their stamps alone."""
+        sums, presence = self.fingerprints
+        unknown = Fingerprints(np.zeros_like(sums), np.full_like(presence, -1))
+        return replace(self, fingerprints=unknown)
+
     def swap_day_and_month(self) -> Self:
         """For when a later date has shown that the earlier ones were misread."""
         return replace(self, starts=_swap(self.starts), ends=_swap(self.ends))

@@ -216,7 +216,10 @@ class Intake:
         self._checkpoint.last_values = tuple(batch.values[-1].tolist())
         numbers = self._n_numbered + 1 + np.arange(batch.n_rows)
         self._n_numbered += batch.n_rows
-        return Rows(batch, self.running.judge(batch), numbers, n_read)
+        is_running = self.running.judge(batch)
+        was_stopped = np.append(self._checkpoint.is_stopped, ~is_running[:-1])
+        self._checkpoint.is_stopped = not is_running[-1]
+        return Rows(batch, is_running, is_running & was_stopped, numbers, n_read)
 
 
 def _is_too_large(batch: Batch) -> Flags:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Self
 
 from akpca._base.notes import InputError
 from akpca._base.time import SECOND, parse_duration
+from akpca._monitor.events import Severity
 from akpca._tables import ReadOptions
 
 
@@ -35,6 +36,8 @@ class Job:
     train_period: tuple[str, ...] = ()
     running: str | None = None
     min_duration: Length | None = None
+    remind: Length | None = None
+    notify_from: Severity = "low"
     truth_column: str | None = None
     truth_file: Path | None = None
     by: str | None = None
@@ -52,6 +55,12 @@ class Job:
             raise InputError(
                 "The training rows are chosen twice.", f"Give {{train}} or {other}, not both."
             )
+
+    @property
+    def settings_in_time(self) -> list[str]:
+        """Those of its own that only a table with a time can serve."""
+        lengths = {"min_duration": self.min_duration, "remind": self.remind}
+        return [setting for setting, length in lengths.items() if length and length.seconds]
 
     @property
     def options(self) -> ReadOptions:

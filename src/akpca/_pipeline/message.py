@@ -1,13 +1,16 @@
-"""What a person is told when an event starts or ends."""
+"""What a person is told when an event starts, worsens, goes on or ends."""
 
 import re
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from typing import Literal
 
 from akpca._base.time import SECOND, spoken
 from akpca._base.words import counted, printable
-from akpca._monitor.events import Event, seconds_of
+from akpca._monitor.events import Event, Severity, seconds_of
 from akpca._monitor.words import describe
+
+News = Literal["started", "worsened", "goes on", "ended"]
 
 
 @dataclass(frozen=True)
@@ -16,27 +19,35 @@ class Message:
 
     title: str
     body: str
-    is_start: bool
-    key: str  # the same at an event's start and end; empty in a message from a format 2 file
+    is_start: bool  # it opens a pager's incident, or adds to it. Only an end does not.
+    key: str  # the same in all of an event's messages; empty in one from a format 2 file
     # Ids of the recipients that have it. Format 2 gave their positions in the list, from "0".
     reached: tuple[str, ...] = ()
+    severity: Severity | None = None  # format 2 had none
 
 
-def message_for(event: Event, has_ended: bool, subject: str) -> Message:
+def message_for(event: Event, news: News, subject: str) -> Message:
     """`subject` names what is monitored: the asset, the state or the table."""
     start = _describe_moment(event.start_time, event.start)
-    when = f"since {start}"
-    if has_ended:
-        seconds, n_rows = seconds_of(event), event.end - event.start + 1
-        length = spoken(seconds * SECOND) if seconds else counted(n_rows, "row")
-        end = _describe_moment(event.end_time, event.end)
-        when = f"ended at {end}, after {length} from {start}"
+    seconds, n_rows = seconds_of(event), event.end - event.start + 1
+    length = spoken(seconds * SECOND) if seconds else counted(n_rows, "row")
+    end = _describe_moment(event.end_time, event.end)
+    # A failed sensor has no size that could rise or fall.
+    trend = "" if event.kind == "sensor" else f" and is {event.trend}"
+    when = {
+        "started": f"since {start}",
+        "worsened": f"has worsened after {length} from {start}",
+        "goes on": f"has lasted {length} from {start}{trend}",
+        "ended": f"ended at {end}, after {length} from {start}",
+    }[news]
     plain_subject = re.sub(r"[^\w .-]", "_", subject)  # some services take a title as markup
+    facts = f"{subject}, event {event.id}, {event.severity} severity, {when}"
     return Message(
-        title=f"{plain_subject}: {event.kind} {'ended' if has_ended else 'started'}",
-        body=printable(f"{subject}, event {event.id}, {when}: {describe(event)}."),
-        is_start=not has_ended,
+        title=f"{plain_subject}: {event.kind} {news}",
+        body=printable(f"{facts}: {describe(event)}."),
+        is_start=news != "ended",
         key=printable(f"{subject}/{event.id}/{event.start}"),
+        severity=event.severity,
     )
 
 

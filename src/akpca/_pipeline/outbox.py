@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from akpca._monitor.events import EventTransition
+from akpca._monitor.events import EventTransition, is_at_least
 from akpca._pipeline.job import Job
-from akpca._pipeline.message import Message, message_for
+from akpca._pipeline.message import Message, News, message_for
 from akpca._pipeline.sinks.events import line_for
 
 
@@ -16,20 +16,22 @@ class Outbox:
 
     @classmethod
     def of(
-        cls, transitions: Iterable[EventTransition], job: Job, asset: str | None, subject: str
+        cls,
+        transitions: Iterable[EventTransition],
+        job: Job,
+        asset: str | None,
+        subject: str,
+        withheld: list[int],
     ) -> "Outbox":
-        """People hear of an event when it is alerted, and then of its end."""
+        """`withheld` has the open alerts that no message has told of. It is kept up to date."""
         lines, messages = [], []
-        for transition in transitions:
-            event = transition.event
-            has_ended = transition.step == "ended" and transition.was_alerted
-            if transition.step != "alerted" and not has_ended:
-                continue
-            if job.writes_events:
-                lines.append(line_for(event, has_ended, asset))
-            is_redundant = has_ended and event.kind == "drift"  # it ends as soon as it starts
-            if job.notifies and not is_redundant:
-                messages.append(message_for(event, has_ended, subject))
+        for transition in filter(_is_of_an_alert, transitions):
+            step, event = transition.step, transition.event
+            if job.writes_events and step in ("alerted", "ended"):
+                lines.append(line_for(event, step == "ended", asset))
+            news = _choose_news(transition, job, withheld)
+            if news and job.notifies:
+                messages.append(message_for(event, news, subject))
         return cls(tuple(lines), tuple(messages))
 
     def split(self, job: Job) -> tuple["Outbox", "Outbox"]:
@@ -43,3 +45,24 @@ class Outbox:
 
     def __add__(self, later: "Outbox") -> "Outbox":
         return Outbox(self.lines + later.lines, self.messages + later.messages)
+
+
+def _is_of_an_alert(transition: EventTransition) -> bool:
+    return transition.step in ("alerted", "worsened", "reminded") or transition.was_alerted
+
+
+def _choose_news(transition: EventTransition, job: Job, withheld: list[int]) -> News | None:
+    """People hear that an event has started once it is severe enough, and then of all its steps."""
+    step, event = transition.step, transition.event
+    if step == "alerted":
+        withheld.append(event.id)
+    if event.id in withheld:
+        is_due = step != "ended" and job.notifies and is_at_least(event.severity, job.notify_from)
+        if is_due or step == "ended":
+            withheld.remove(event.id)
+        return "started" if is_due else None
+    if step == "ended":
+        return None if event.kind == "drift" else "ended"  # drift ends as soon as it starts
+    if step == "worsened":
+        return None if event.kind == "escalation" else "worsened"  # its alarm tells of that
+    return "goes on"

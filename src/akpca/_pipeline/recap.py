@@ -9,7 +9,8 @@ import numpy as np
 from akpca._base.notes import Note
 from akpca._base.words import counted
 from akpca._monitor import feed
-from akpca._monitor.events import MAX_EVENTS, Event, EventTransition
+from akpca._monitor.backtest import Alert
+from akpca._monitor.events import MAX_EVENTS, SEVERITIES, Event, EventTransition, Severity
 from akpca._monitor.monitor import KernelPCAMonitor
 from akpca._monitor.result import MonitorResult
 from akpca._monitor.words import describe
@@ -26,7 +27,7 @@ from akpca.report._stamps import stamps_of
 
 _LISTED_EVENTS = 20
 _N_PEAKS = 120  # for an asset's sketch in the fleet's report
-_WHILE_FROZEN = "it learns nothing until the alarm ends."
+_WHILE_FROZEN = "the model learns nothing until the alarm ends."
 _THAW = "If the change is harmless, mark its event as normal, or set {rebaseline_after}."
 
 
@@ -37,6 +38,7 @@ class Findings(NamedTuple):
     summary: tuple[Note, ...] = ()
     peaks: tuple[float, ...] = ()  # of the index, in even stretches of the run
     chapter: Chapter | None = None
+    severity: Severity | None = None  # the highest of the alerted events
 
 
 class Recap:
@@ -45,9 +47,9 @@ class Recap:
         self._first = monitor.n_samples_seen_
         self._n_alarms = self._n_unscored = self._n_stopped = 0
         self._owes_frozen_notice = monitor.rebaseline_after is None and not monitor.frozen_
-        self._alerted = set(feed.open_alerts(monitor))
+        # By its event's id. The row of one from an earlier run is only known to lie before this.
+        self._alerts = {each: Alert(-1, "", -1) for each in feed.open_alerts(monitor)}
         self._spans: dict[int, tuple[str, str]] = {}  # each event's first and last row, by name
-        self._alerts: list[tuple[int, str]] = []  # the row in this run, and the kind
         budget = Budget().shared_by(n_assets)
         self._report = Run(monitor, self._first, budget) if job.writes_report else None
 
@@ -64,19 +66,25 @@ class Recap:
         self._note_spans(running)
         if self._owes_frozen_notice and result.frozen.any():
             when = running.name(int(result.frozen.argmax()))
-            fact = f"A lasting alarm froze the model at {when}: {_WHILE_FROZEN}"
+            fact = f"A lasting alarm stopped the learning at {when}: {_WHILE_FROZEN}"
             self._voice.tell(Note(fact, _THAW))
             self._owes_frozen_notice = False
 
     def add_alert(self, alert: EventTransition) -> None:
-        self._alerted.add(alert.event.id)
-        self._alerts.append((alert.row - self._first, alert.event.kind))
+        row = alert.row - self._first
+        self._alerts[alert.event.id] = Alert(row, alert.event.kind, row)
 
     def conclude(self, table: Table | None, truth: Truth | None) -> Findings:
-        backtest, verdicts = truth.judge(self._alerts) if truth else (None, [])
+        alerted = [event for event in self._monitor.events_ if event.id in self._alerts]
+        for event in alerted:
+            row = self._alerts[event.id].row
+            self._alerts[event.id] = Alert(row, event.kind, event.end - self._first)
+        backtest, verdicts = truth.judge(list(self._alerts.values())) if truth else (None, [])
         summary = (*self._summarise(), *map(Note, verdicts))
         n_rows = self._monitor.n_samples_seen_ - self._first
-        findings = Findings(n_rows, self._n_alarms, len(feed.open_alerts(self._monitor)), summary)
+        severity = max((event.severity for event in alerted), key=SEVERITIES.index, default=None)
+        n_open = len(feed.open_alerts(self._monitor))
+        findings = Findings(n_rows, self._n_alarms, n_open, summary, severity=severity)
         if self._report is None:
             return findings
         job, asset = self._job, self._voice.asset
@@ -87,7 +95,7 @@ class Recap:
             units=dict(zip(self._monitor.variables_, (each.unit for each in columns), strict=True)),
             left_out={name: why for name, why in left_out.items() if name.casefold() not in asked},
             mark_command=job.spell_mark(job.state, asset) if job.state and job.spell_mark else None,
-            alerted=self._alerted,
+            alerted=set(self._alerts),
             backtest=backtest,
         )
         indices = self._report.index.line()["value"]
@@ -109,15 +117,16 @@ class Recap:
 
     def _summarise(self) -> Iterator[Note]:
         events = [event for event in self._monitor.events_ if event.end >= self._first]
-        listed = [e for e in events if e.id in self._alerted or e.kind == "rebaseline"]
+        listed = [e for e in events if e.id in self._alerts or e.kind == "rebaseline"]
         yield Note(f"{self._count_rows(events)}; {_count_events(events, listed)}")
         for event in sorted(sorted(listed, key=_weight)[-_LISTED_EVENTS:], key=_first_row):
             began, ended = self._spans[event.id]
             span = began if _first_row(event) == event.end else f"{began} to {ended}"
             ongoing = " (ongoing)" if event.ongoing else ""
-            yield Note(f"  {span}{ongoing}: {describe(event)} [event {event.id}]")
+            severity = "" if event.kind == "rebaseline" else f"{event.severity} severity, "
+            yield Note(f"  {span}{ongoing}: {severity}{describe(event)} [event {event.id}]")
         if self._monitor.frozen_:
-            yield Note(f"The model is frozen: {_WHILE_FROZEN}", _THAW)
+            yield Note(f"Learning has stopped: {_WHILE_FROZEN}", _THAW)
 
     def _count_rows(self, events: list[Event]) -> str:
         said = f"{self._monitor.n_samples_seen_ - self._first:,} rows monitored"
@@ -134,7 +143,7 @@ class Recap:
 def _count_events(events: list[Event], listed: list[Event]) -> str:
     if not events:
         return "no events."
-    said = counted(sum(event.kind != "rebaseline" for event in listed), "announced event")
+    said = counted(sum(event.kind != "rebaseline" for event in listed), "alerted event")
     if len(events) == MAX_EVENTS:
         said += " or more"
     if n_faint := len(events) - len(listed):
@@ -158,7 +167,7 @@ def _first_row(event: Event) -> int:
     return event.peak_row if event.kind == "sensor" else event.start
 
 
-def _weight(event: Event) -> tuple[bool, float]:
-    """What goes on now comes first, and what no alarm would show."""
+def _weight(event: Event) -> tuple[bool, int, float]:
+    """What goes on now comes first, and what no alarm would show; then the most severe."""
     is_pressing = event.ongoing or event.kind in ("sensor", "drift")
-    return is_pressing, event.peak * (event.end - event.start + 1)
+    return is_pressing, SEVERITIES.index(event.severity), event.peak * (event.end - event.start + 1)

@@ -12,6 +12,7 @@ from akpca._base.batch import Batch
 class Rows(NamedTuple):
     batch: Batch
     is_running: Flags
+    follows_stop: Flags  # it is the first running row after a stop
     numbers: Indices  # in the table, from 1
     n_read: Indices  # how many rows of the table each stands for: 1, unless it is a mean
 
@@ -21,8 +22,7 @@ class Rows(NamedTuple):
         return Rows(Batch.joined(batches), *map(np.concatenate, arrays))
 
     def at(self, rows: slice | Flags) -> "Rows":
-        batch = self.batch.at(rows)
-        return Rows(batch, self.is_running[rows], self.numbers[rows], self.n_read[rows])
+        return Rows(self.batch.at(rows), *(array[rows] for array in self[1:]))
 
     def name(self, row: int) -> str:
         """By its time or id, or else by its number."""

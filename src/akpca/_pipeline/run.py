@@ -17,7 +17,7 @@ from akpca._pipeline.fleet import Fleet, Roster
 from akpca._pipeline.follow import Advance, Follower
 from akpca._pipeline.intake import IF_SET_BACK
 from akpca._pipeline.job import Job
-from akpca._pipeline.notices import Listener, Notice, Voice
+from akpca._pipeline.notices import Listener, Notice, Voice, limit_reviews
 from akpca._pipeline.site import Outputs, open_site
 from akpca._pipeline.sources.identity import identify
 from akpca._pipeline.sources.pipe import is_pipe
@@ -49,7 +49,7 @@ def run_monitor(
 ) -> Verdict:
     """If it raises, a run on files has changed nothing. Lesser errors go to the listener."""
     _check_outputs(paths, job, outputs)
-    voice = Voice(listener)
+    voice = Voice(limit_reviews(listener))
     is_live = any(map(is_pipe, paths)) and not workplace.scheduler
     with open_site(job, outputs, voice, is_live=is_live) as site, TemporaryDirectory() as scratch:
         known = (record for each in site.checkpoints.values() for record in each.files)
@@ -120,6 +120,7 @@ def _rank(outcomes: Outcomes) -> list[Standing]:
             n_alarms=findings.n_alarms,
             n_started=account.alerts,
             n_open=findings.n_open,
+            severity=findings.severity,
             peaks=findings.peaks,
             summary=[note.fact for note in findings.summary],
             chapter=findings.chapter,
@@ -148,7 +149,7 @@ def _summarise(asset: str | None, outcome: Outcome) -> Iterator[Notice]:
 
 def _summarise_fleet(outcomes: Outcomes) -> Iterator[Notice]:
     n_alarming = sum(map(_is_alarming, outcomes.values()))
-    fact = f"{counted(len(outcomes), 'asset')}, {n_alarming:,} with announced events"
+    fact = f"{counted(len(outcomes), 'asset')}, {n_alarming:,} with alerted events"
     if n_broken := sum(each.error is not None for each in outcomes.values()):
         fact += f"; {n_broken:,} could not be monitored"
     yield Notice(None, "info", Note(f"{fact}."))

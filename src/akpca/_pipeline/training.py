@@ -25,36 +25,36 @@ class Trainer:
 
     def __init__(self, table_name: str, voice: Voice) -> None:
         self._table_name, self._voice = table_name, voice
-        self._taken: list[Batch] = []
+        self._taken: list[Rows] = []
         self._n_taken = self._n_left_out = 0
 
     def feed(self, rows: Rows) -> Rows | None:
         """Once the training rows are complete, the rows that come after them."""
-        self._take(rows.batch, rows.is_running)
+        self._take(rows, rows.is_running)
         return None
 
     def finish(self) -> Rows | None:
         """At the end of the input: any rows that it has held back, and does not need."""
         return None
 
-    def collect(self) -> Batch:
+    def collect(self) -> Rows:
         """The training rows. It says which they are."""
         if not self._n_taken:
             raise InputError(
                 f"{self._table_name} has no rows to train on.", "Check it, and any {running}."
             )
-        batch = Batch.joined(self._taken)
-        self._voice.tell(self._describe(batch))
-        return batch
+        rows = Rows.join(self._taken)
+        self._voice.tell(self._describe(rows.batch))
+        return rows
 
     def _describe(self, batch: Batch) -> Note:
         return Note(f"Training on the {batch.n_rows:,} rows of {self._table_name}.")
 
-    def _take(self, batch: Batch, is_chosen: Flags) -> None:
-        self._taken.append(batch.at(is_chosen))
+    def _take(self, rows: Rows, is_chosen: Flags) -> None:
+        self._taken.append(rows.at(is_chosen))
         self._n_taken += int(is_chosen.sum())
         self._n_left_out += int((~is_chosen).sum())
-        if self._n_taken * batch.values.shape[1] > MAX_TRAINING_CELLS:
+        if self._n_taken * rows.batch.values.shape[1] > MAX_TRAINING_CELLS:
             raise InputError(
                 f"The training rows hold more than the limit of {MAX_TRAINING_CELLS:,} values.",
                 "Train on a shorter stretch: a few thousand rows are plenty.",
@@ -69,7 +69,7 @@ class FirstRows(Trainer):
     def feed(self, rows: Rows) -> Rows | None:
         counts = self._n_taken + np.cumsum(rows.is_running)
         stop = int(np.searchsorted(counts, self._n_wanted)) + 1
-        self._take(rows.batch.at(slice(stop)), rows.is_running[:stop])
+        self._take(rows.at(slice(stop)), rows.is_running[:stop])
         return rows.at(slice(stop, None)) if self._n_taken >= self._n_wanted else None
 
     def finish(self) -> Rows | None:
@@ -147,17 +147,17 @@ class Periods(Trainer):
         is_over = np.pad(is_past.all(axis=0), (0, _CONFIRMING_ROWS - 1), constant_values=True)
         stays_over = sliding_window_view(is_over, _CONFIRMING_ROWS).all(axis=1)
         stop = int(stays_over.argmax()) if stays_over.any() else len(times)
-        self._take(rows.batch.at(slice(stop)), np.any(is_inside, axis=0)[:stop])
+        self._take(rows.at(slice(stop)), np.any(is_inside, axis=0)[:stop])
         return rows.at(slice(stop, None)) if stop < len(times) else None
 
-    def collect(self) -> Batch:
+    def collect(self) -> Rows:
         if self._taken and not self._n_inside.all():
             raise InputError(
                 f"The period {self._texts[self._n_inside.argmin()]} holds no row of "
                 f"{self._table_name} to train on. The table starts at {self._first_time}.",
                 "Give {train_period} a stretch within its span.",
             )
-        batch = super().collect()
+        rows = super().collect()
         if not self._is_over:
             self._voice.warn(
                 Note(
@@ -166,7 +166,7 @@ class Periods(Trainer):
                     "the period is over.",
                 )
             )
-        return batch
+        return rows
 
     def _describe(self, batch: Batch) -> Note:
         assert batch.times is not None
@@ -180,8 +180,6 @@ class Periods(Trainer):
 def choose_trainer(job: Job, table_name: str, voice: Voice) -> Trainer:
     if job.train_period:
         return Periods(table_name, voice, job.train_period)
-    if job.train_file:
-        return Trainer(table_name, voice)
     return FirstRows(table_name, voice, job.train) if job.train else DefaultRows(table_name, voice)
 
 

@@ -91,6 +91,10 @@ class NameFinder:
             )
         return found[0] if found else None
 
+    def find_all(self, names: Iterable[str]) -> set[int]:
+        """The positions of those that are present."""
+        return {position for position in map(self.find, names) if position is not None}
+
     def knows(self, choice: str | int) -> bool:
         return self.find(str(choice)) is not None or bool(_RANGE.fullmatch(str(choice).strip()))
 

@@ -82,6 +82,7 @@ class Wanted:
     carry: Mapping[str, str] = field(default_factory=dict)
     n_awaited: int = 1  # rows of a live pipe, on which its columns are judged
     may_grow: bool = False  # a logger may be in the middle of the last line
+    inputs: tuple[str, ...] = ()  # names that are variables, whatever is guessed or chosen
 
 
 def is_none(choices: Choices) -> bool:

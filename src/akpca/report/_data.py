@@ -23,9 +23,9 @@ _LARGEST = 1e300  # JSON has no infinity
 
 
 def chart_data(run: Run, snapshot: Snapshot, story: Story) -> Data:
-    resolutions = 10 ** np.floor(np.log10(run.sensors.bands / _STEPS_IN_BAND))
+    resolutions = _resolutions(run)
     state, backtest = learned_by(run.monitor).state, story.context.backtest
-    remembered = {episode.event for episode in state.memory.episodes}
+    remembered = {episode.event for episode in state.episodes.episodes}
     return {
         "first": run.first,
         "stop": run.stop,
@@ -38,11 +38,19 @@ def chart_data(run: Run, snapshot: Snapshot, story: Story) -> Data:
         "events": [_event(each, story, remembered) for each in story.events],
         "worst": story.worst and story.worst.event.id,
         "rebaselines": [each.event.start for each in story.rebaselines],
-        "incidents": [[each.start, each.end, each.is_found] for each in story.incidents],
+        "incidents": [[each.start, each.end, each.verdict] for each in story.incidents],
         "falseEvents": [run.first + row for row in backtest.false_events] if backtest else [],
         "hasCommand": story.context.mark_command is not None,
         "scores": {"normal": _cloud(run.normal), "alarmed": _cloud(run.alarmed)},
     }
+
+
+def _resolutions(run: Run) -> Floats:
+    """An input has no band, so its range stands in."""
+    _, lows, highs = run.ranges.steps()
+    ranges = np.fmax.reduce(highs[:, :, 0]) - np.fmin.reduce(lows[:, :, 0])
+    widths = np.where(run.sensors.is_input & (ranges > 0), ranges / 10, run.sensors.bands)
+    return 10 ** np.floor(np.log10(widths / _STEPS_IN_BAND))
 
 
 def _axis(axis: Axis) -> Data:
@@ -69,6 +77,7 @@ def _sensors(run: Run, context: Context, resolutions: Floats) -> list[Data]:
         {
             "name": name,
             "unit": unit if (unit := context.units.get(name, "")) not in name else "",
+            "isInput": bool(run.sensors.is_input[i]),
             "band": float(run.sensors.bands[i]),
             "resolution": float(resolutions[i]),
             "actual": [end[:, i, 0] for end in ends],
@@ -99,15 +108,18 @@ def _event(described: Described, story: Story, remembered: set[int]) -> Data:
     return {
         "id": event.id,
         "kind": event.kind,
-        "isAnnounced": described.is_announced,
+        "isAlerted": described.is_alerted,
         "isOngoing": event.ongoing,
+        "severity": event.severity,
+        "trend": event.trend if event.ongoing and event.kind == "alarm" else None,
+        "recurrences": event.recurrences,
         "start": event.start,
         "end": event.end,
         "began": described.began,
         "ended": described.ended,
         "length": described.length,
         "seconds": described.seconds,
-        "peak": float(f"{min(event.peak, _LARGEST):.4g}") if entry.has_peak else None,
+        "peak": float(f"{min(event.peak, _LARGEST):.4g}") if described.quotes_peak else None,
         "size": float(f"{min(entry.size, _LARGEST):.4g}"),
         "first": described.first,
         "most": described.most,

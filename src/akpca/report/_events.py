@@ -79,7 +79,7 @@ class Chronicle:
     """Call `expect` for each block, then `add` for each piece of at most `piece_rows` of it."""
 
     def __init__(self, sensors: Sensors, first: int, piece_rows: int, budget: Budget) -> None:
-        self.n_faint = self.n_announced = self.n_rebaselines = 0
+        self.n_faint = self.n_alerted = self.n_rebaselines = 0
         self._sensors, self._budget = sensors, budget
         self._first = self._stop = first
         self._last_closed: int | None = None
@@ -140,7 +140,7 @@ class Chronicle:
         elif entry.is_faint:
             self.n_faint += change
         else:
-            self.n_announced += change
+            self.n_alerted += change
 
     def _select_largest(self) -> list[Entry]:
         return sorted(self._entries.values(), key=_rank)[: self._budget.n_events]

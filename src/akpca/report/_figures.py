@@ -83,12 +83,20 @@ def _index(snapshot: Snapshot) -> Spec:
 
 
 def _incidents(backtest: Backtest, first: int) -> list[Spec]:
-    spans: dict[bool, list[tuple[int, int]]] = {True: [], False: []}
-    for incident in backtest.incidents:
-        spans[incident.found_at is not None].append((first + incident.start, first + incident.end))
+    covered = set(backtest.already_in_alarm)
+    found = [each for each in backtest.incidents if each.found_at is not None]
+    missed = [each for each in backtest.incidents if each.found_at is None and each not in covered]
+    groups = [("found", GREEN, found), ("missed", INK, missed)]
+    if covered:
+        groups.append(("already in alarm", MUTED, list(backtest.already_in_alarm)))
     return [
-        draw.outlines(spans[True], _LANE, name="incidents found", fillcolor=GREEN),
-        draw.outlines(spans[False], _LANE, name="incidents missed", fillcolor=INK),
+        draw.outlines(
+            [(first + each.start, first + each.end) for each in incidents],
+            _LANE,
+            name=f"incidents {outcome}",
+            fillcolor=colour,
+        )
+        for outcome, colour, incidents in groups
     ]
 
 
@@ -144,8 +152,9 @@ def _sensor(run: Run, axis: Axis, name: str) -> Spec:
         inert(name),
         BLUE,
     )
+    expected = _expectation(x, text, ends[:, :, 1], run.sensors.bands[place])
     return {
-        "data": actual + _expectation(x, text, ends[:, :, 1], run.sensors.bands[place]),
+        "data": actual if run.sensors.is_input[place] else actual + expected,
         "layout": draw.layout(
             280,
             xaxis=draw.time_axis(stamps["row"], labels),

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from akpca._monitor.events import SEVERITIES, Severity
 from akpca.report._budget import MAX_CHARTED_ASSETS
 from akpca.report._page import Chapter, write_page
 
@@ -17,8 +18,9 @@ class Standing(NamedTuple):
     error: str | None = None
     n_rows: int = 0
     n_alarms: int = 0
-    n_started: int = 0  # announced events
+    n_started: int = 0  # alerted events
     n_open: int = 0
+    severity: Severity | None = None  # the highest of those
     peaks: Sequence[float] = ()  # of the index, in even stretches of the run
     summary: Sequence[str] = ()
     chapter: Chapter | None = None
@@ -33,10 +35,11 @@ class Standing(NamedTuple):
 
 
 def ranked(standings: list[Standing]) -> list[Standing]:
-    """Put open events first, then assets that could not be monitored, then the most alarms."""
+    """Put open events first, then assets that could not be monitored, then the severest."""
 
     def urgency(each: Standing) -> tuple[float, ...]:
-        return bool(each.n_open), each.error is not None, bool(each.n_started), each.alarm_share
+        severity = SEVERITIES.index(each.severity) if each.severity else -1
+        return bool(each.n_open), each.error is not None, severity, each.alarm_share
 
     return sorted(standings, key=urgency, reverse=True)
 

@@ -19,8 +19,12 @@ from akpca.report._story import Story
 
 _MEANINGS = {
     "false_alarm_rate": "Share of normal rows that may alarm",
-    "learn": "Follows slow drift",
+    "learn": "Follows slow change",
     "rebaseline_after": "Rows in alarm before a new normal",
+    "inputs": "Columns that drive the process",
+    "cycles": "Daily and weekly patterns",
+    "settle": "Time to settle after a start",
+    "dead_after": "Silence before a sensor has failed",
     "window": "Normal rows that the model describes",
     "lags": "Earlier rows read with each row",
     "standardize": "Sensors on a common scale",
@@ -30,6 +34,7 @@ _MEANINGS = {
     "smoothing": "Newest row's weight in the index",
     "limit": "Limit, in multiples of a normal row",
 }
+_IF_NONE = {"rebaseline_after": "never", "settle": "as trained", "dead_after": "as trained"}
 _SCRIPTS = "dom", "packing", "axis", "plot", "panels", "timeline", "finder", "table", "card", "page"
 _IMPORT = re.compile(r"^import [^;]*;\n", re.MULTILINE)
 
@@ -53,7 +58,7 @@ def chapter_of(run: Run, context: Context) -> Chapter:
             facts,
             format_mark=context.format_mark,
             settings=[
-                (name, meaning, _format_setting(settings[name]))
+                (name, meaning, _format_setting(name, settings[name]))
                 for name, meaning in _MEANINGS.items()
             ],
         )
@@ -96,9 +101,11 @@ def _script() -> str:
     return _IMPORT.sub("", "\n".join(sources))
 
 
-def _format_setting(value: object) -> str:
+def _format_setting(name: str, value: object) -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
     if isinstance(value, float):
         return f"{value:.3g}"
-    return "never" if value is None else getattr(value, "__name__", str(value))
+    if isinstance(value, list | tuple):
+        return ", ".join(map(str, value)) or "none"
+    return _IF_NONE.get(name, "none") if value is None else getattr(value, "__name__", str(value))

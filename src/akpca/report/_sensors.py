@@ -13,12 +13,18 @@ _TURN = 360.0
 
 
 class Sensors:
-    """`bands` has half the width of each one's normal band, in its own units."""
+    """`bands` has half the width of each one's normal band, in its own units.
+
+    The inputs are among them, but nothing is expected of those.
+    """
 
     def __init__(self, monitor: KernelPCAMonitor) -> None:
         self._monitor, self._columns = monitor, learned_by(monitor).columns
         self.names: list[str] = self._columns.monitored
         self.places = {name: i for i, name in enumerate(self.names)}
+        self.is_input = np.isin(np.arange(len(self.names)), learned_by(monitor).state.intake.inputs)
+        self.inputs = [self.names[i] for i in np.flatnonzero(self.is_input)]
+        self.watched = [self.names[i] for i in np.flatnonzero(~self.is_input)]
         trained = replace(learned_by(monitor).state.reference.modes, accepted=())
         self._units = trained.units
         # The training rows fit better than new ones do.
@@ -36,4 +42,5 @@ class Sensors:
         if is_angle.any():
             near = np.where(np.isnan(actual), _TURN / 2, actual)
             expected -= is_angle * _TURN * np.round((expected - near) / _TURN)
+        expected[:, self.is_input] = np.nan
         return np.stack([actual, expected], axis=2)

@@ -1,16 +1,17 @@
 """A run in words: its events, and what the verdict says of it."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from akpca._base.words import counted
 from akpca._estimators.model import learned_by
-from akpca._monitor.events import Event, seconds_of
-from akpca._monitor.words import describe_reading
+from akpca._monitor.events import SEVERITIES, Event, seconds_of
+from akpca._monitor.words import describe_variable, has_telling_peak
 from akpca.report._context import Context
 from akpca.report._events import Entry, Mover
 from akpca.report._run import Run, Snapshot
@@ -19,6 +20,9 @@ from akpca.report._text import duration, listed, written
 _MUCH_ALARM = 0.1  # of the rows: a new fault then often comes while an alarm is on already
 _MANY_GAPS = 0.1  # of a sensor's rows, or of all rows
 _FEW_TRAINING_ROWS = 200
+_OUTCOMES = {"found": "Found at once", "covered": "Already in alarm", "missed": "Missed"}
+
+Outcome = Literal["found", "covered", "missed"]
 
 
 @dataclass(frozen=True)
@@ -26,7 +30,7 @@ class Described:
     """An event in the page's words. `began` is None if it had no time and was before the report."""
 
     entry: Entry
-    is_announced: bool
+    is_alerted: bool
     began: str | None
     ended: str
     length: str
@@ -38,6 +42,10 @@ class Described:
     def event(self) -> Event:
         return self.entry.event
 
+    @property
+    def quotes_peak(self) -> bool:
+        return has_telling_peak(self.event)
+
 
 class Known(NamedTuple):
     """An incident of the backtest."""
@@ -46,7 +54,7 @@ class Known(NamedTuple):
     end: int
     began: str
     length: str
-    is_found: bool
+    verdict: Outcome
     outcome: str
 
 
@@ -57,16 +65,16 @@ class Story:
         described = [self._describe(entry) for entry in snapshot.entries]
         self.rebaselines = [each for each in described if each.event.kind == "rebaseline"]
         self.events = [each for each in described if each.event.kind != "rebaseline"]
-        self.announced = [each for each in self.events if each.is_announced]
-        self.ongoing = [each for each in self.announced if each.event.ongoing]
+        self.alerted = [each for each in self.events if each.is_alerted]
+        self.ongoing = [each for each in self.alerted if each.event.ongoing]
         self.drifts = [each for each in self.events if each.event.kind == "drift"]
-        n_held_back = sum(not (each.is_announced or each.entry.is_faint) for each in self.events)
-        self.n_announced = run.chronicle.n_announced - n_held_back
+        n_held_back = sum(not (each.is_alerted or each.entry.is_faint) for each in self.events)
+        self.n_alerted = run.chronicle.n_alerted - n_held_back
         self.n_faint = run.chronicle.n_faint + n_held_back
         alarms = [each for each in self.events if each.event.kind == "alarm"]
         self.worst = max(
-            [each for each in alarms if each.is_announced] or self.announced or alarms,
-            key=lambda each: each.entry.size,
+            [each for each in alarms if each.is_alerted] or self.alerted or alarms,
+            key=lambda each: (SEVERITIES.index(each.event.severity), each.entry.size),
             default=None,
         )
         self.incidents = list(self._incidents())
@@ -80,6 +88,12 @@ class Story:
     @property
     def drift_end(self) -> str:
         return self.axis.text(self.run.last_stretch["stamp"]["row"][-1])
+
+    @property
+    def severities(self) -> list[str]:
+        """How many of the alerted events have each, highest first."""
+        counts = Counter(each.event.severity for each in self.alerted)
+        return [f"{counts[each]:,} {each}" for each in reversed(SEVERITIES) if counts[each]]
 
     def breaks(self) -> Iterator[str]:
         kinds: list[str] = [each.kind for each in self.axis.breaks]
@@ -118,7 +132,7 @@ class Story:
                 "A new fault is harder to see then. If the change is harmless, mark it as normal."
             )
         if monitor.frozen_:
-            yield "A lasting alarm has frozen the model: it learns nothing until the alarm ends."
+            yield "A lasting alarm has stopped the model's learning, until the alarm ends."
         if n_accepted := run.chronicle.n_rebaselines:
             yield (
                 f"A new state was taken as normal {counted(n_accepted, 'time')} (a re-baseline). "
@@ -148,24 +162,28 @@ class Story:
             first, most = _movers(entry)
         else:
             movers = map(Mover, event.variables, event.actual, event.expected)
-            readings = [describe_reading(event.kind, *mover) for mover in movers]
+            readings = [describe_variable(event, *mover) for mover in movers]
             first, most = listed(readings, most=3), ""
-        is_announced = event.announced_at is not None and (ids is None or event.id in ids)
+        is_alerted = event.announced_at is not None and (ids is None or event.id in ids)
         length = axis.length(event.start, event.end, seconds)
         return Described(
-            entry, is_announced, began, axis.text(event.end), length, seconds, first, most
+            entry, is_alerted, began, axis.text(event.end), length, seconds, first, most
         )
 
     def _incidents(self) -> Iterator[Known]:
         backtest, axis, first = self.context.backtest, self.axis, self.run.first
-        for start, end, found_at, delay, _ in backtest.incidents if backtest else ():
-            start, end = first + start, first + end
-            outcome = "Missed" if found_at is None else "Found at once"
+        covered = set(backtest.already_in_alarm if backtest else ())
+        for incident in backtest.incidents if backtest else ():
+            start, end, delay = first + incident.start, first + incident.end, incident.delay
+            verdict: Outcome = "missed" if incident.found_at is None else "found"
+            if incident in covered:
+                verdict = "covered"
+            outcome = _OUTCOMES[verdict]
             if delay:
                 seconds = axis.seconds(start, start + delay)
                 outcome = f"Found after {duration(seconds) if seconds else counted(delay, 'row')}"
             length = axis.length(start, end)
-            yield Known(start, end, axis.text(start), length, found_at is not None, outcome)
+            yield Known(start, end, axis.text(start), length, verdict, outcome)
 
 
 def _movers(entry: Entry) -> tuple[str, str]:
@@ -173,8 +191,8 @@ def _movers(entry: Entry) -> tuple[str, str]:
     event, first, most = entry.event, entry.moved_first, entry.peak_mover
     first_name = first.name if first else "".join(event.variables[:1])
     most_name = "".join(event.peak_variables[:1]) or first_name
-    at_first = describe_reading(event.kind, *first) if first else first_name
-    at_peak = describe_reading(event.kind, *most) if most and most.name == most_name else most_name
+    at_first = describe_variable(event, *first) if first else first_name
+    at_peak = describe_variable(event, *most) if most and most.name == most_name else most_name
     if most_name == first_name:
         return at_peak if most else at_first, ""
     return at_first, at_peak

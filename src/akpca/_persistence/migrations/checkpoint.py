@@ -24,6 +24,7 @@ def checkpoint_from_format_2(learned: Tree) -> Tree:
         | {
             "is_start": not message["title"].endswith(" ended"),
             "key": "",
+            "severity": None,
             "reached": [str(number) for number in message["reached"]],
         }
         for message in ledger["unsent"]
@@ -39,6 +40,8 @@ def checkpoint_from_format_2(learned: Tree) -> Tree:
         "unfinished_in": "",
         "interval": None,
         "outbox": {"lines": ledger["unwritten"], "messages": messages},
+        "is_stopped": False,
+        "withheld": [],
     }
 
 

@@ -18,6 +18,7 @@ def line_for(event: Event, has_ended: bool, asset: str | None) -> str:
         "id": event.id,
         "state": "ended" if has_ended else "started",
         "kind": event.kind,
+        "severity": event.severity,
         "start": _moment(event.start_time, event.start),
         "end": _moment(event.end_time, event.end) if has_ended else None,
         "peak": _number(event.peak),
@@ -25,6 +26,9 @@ def line_for(event: Event, has_ended: bool, asset: str | None) -> str:
             {"name": name, "actual": _number(actual), "expected": _number(expected)}
             for name, actual, expected in readings
         ],
+        "trend": event.trend,
+        "recurrences": event.recurrences,
+        "constants": event.constants,
     }
     return json.dumps(record if asset is None else {"asset": asset} | record)
 

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from urllib.parse import quote, unquote
 
 from akpca._base.notes import InputError, Note, Warn
+from akpca._monitor.events import SEVERITIES
 from akpca._pipeline.message import Message
 
 # Seconds. Apprise waits only 4, and then takes a message that has arrived for one that has failed.
@@ -22,6 +23,18 @@ _RECIPIENT_LISTS = ("targets", "channels", "topics", "rooms", "users", "groups",
 # end does not close what its start opened, and the next start is taken for a copy.
 _INCIDENT_FIELDS = ("dedup", "alias", "entity_id", "external_id", "thirdparty")
 _OPSGENIE_SCHEMES = ("opsgenie", "jira")  # they have the same interface
+# Each pager's own field for severity, and its values for low, medium and high. Opsgenie's are
+# numbers, since Apprise's names for them run the wrong way: P1 is the most urgent.
+_SCALES: dict[str, tuple[str, tuple[Any, ...]]] = {
+    "NotifyFireHydrant": ("priority", ("low", "medium", "high")),
+    "NotifyILert": ("priority", ("low", "high", "high")),
+    "NotifyJira": ("priority", (3, 2, 1)),
+    "NotifyOpsgenie": ("priority", (3, 2, 1)),
+    "NotifyOpsiMate": ("severity", ("warning", "warning", "critical")),
+    "NotifyPagerDuty": ("severity", ("warning", "error", "critical")),
+    "NotifyPagerTree": ("urgency", ("low", "medium", "high")),
+    "NotifySquadcast": ("priority", ("P3", "P2", "P1")),
+}
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
 _LOGGED_STATUS = re.compile(r"error=(\d{3})\b")  # a plug-in gives an HTTP status only in its log
 
@@ -40,6 +53,7 @@ class Recipient:
     name: str  # for warnings
     service: Any  # an Apprise plug-in that sends to this recipient alone
     incident_field: str | None  # of a pager, unless the address itself fills it
+    scale: tuple[str, tuple[Any, ...]] | None  # likewise
 
     def has(self, message: Message) -> bool:
         return self.id in message.reached or str(self.position) in message.reached
@@ -48,6 +62,9 @@ class Recipient:
         if self.incident_field:
             incident = f"akpca-{_digest(message.key or message.body)}"
             setattr(self.service, self.incident_field, incident)
+        if self.scale and message.severity:
+            field, values = self.scale
+            setattr(self.service, field, values[SEVERITIES.index(message.severity)])
         try:
             if _is_closed_by_alias(self.service) and not message.is_start:
                 return _close_by_alias(self.service, message.body)
@@ -77,7 +94,8 @@ def load_recipients(urls: Sequence[str], warn: Warn) -> list[Recipient]:
             n_alike[digest] += 1
             part = f"Recipient {number} of receiver" if len(services) > 1 else "Receiver"
             id_, field = f"{digest}-{n_alike[digest]}", _find_incident_field(service)
-            recipients.append(Recipient(id_, position, f"{part} {name}", service, field))
+            scale = _find_scale(service, address)
+            recipients.append(Recipient(id_, position, f"{part} {name}", service, field, scale))
     return recipients
 
 
@@ -155,6 +173,11 @@ def _find_incident_field(service: Any) -> str | None:
         if hasattr(service, field) and getattr(service, field) in (None, "", splunks_default):
             return field
     return None
+
+
+def _find_scale(service: Any, address: str) -> tuple[str, tuple[Any, ...]] | None:
+    scale = _SCALES.get(type(service).__name__)
+    return None if scale and re.search(rf"(?i)[?&]{scale[0]}=", address) else scale
 
 
 def _digest_without_secrets(service: Any) -> str:

@@ -66,7 +66,7 @@ class Roles:
     qualities: dict[int, Quality] = field(default_factory=dict)  # by the column that it judges
 
 
-def find_roles(sample: Sample, ignored: set[int], asked: list[int]) -> Roles:
+def find_roles(sample: Sample, ignored: set[int], asked: list[int], inputs: set[int]) -> Roles:
     names, kinds, options = sample.names, sample.kinds, sample.options
     usable = [i for i in range(len(names)) if i not in ignored]
     clocks = [] if is_none(options.time) else _clocks(sample, usable)
@@ -77,7 +77,10 @@ def find_roles(sample: Sample, ignored: set[int], asked: list[int]) -> Roles:
     repeating = _repeating_the_time(sample, clocks)
     for i in sorted({*usable} - {*asked}):
         is_index = i in sample.heading.index or (i == 0 and sample.has_row_names)
-        if is_index or i in timing or kinds[i] is Kind.TIME or _is_label(sample, i):
+        has_numbers = kinds[i] not in (Kind.WORD, Kind.TIME) or i in sample.flags
+        if i in inputs and has_numbers and i not in timing:
+            roles.variables.append(i)
+        elif is_index or i in timing or kinds[i] is Kind.TIME or _is_label(sample, i):
             roles.labels.append(i)
             if i not in timing:
                 is_clock = clock and (kinds[i] is Kind.TIME or is_time_name(names[i]))
@@ -95,7 +98,7 @@ def find_roles(sample: Sample, ignored: set[int], asked: list[int]) -> Roles:
         roles.variables = [i for i, why in roles.reasons.items() if why in doubtful]
         roles.variables = [i for i in roles.variables if i not in roles.labels]
         roles.reasons = {i: why for i, why in roles.reasons.items() if i not in roles.variables}
-    _pair_qualities(sample, roles, asked)
+    _pair_qualities(sample, roles, [*asked, *inputs])
     return roles
 
 

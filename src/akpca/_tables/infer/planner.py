@@ -49,8 +49,8 @@ def make_plan(sheet: Sheet, options: ReadOptions, wanted: Wanted) -> ReadPlan:
     schema = wanted.precedent.schema
     plan = None
     if suspicion and timing:
-        plan = _plan_long(survey, suspicion, timing, schema.names if schema else [])
-    plan = _with_stated_roles(plan or _plan_wide(survey, timing), options)
+        plan = _plan_long(survey, suspicion, timing, schema.names if schema else [], wanted.inputs)
+    plan = _with_stated_roles(plan or _plan_wide(survey, timing), options, wanted.inputs)
     if not plan.variables and not schema:
         raise InputError(
             f"{sample.name}: no numeric column is left to use among {listed(sample.names)}.",
@@ -139,7 +139,7 @@ def _about_wide_shape(plan: ReadPlan, sample: Sample) -> Iterator[Decision]:
 
 
 def _plan_long(
-    survey: Survey, suspicion: Suspicion, timing: Timing, known: list[str]
+    survey: Survey, suspicion: Suspicion, timing: Timing, known: list[str], inputs: tuple[str, ...]
 ) -> ReadPlan | None:
     """None if the rows show that the table is not in long form after all."""
     sheet, sample, roles, _ = survey
@@ -148,7 +148,7 @@ def _plan_long(
         return None
     names, form, quality = sample.names, census.form, suspicion.quality
     asked, reasons = _choose_tags(
-        sample, [each.name for each in census.columns], census.has_numbers
+        sample, [each.name for each in census.columns], census.has_numbers, inputs
     )
     candidates = [
         Candidate(column, form.value, reasons.get(i)) for i, column in enumerate(census.columns)
@@ -177,7 +177,7 @@ def _plan_long(
 
 
 def _choose_tags(
-    sample: Sample, tags: list[str], has_numbers: list[bool]
+    sample: Sample, tags: list[str], has_numbers: list[bool], inputs: tuple[str, ...]
 ) -> tuple[list[int], dict[int, str]]:
     """Those that were asked for, in order; and the reason against each that is left out."""
     options, in_file = sample.options, NameFinder(sample.names, sample.name)
@@ -185,6 +185,8 @@ def _choose_tags(
     by_tag = [choice for choice in options.ignore if not in_file.knows(choice)]
     ignored = set(finder.positions(by_tag, "ignore"))
     asked = dict.fromkeys(finder.positions(options.columns, "columns"))
+    if asked:
+        asked |= dict.fromkeys(sorted(finder.find_all(inputs)))
     reasons = {}
     for i in range(len(tags)):
         if i in ignored or (asked and i not in asked):
@@ -194,18 +196,19 @@ def _choose_tags(
     return list(asked or range(len(tags))), reasons
 
 
-def _with_stated_roles(plan: ReadPlan, options: ReadOptions) -> ReadPlan:
+def _with_stated_roles(plan: ReadPlan, options: ReadOptions, inputs: tuple[str, ...]) -> ReadPlan:
     """The user's word wins: a column that was asked for is read, and so is a list of angles."""
     names, angles = [each.column.name for each in plan.candidates], set()
     if options.angles and not is_none(options.angles):
         angles = set(NameFinder(names, plan.name).positions(options.angles, "angles"))
-    by_name = {}
+    by_name, input_places = {}, NameFinder(names, plan.name).find_all(inputs)
     for i, candidate in enumerate(plan.candidates):
         role = candidate.column.role
         is_guessed_angle = role in (Role.ANGLE, Role.POSSIBLE_ANGLE)
+        is_asked_for = options.columns or i in input_places
         if i in angles:
             role = Role.ANGLE
-        elif (options.angles and is_guessed_angle) or (options.columns and role is Role.COUNTER):
+        elif (options.angles and is_guessed_angle) or (is_asked_for and role is Role.COUNTER):
             role = Role.SENSOR
         by_name[names[i]] = candidate._replace(column=candidate.column._replace(role=role))
     variables = [by_name[each.column.name] for each in plan.variables]

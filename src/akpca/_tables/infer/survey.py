@@ -85,8 +85,9 @@ def _understand(
     )
     is_by_tag = options.long or not all(map(finder.knows, options.columns))
     asked = [] if is_by_tag else finder.positions(options.columns, "columns")
-    roles = find_roles(sample, set(unused), list(dict.fromkeys(asked)))
-    carried = set(map(finder.find, wanted.carry)) - {*asked}
+    inputs = finder.find_all(wanted.inputs)
+    roles = find_roles(sample, set(unused), list(dict.fromkeys(asked)), inputs)
+    carried = finder.find_all(wanted.carry) - {*asked, *inputs}
     for i in [i for i in roles.variables if i in carried and i in sample.flags]:
         roles.variables.remove(i)  # it says when to monitor, and is no reading
         roles.reasons[i] = TEXT

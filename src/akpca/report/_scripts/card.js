@@ -1,13 +1,15 @@
 // The picked event: what happened, and what to do about it.
 import { button, byId, html, level } from "./dom.js";
-import { badge, began } from "./table.js";
+import { badge, began, recurrence, severityTag } from "./table.js";
 
 export function showCard(event, data, address) {
   byId("card").hidden = !event;
   if (!event) return;
   const link = html("a", { href: address }, `Event ${event.id}`);
   byId("card-title").replaceChildren(link, " ", badge(event));
-  const terms = Object.entries(factsOf(event)).filter(([, text]) => text);
+  const terms = Object.entries({ Severity: severityTag(event), ...factsOf(event) }).filter(
+    ([, text]) => text,
+  );
   byId("facts").replaceChildren(
     ...terms.flatMap(([term, text]) => [html("dt", {}, term), html("dd", {}, text)]),
   );
@@ -32,9 +34,11 @@ function factsOf(event) {
   if (event.kind === "drift") return { Noticed: began(event), "Has crept": event.first };
   const when = { Began: began(event), [event.isOngoing ? "Going on for" : "Lasted"]: event.length };
   if (event.kind === "sensor") return { ...when, Failed: event.first };
-  const peak = `${level(event.peak)} times the limit`;
+  const peak = event.peak === null ? "" : `${level(event.peak)} times the limit`;
   return {
     ...when,
+    Trend: event.trend,
+    "Came back": recurrence(event),
     Peak: peak,
     "Moved first": event.first,
     "Moved most": event.most || "the same",

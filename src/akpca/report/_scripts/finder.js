@@ -46,7 +46,8 @@ export class Finder {
     const found = this.found();
     const offers = found.slice(0, MOST_OFFERED).map((number) => {
       const attributes = { value: number, "aria-pressed": this.shown.includes(number) };
-      return button(this.sensors[number].name, () => this.toggle(number), attributes);
+      const { name, isInput } = this.sensors[number];
+      return button(isInput ? `${name} (input)` : name, () => this.toggle(number), attributes);
     });
     byId("offers").replaceChildren(...offers);
     const nMore = found.length - offers.length;

@@ -35,7 +35,7 @@ class Viewer {
     });
     byId("to-list").onclick = () => this.table.focusPicked();
     this.finder.ofEvent = [...data.sensors.keys()].slice(0, FIRST_SENSORS);
-    this.pick(data.events.find((event) => event.id === data.worst && event.isAnnounced));
+    this.pick(data.events.find((event) => event.id === data.worst && event.isAlerted));
   }
 
   address(target) {

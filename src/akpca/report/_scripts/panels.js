@@ -67,6 +67,7 @@ export class SensorPanel {
     const sensor = data.sensors[number];
     Object.assign(this, { number, sensor });
     this.title = sensor.unit ? `${sensor.name} (${sensor.unit})` : sensor.name;
+    if (sensor.isInput) this.title = `Input: ${this.title}`;
     this.whole = new Layer(sensor, data.first, data.stop, data.stepRows, sensor.band, axis);
     this.stepLength = data.stepRows > 1 ? data.stepRows * axis.step : 0;
     this.excerpts = data.excerpts

@@ -6,32 +6,43 @@ const KIND_NAMES = {
   alarm: "Alarm",
   escalation: "Escalation",
   sensor: "Sensor failure",
-  drift: "Drift",
+  drift: "Sensor drift",
 };
+const SEVERITIES = ["low", "medium", "high"];
 const SORT_KEYS = {
   id: (event) => event.id,
   kind: (event) => kindName(event),
+  severity: (event) => SEVERITIES.indexOf(severityOf(event)),
   began: (event) => event.start,
   length: (event) => event.seconds ?? event.end - event.start,
   peak: (event) => event.peak ?? 0,
   what: (event) => event.first.toLowerCase(),
 };
-const LARGEST_FIRST = ["length", "peak"];
+const LARGEST_FIRST = ["severity", "length", "peak"];
 const FORMULA = /^\s*[=+\-@]|^[\t\r]/; // as a spreadsheet would take it
 
 export function kindName(event) {
-  return event.isAnnounced
-    ? KIND_NAMES[event.kind]
-    : `Faint ${KIND_NAMES[event.kind].toLowerCase()}`;
+  return event.isAlerted ? KIND_NAMES[event.kind] : `Faint ${KIND_NAMES[event.kind].toLowerCase()}`;
 }
 
 export function badge(event) {
   return html(
     "span",
-    { class: "badge", "data-kind": event.isAnnounced ? event.kind : "faint" },
+    { class: "badge", "data-kind": event.isAlerted ? event.kind : "faint" },
     kindName(event),
   );
 }
+
+/** A faint alarm has none worth showing. */
+const severityOf = (event) => (event.isAlerted ? event.severity : "");
+
+export function severityTag(event) {
+  const severity = severityOf(event);
+  return severity && html("span", { class: "severity", "data-severity": severity }, severity);
+}
+
+export const recurrence = (event) =>
+  event.recurrences > 1 ? `${grouped(event.recurrences)} times` : "";
 
 export const began = (event) => event.began ?? "before this report";
 
@@ -52,7 +63,7 @@ export class EventTable {
       this.draw();
       onFilter();
     };
-    byId("n-faint").textContent = grouped(data.events.filter((event) => !event.isAnnounced).length);
+    byId("n-faint").textContent = grouped(data.events.filter((event) => !event.isAlerted).length);
     for (const heading of byId("events").tHead.querySelectorAll("button")) {
       heading.onclick = () => this.sortBy(heading.value);
     }
@@ -69,8 +80,11 @@ export class EventTable {
     const [query, kind] = [byId("event-query").value.trim(), byId("kind").value];
     const withFaint = byId("faint").checked;
     return this.data.events.filter((event) => {
-      if (!(event.isAnnounced || withFaint) || (kind && event.kind !== kind)) return false;
-      const words = () => [event.id, kindName(event), began(event), ...this.names(event)].join(" ");
+      if (!(event.isAlerted || withFaint) || (kind && event.kind !== kind)) return false;
+      const words = () =>
+        [event.id, kindName(event), severityOf(event), began(event), ...this.names(event)].join(
+          " ",
+        );
       return !query || matches(words(), query);
     });
   }
@@ -95,7 +109,7 @@ export class EventTable {
   reveal(event) {
     if (this.listed.includes(event)) return;
     byId("filters").reset();
-    byId("faint").checked = !event.isAnnounced;
+    byId("faint").checked = !event.isAlerted;
   }
 
   focusPicked() {
@@ -132,6 +146,7 @@ export class EventTable {
     const what = event.most
       ? [line("first: ", event.first), line("most: ", event.most)]
       : [event.first];
+    if (recurrence(event)) what.push(line("came back: ", recurrence(event)));
     const length =
       event.kind === "drift" ? "" : event.length + (event.isOngoing ? ", going on" : "");
     const row = html(
@@ -143,6 +158,7 @@ export class EventTable {
         html("a", { href: address, "aria-label": `Event ${event.id}` }, `#${event.id}`),
       ),
       html("td", {}, badge(event)),
+      html("td", {}, severityTag(event)),
       html("td", { class: "time" }, began(event)),
       html("td", { class: "time" }, length),
       html("td", { class: "number peak" }, event.peak === null ? "" : `${level(event.peak)}×`),
@@ -156,7 +172,7 @@ export class EventTable {
 
   save() {
     const header =
-      "id,kind,announced,start,end,ongoing,length,rows,peak,moved_first,moved_most,sensors";
+      "id,kind,alerted,start,end,ongoing,length,rows,peak,moved_first,moved_most,sensors,severity,recurrences";
     const lines = this.sorted.map((event) => {
       const when = [
         began(event),
@@ -170,8 +186,10 @@ export class EventTable {
         event.first,
         event.most || event.first,
         this.names(event).join("; "),
+        severityOf(event),
+        event.recurrences,
       ];
-      return [event.id, event.kind, event.isAnnounced, ...when, ...what].map(cell).join(",");
+      return [event.id, event.kind, event.isAlerted, ...when, ...what].map(cell).join(",");
     });
     const file = new Blob(["\ufeff", [header, ...lines, ""].join("\r\n")], { type: "text/csv" });
     html("a", { href: URL.createObjectURL(file), download: "events.csv" }).click();

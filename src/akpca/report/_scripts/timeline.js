@@ -27,7 +27,12 @@ export class Timeline {
   constructor(data, axis, on) {
     Object.assign(this, { data, axis, on, view: axis.whole });
     this.index = new LevelPanel("Index: how unusual the rows are", 130, data.index, axis);
-    this.drift = new LevelPanel("Drift: the same, against the training rows", 84, data.drift, axis);
+    this.drift = new LevelPanel(
+      "Slow change: the same, against the training rows",
+      84,
+      data.drift,
+      axis,
+    );
     this.listen(byId("charts"));
     byId("dates").hidden = !axis.isDated;
   }
@@ -100,9 +105,9 @@ export class Timeline {
 
   lanes() {
     const { frame, axis, data } = this;
-    const of = (kind) => this.events.filter((event) => event.isAnnounced && event.kind === kind);
+    const of = (kind) => this.events.filter((event) => event.isAlerted && event.kind === kind);
     const onsets = (kind) => of(kind).map((event) => axis.position(event.start));
-    const faint = this.events.filter((event) => !event.isAnnounced);
+    const faint = this.events.filter((event) => !event.isAlerted);
     const middle = LANE_HEIGHT / 2;
     const lanes = [
       this.lane(
@@ -119,8 +124,8 @@ export class Timeline {
       );
     }
     if (data.incidents.length || data.falseEvents.length) {
-      const boxes = (isFound) => {
-        const incidents = data.incidents.filter((incident) => incident[2] === isFound);
+      const boxes = (verdict) => {
+        const incidents = data.incidents.filter((incident) => incident[2] === verdict);
         return frame.boxes(
           incidents.map(([first, last]) => axis.span(first, last)),
           4,
@@ -131,7 +136,11 @@ export class Timeline {
       const calls = data.falseEvents.map((row) => axis.position(row));
       const crosses = path("false", frame.marks(calls, middle, SHAPES.false));
       lanes.push(
-        this.lane("known", path("found", boxes(true)), path("missed", boxes(false)), crosses),
+        this.lane(
+          "known",
+          ...["found", "covered", "missed"].map((verdict) => path(verdict, boxes(verdict))),
+          crosses,
+        ),
       );
     }
     return lanes;
@@ -251,7 +260,7 @@ export class Timeline {
       return pixels && pixels[0] - CLICK_PIXELS <= x && x <= pixels[1] + CLICK_PIXELS;
     });
     const distance = (event) => Math.abs(this.frame.x(this.axis.position(event.start)) - x);
-    return near.sort((a, b) => b.isAnnounced - a.isAnnounced || distance(a) - distance(b))[0];
+    return near.sort((a, b) => b.isAlerted - a.isAlerted || distance(a) - distance(b))[0];
   }
 
   /** Handlers are assigned, and not added, so that another asset's replace them. */
