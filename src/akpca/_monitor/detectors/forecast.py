@@ -213,6 +213,11 @@ class Forecast:
         moves, drops = self._moves(self._pulls(grouped))
         return Repairs(moves[:, :, 0].mT, drops.mT)
 
+    @property
+    def error_spreads(self) -> Floats:
+        """The standard deviation of each sensor's error, of shape (groups, 1, members)."""
+        return np.sqrt(self._own_covariances[:, None, :, 0, 0])
+
     def likely_errors(self, grouped: Floats) -> Floats:
         """As in `repairs`, but a bias that is the same in all lags is measured on them all."""
         return self._likely_moves(grouped)[0][:, :, 0].mT
