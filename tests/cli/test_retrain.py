@@ -118,7 +118,8 @@ def test_refusals_change_nothing(akpca, plant):
 
 def test_a_fleet_is_retrained_whole_or_not_at_all_or_by_asset(akpca, plant, rebuilt):
     def fleet(frame, names="ab"):
-        return pd.concat([frame.assign(unit=name) for name in names])
+        heats = {name: frame["heat"] + i for i, name in enumerate(names)}
+        return pd.concat([frame.assign(unit=name, heat=heat) for name, heat in heats.items()])
 
     normal, flags = fleet(rebuilt[:200], "abc"), ["--by", "unit", "--jobs", 1, *FILES]
     export(old=fleet(plant[:300]), normal=normal, short=normal[:205], new=fleet(rebuilt[250:350]))

@@ -46,9 +46,11 @@ def has_telling_peak(event: Event) -> bool:
 
 
 def describe_variable(event: Event, name: str, actual: float, expected: float) -> str:
-    has_moved = not math.isnan(actual) and actual != expected
-    if name in event.constants and event.kind != "sensor" and has_moved:
-        return f"{name} was always {expected:.10g}, is now {actual:.10g}"
+    """The reading may be of any of the event's rows."""
+    if name in event.constants and event.kind != "sensor":
+        expected = event.expected[event.variables.index(name)]
+        if not math.isnan(actual) and actual != expected:
+            return f"{name} was always {expected:.10g}, is now {actual:.10g}"
     return describe_reading(event.kind, name, actual, expected)
 
 
