@@ -239,18 +239,28 @@ def test_a_backtest_counts_events_and_agrees_with_python(akpca, plant, form):
     said = akpca(
         "monitor", "plant.csv", "--truth", "broke" if form == "column" else "incidents.csv"
     ).err
-    assert "1 of 3 incidents found, 2 missed; 1 false event, 25.3 a week" in said
+    assert "1 of 3 incidents found, 1 already in alarm, 1 missed; 1 false event, 25.3 a week" in said
     assert "11:49:00: found after 5 rows (5 min)" in said
+    assert "12:19:00: already in alarm" in said
 
     frame = plant.set_index(pd.to_datetime(plant.pop("time")))
     monitor = KernelPCAMonitor().fit(frame[:500])
     monitor.track(frame[500:])
     result = metrics.backtest(monitor.events_, truth[500:], frame.index[500:])
-    assert (result.n_found, result.n_missed, result.false_events, result.f1) == (1, 2, (100,), 0.4)
+    assert (result.n_found, result.n_missed, result.false_events, result.f1) == (1, 1, (100,), 0.4)
+    assert result.already_in_alarm == (result.incidents[1],)
     assert result.incidents[0].delay_time == pd.Timedelta("5min")
     assert result.false_per_week == pytest.approx(7 * 24 * 60 / 399)
     with pytest.raises(ValueError, match="past the 50 rows"):
         metrics.backtest(monitor.events_, truth[:50])
+
+
+def test_a_backtest_knows_an_alarm_from_an_earlier_run(akpca, plant):
+    plant["broke"] = 1 * (np.arange(900) // 10 == 73)
+    plant[:720].to_csv("a.csv", index=False)
+    plant.to_csv("b.csv", index=False)
+    said = [akpca("monitor", f"{name}.csv", "--state", "s", "--truth", "broke").err for name in "ab"]
+    assert "0 of 1 incident found, 1 already in alarm, 0 missed" in said[1]
 
 
 def test_a_second_process_is_refused_and_a_hangup_saves(akpca, spawn, plant):

@@ -138,3 +138,18 @@ class Pump:
 @pytest.fixture(scope="session")
 def pump():
     return Pump()
+
+
+@pytest.fixture(scope="session")
+def driven():
+    """A monitor, its report and its rows. The flow follows the speed, and dips again and again."""
+    random, rows = np.random.default_rng(0), np.arange(1100)
+    speed = np.where(rows % 100 < 50, 1450.0, 1200.0)
+    frame = pd.DataFrame({"speed": speed, "flow": speed / 5, "head": speed / 50})
+    frame[["flow", "head"]] += random.normal(size=(1100, 2)) / 4
+    frame.loc[(rows >= 800) & (rows % 40 < 9), "flow"] -= 3
+    monitor = KernelPCAMonitor(inputs=["speed"]).fit(frame[:600])
+    report = Report(monitor)
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        report.add(frame[600:], monitor.track(frame[600:]))
+    return monitor, report, frame[600:]

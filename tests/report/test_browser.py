@@ -176,10 +176,10 @@ def test_the_keyboard_alone_does_it_and_is_never_trapped(show, pump):
 
 def test_the_table_sorts_filters_and_saves(show, pump):
     page, events = show(pump.report), pump.monitor.events_
-    announced = [event for event in events if event.announced_at is not None]
-    assert listed(page) == [e.id for e in sorted(announced, key=lambda event: -event.start)]
+    alerted = [event for event in events if event.announced_at is not None]
+    assert listed(page) == [e.id for e in sorted(alerted, key=lambda event: -event.start)]
     page.check("#faint")
-    assert len(announced) < len(listed(page)) == len(events)
+    assert len(alerted) < len(listed(page)) == len(events)
     page.click("th button[value=peak]")
     assert listed(page)[0] == pump.event_at(205).id
     page.select_option("#kind", "sensor")
@@ -190,10 +190,24 @@ def test_the_table_sorts_filters_and_saves(show, pump):
     [saved] = csv.DictReader(download.value.path().read_text("utf-8-sig").splitlines())
     assert (saved["start"], saved["length"]) == (str(pump.frame.index[400]), "16 h 40 min")
 
-    faint = next(event for event in events if event not in announced)
+    faint = next(event for event in events if event not in alerted)
     page = show(None, f"#event-{faint.id}")
     expect(page.locator("#events [aria-current=true]")).to_contain_text("Faint alarm")
     assert in_view(page)[0] < faint.start_time < in_view(page)[1]
+
+
+def test_severity_recurrence_and_inputs_are_shown(show, driven):
+    monitor, report, _ = driven
+    event = max(monitor.events_, key=lambda event: event.recurrences)
+    page = show(report, f"#event-{event.id}")
+    for part in "#facts", "#events [aria-current=true]":
+        expect(page.locator(f"{part} .severity")).to_have_text(event.severity)
+        expect(page.locator(part)).to_contain_text(f"{event.recurrences} times")
+    page.click("#offers button:has-text('speed (input)')")
+    page.focus("#charts")
+    page.keyboard.press("ArrowRight")
+    expect(page.locator("#spoken")).to_contain_text(re.compile(r"Input: speed: 1[24][05]0(?!,)"))
+    assert_accessible(page)
 
 
 def test_on_a_phone_it_fits_and_a_swipe_scrolls(show, pump):

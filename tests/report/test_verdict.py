@@ -23,7 +23,7 @@ def words(report, folder, **options):
 
 def verdict_of(path):
     markup = re.search(r'id="verdict">(.*?)</section>', path.read_text("utf-8"), re.S)[1]
-    return " ".join(html.unescape(re.sub(r"</?[ab]\b.*?>|(<.*?>)", _spaced, markup)).split())
+    return " ".join(html.unescape(re.sub(r"</?(?:a|b|span)\b.*?>|(<.*?>)", _spaced, markup)).split())
 
 
 def _spaced(tag):
@@ -45,13 +45,13 @@ def test_the_verdict(pump, tmp_path):
         f"8 sensors, from {times[0]} to {times[-1]}: 11 days 8 h, in 1,200 rows.",
         "The recording paused once, for 3 days.",
         "Trained on 600 rows, from 2025-03-03 00:00:00 to 2025-03-07 03:50:00.",
-        f"Worst The alarm that began at {times[200]} (event {worst.id}).",
+        f"Worst The alarm that began at {times[200]} (event {worst.id}), of high severity.",
         f"It lasted {minutes // 60} h",
         "Moved first: flow (m³/h) read",
         "Moved most, at the peak: bearing temperature (°C) read",
         f"The escalation that began at {times[1150]}",
         f"The alarm that began at {times[1000]} (event {pump.event_at(1000).id}) has gone on for "
-        "1 day 9 h 20 min.",
+        "1 day 9 h 20 min: high severity",
         "Dead for a time, and then not watched: vibration (mm/s).",
         "1 of 2 known incidents found, 1 missed",
         "of the rows were in alarm. A new fault is harder to see",
@@ -83,6 +83,31 @@ def test_a_sensor_is_expected_from_the_others_and_mostly_keeps_to_its_band(rng):
         assert half_width == pytest.approx(3 * noise[i] * (4 / 3) ** 0.5, rel=0.2)
 
 
+def test_an_input_explains_the_sensors_and_is_none_of_them(driven, tmp_path):
+    monitor, report, frame = driven
+    said, recurring = words(report, tmp_path), max(monitor.events_, key=lambda e: e.recurrences)
+    for phrase in [
+        "Watched 2 sensors",
+        "Inputs speed.",
+        " ".join(monitor.training_report_.split()),
+        f"It has come back {recurring.recurrences} times.",
+        "Moved first and most: flow read",
+    ]:
+        assert phrase in said
+    figures = report.figures(sensors=["speed", "flow"])
+    [speed], (_, band, expected) = figures["sensor speed"].data, figures["sensor flow"].data
+    assert_allclose(speed.y, frame["speed"])
+    assert_allclose(expected.y[:200], frame["speed"][:200] / 5, atol=0.5)
+    assert band.y[0] - expected.y[0] == pytest.approx(3 / 4, rel=0.25)
+
+
+def test_an_incident_in_a_standing_alarm_is_not_missed(pump, tmp_path):
+    found = backtest(pump.monitor.events_, np.arange(1200) // 10 == 110)
+    assert "1 already in alarm, 0 missed" in words(pump.report, tmp_path, backtest=found)
+    traces = {trace.name: trace for trace in pump.report.figures(backtest=found)["index"].data}
+    assert traces["incidents already in alarm"].x[0] == 1099.5
+
+
 def test_a_row_is_expected_by_the_model_of_its_time(rng):
     rows = np.repeat(rng.normal(size=(3300, 1)), 3, axis=1) + 0.1 * rng.normal(size=(3300, 3))
     rows[300:, 0] += np.linspace(0, 0.5, 3000)
@@ -103,7 +128,7 @@ def test_drift_is_of_the_last_stretch_and_not_of_the_last_row(scripted, tmp_path
     rows = np.full((1000, 2), 0.5)
     rows[700:, 1], rows[-1, 1] = 3, 0.1
     said = words(scripted(rows), tmp_path)
-    assert "The process has drifted." in said
+    assert "The process has moved since training." in said
     assert "last 200 rows outside alarms (up to row 999) typically stand at 3.00 times" in said
 
 
@@ -112,7 +137,7 @@ def test_a_rebaseline_is_no_alarm_and_takes_no_number(rng, tmp_path):
     rows[350:, 0] += 15
     rows[600:620, 1] += 15
     report = watched(rows, rebaseline_after=50, limit=6)
-    assert "2 alarms announced" in words(report, tmp_path)
+    assert "2 alarms alerted" in words(report, tmp_path)
     assert [name for name in report.figures() if "event" in name] == ["event 1", "event 2"]
     assert "monitor.mark(1, &#39;fault&#39;)" in (tmp_path / "report.html").read_text("utf-8")
 
@@ -170,7 +195,7 @@ def test_a_loaded_monitor_knows_its_training_and_when_an_open_event_began(rng, t
     report.add(frame[350:], monitor.track(frame[350:]))
     said = words(report, tmp_path)
     assert "300 rows, from 0:00:00 to 4:59:00." in said
-    assert "began at 5:40:00 (event 0) has gone on for 1 h." in said
+    assert "began at 5:40:00 (event 0) has gone on for 1 h: high severity" in said
 
 
 def test_refusals_name_the_remedy(pump, tmp_path):

@@ -10,6 +10,7 @@ import numpy as np
 
 from akpca._base.arrays import Floats
 from akpca._monitor.events import Event
+from akpca._monitor.words import has_telling_peak
 from akpca.report._budget import Budget
 from akpca.report._sensors import Sensors
 from akpca.report._stamps import STAMP, Stamps
@@ -50,7 +51,7 @@ class Entry:
     @property
     def size(self) -> float:
         n_rows = self.event.end - self.event.start + 1
-        return self.event.peak * n_rows if self.has_peak else n_rows
+        return self.event.peak * n_rows if has_telling_peak(self.event) else n_rows
 
     @property
     def moved_first(self) -> Mover | None:
