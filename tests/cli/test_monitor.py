@@ -49,11 +49,11 @@ def test_a_run_resumed_inside_an_event_equals_an_unbroken_one(akpca, plant):
     akpca("track", "b.csv", "--state", "s").assert_refused("holds a KernelPCAMonitor")
 
 
-def test_a_frozen_model_names_its_remedy_which_works(akpca, plant):
+def test_stopped_learning_names_its_remedy_which_works(akpca, plant):
     plant.loc[500:, "heat"] += 50
     plant.to_csv("step.csv", index=False)
     messages = akpca("monitor", "step.csv", "--train", 400).err
-    assert messages.count("froze the model at 2024-03-01 ") == 1
+    assert messages.count("stopped the learning at 2024-03-01 ") == 1
     assert "--rebaseline-after" in messages
     assert "rebaseline()" not in messages
     outcome = akpca("monitor", "step.csv", "--train", 400, "--rebaseline-after", 100)
@@ -94,13 +94,14 @@ def test_another_form_of_the_table_gives_the_same_results(akpca, plant, form):
     assert clean.err.splitlines()[-2] in outcome.err.splitlines()
 
 
-def test_a_value_that_is_stored_on_change_is_not_frozen(akpca, plant):
-    plant.loc[500:680, "heat"] = plant.loc[500, "heat"]
-    long = plant.melt("time")
-    long[long["value"].diff() != 0].to_csv("changes.csv", index=False)
-    long.to_csv("repeats.csv", index=False)
-    assert "heat is frozen" in akpca("monitor", "repeats.csv").err
-    assert "is frozen at" not in akpca("monitor", "changes.csv").err
+def test_a_tag_may_rest_as_in_training_but_not_fall_silent(akpca, plant):
+    changes = np.random.default_rng(0).random(900) < 0.1
+    changes[0], changes[501:681] = True, False
+    for name, is_new in {"on change": changes, "regular": np.arange(900) // 180 != 3}.items():
+        long = plant.assign(heat=plant["heat"].where(is_new)).melt("time").dropna()
+        long.to_csv(name, index=False)
+    assert "heat is frozen" in akpca("monitor", "regular").err
+    assert "is frozen at" not in akpca("monitor", "on change").err
 
 
 def test_a_named_angle_has_no_seam(akpca, plant):

@@ -20,8 +20,10 @@ from apprise import URLBase
 from apprise.plugins import jira, opsgenie
 
 from akpca._base.notes import InputError
-from akpca._monitor.events import Event
+from akpca._monitor.events import Event, EventTransition
+from akpca._pipeline.job import Job
 from akpca._pipeline.message import Message, message_for
+from akpca._pipeline.outbox import Outbox
 from akpca._pipeline.sinks import notifications
 from akpca._pipeline.sinks.notifications import Notifier
 from tests.receivers import eventually, free_port, mail_server, titles, webhook
@@ -304,6 +306,16 @@ def test_a_pager_gets_the_severity_on_its_own_scale(url, path, values, port):
     with webhook(port) as taken:
         assert run([url], posted) == ((), [])
     assert [reduce(dict.get, path.split(), each.json) for each in taken] == values.split()
+
+
+def test_a_rise_that_only_confirms_an_alert_reaches_pagers_alone(port):
+    event = Event("alarm", 0, 4, 50.0, 0, announced_at=0, severity="high")
+    rises = [EventTransition("worsened", row, event, severity_before="medium") for row in (4, 99)]
+    early, late = Outbox.of(rises, Job(notifies=True), None, "pump", []).messages
+    for url, count in ("pagerduty://integration@key", 2), (hook(port), 1):
+        with webhook(port) as taken:
+            assert run([url], [early, late]) == ((), [])
+        assert len(taken) == count
 
 
 def test_an_invalid_mailbox_is_not_dropped_in_silence():

@@ -65,7 +65,7 @@ def test_a_fault_that_grows_from_night_to_night(akpca, plant, monkeypatch):
     monkeypatch.setenv("no_proxy", "*")
     monkeypatch.setattr("apprise.URLBase.throttle", lambda *_, **__: None)
     plant.loc[700:749, "flow"] -= 60
-    plant.loc[600:849, "pressure"] += np.where(np.arange(250) < 50, 0.2, 5)
+    plant.loc[600:849, "pressure"] += np.where(np.arange(250) < 50, 0.4, 8)
     export(a=plant[:640], b=plant[:700], c=plant)
     with webhook(port := free_port()) as taken:
         flags = *FILES, "--notify", f"json://127.0.0.1:{port}", "--notify-from", "high"

@@ -27,7 +27,11 @@ def test_no_row_and_no_message_is_lost_or_repeated(akpca, version, first_row):
     files = "--state", "state.npz", "--events", "events.jsonl", "--summary", "summary"
     with webhook(port := free_port()) as requests:
         table = akpca("monitor", "export.csv", *files, "--notify", f"json://127.0.0.1:{port}").table
-    pd.testing.assert_frame_equal(table, pd.read_csv(RELEASED / "next-results.csv"), rtol=1e-5)
+    released = pd.read_csv(RELEASED / "next-results.csv")
+    # The index has other charts in it than the release's had, but the open alarm goes on as it did.
+    shared = released.columns.drop(["index", "drift"])
+    pd.testing.assert_frame_equal(table[shared], released[shared], rtol=1e-5)
+    pd.testing.assert_frame_equal(table[:30], released[:30], rtol=1e-5)
     assert account().get("seen", 0) == 252 - first_row
     events, expected = (
         pd.read_json(path, lines=True)[["id", "state", "start", "end"]]

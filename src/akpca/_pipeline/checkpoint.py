@@ -84,5 +84,5 @@ CHECKPOINT_SCHEMA: FileSchema = SCHEMA | {
     Batch: keys("schema values is_held times labels extras lines is_garbled"),
     Interval: keys("rows is_closed"),
     Outbox: keys("lines messages"),
-    Message: keys("title body is_start key reached severity"),
+    Message: keys("title body is_start key reached severity is_only_for_pagers"),
 }

@@ -24,6 +24,7 @@ class Message:
     # Ids of the recipients that have it. Format 2 gave their positions in the list, from "0".
     reached: tuple[str, ...] = ()
     severity: Severity | None = None  # format 2 had none
+    is_only_for_pagers: bool = False  # it raises an incident's severity, and is no news to people
 
 
 def message_for(event: Event, news: News, subject: str) -> Message:

@@ -1,9 +1,10 @@
 """News on its way out. It is saved with the state before it is sent, so no crash can lose it."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from akpca._monitor.events import EventTransition, is_at_least
+from akpca._monitor.tuning import ONSET_ALARMS
 from akpca._pipeline.job import Job
 from akpca._pipeline.message import Message, News, message_for
 from akpca._pipeline.sinks.events import line_for
@@ -31,7 +32,9 @@ class Outbox:
                 lines.append(line_for(event, step == "ended", asset))
             news = _choose_news(transition, job, withheld)
             if news and job.notifies:
-                messages.append(message_for(event, news, subject))
+                message = message_for(event, news, subject)
+                is_minor = news == "worsened" and _only_confirms_alert(transition)
+                messages.append(replace(message, is_only_for_pagers=is_minor))
         return cls(tuple(lines), tuple(messages))
 
     def split(self, job: Job) -> tuple["Outbox", "Outbox"]:
@@ -49,6 +52,12 @@ class Outbox:
 
 def _is_of_an_alert(transition: EventTransition) -> bool:
     return transition.step in ("alerted", "worsened", "reminded") or transition.was_alerted
+
+
+def _only_confirms_alert(worsening: EventTransition) -> bool:
+    """A gross fault starts as medium, and is high as soon as it proves to be more than a spike."""
+    alerted_at = worsening.event.announced_at or 0
+    return worsening.severity_before == "medium" and worsening.row - alerted_at <= ONSET_ALARMS
 
 
 def _choose_news(transition: EventTransition, job: Job, withheld: list[int]) -> News | None:

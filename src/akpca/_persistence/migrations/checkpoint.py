@@ -25,6 +25,7 @@ def checkpoint_from_format_2(learned: Tree) -> Tree:
             "is_start": not message["title"].endswith(" ended"),
             "key": "",
             "severity": None,
+            "is_only_for_pagers": False,
             "reached": [str(number) for number in message["reached"]],
         }
         for message in ledger["unsent"]

@@ -91,7 +91,7 @@ class Notifier:
             entries = self._entries.setdefault(asset, [])
             for message in messages:
                 entry = _Entry(asset, message)
-                queues = [queue for queue in self._queues if not queue.recipient.has(message)]
+                queues = [queue for queue in self._queues if queue.recipient.lacks(message)]
                 for queue in queues:
                     queue.entries[entry] = None
                 if queues:

@@ -55,8 +55,10 @@ class Recipient:
     incident_field: str | None  # of a pager, unless the address itself fills it
     scale: tuple[str, tuple[Any, ...]] | None  # likewise
 
-    def has(self, message: Message) -> bool:
-        return self.id in message.reached or str(self.position) in message.reached
+    def lacks(self, message: Message) -> bool:
+        if message.is_only_for_pagers and self.scale is None:
+            return False
+        return self.id not in message.reached and str(self.position) not in message.reached
 
     def send(self, message: Message) -> Reply:
         if self.incident_field:
