@@ -190,7 +190,7 @@ class Forecast:
         is_suspect, repaired = is_wrong.any(axis=2), grouped.copy()
         for _ in range(_QUICK_REPAIRS):
             group, row = np.nonzero(is_wrong.any(axis=2))
-            worst = (np.abs(errors[group, row]) / self._wrong_errors[group, 0]).argmax(axis=1)
+            worst = self._drops(repaired)[group, row].argmax(axis=1)
             centred = (repaired[group, row] - self.mean[group, 0])[:, None]
             moves = (self._repairing[group, worst] * centred).sum(axis=2)
             repaired[group[:, None], row[:, None], self._columns[worst]] -= moves
