@@ -239,7 +239,9 @@ def test_a_backtest_counts_events_and_agrees_with_python(akpca, plant, form):
     said = akpca(
         "monitor", "plant.csv", "--truth", "broke" if form == "column" else "incidents.csv"
     ).err
-    assert "1 of 3 incidents found, 1 already in alarm, 1 missed; 1 false event, 25.3 a week" in said
+    assert (
+        "1 of 3 incidents found, 1 already in alarm, 1 missed; 1 false event, 25.3 a week" in said
+    )
     assert "11:49:00: found after 5 rows (5 min)" in said
     assert "12:19:00: already in alarm" in said
 
@@ -259,7 +261,9 @@ def test_a_backtest_knows_an_alarm_from_an_earlier_run(akpca, plant):
     plant["broke"] = 1 * (np.arange(900) // 10 == 73)
     plant[:720].to_csv("a.csv", index=False)
     plant.to_csv("b.csv", index=False)
-    said = [akpca("monitor", f"{name}.csv", "--state", "s", "--truth", "broke").err for name in "ab"]
+    said = [
+        akpca("monitor", f"{name}.csv", "--state", "s", "--truth", "broke").err for name in "ab"
+    ]
     assert "0 of 1 incident found, 1 already in alarm, 0 missed" in said[1]
 
 

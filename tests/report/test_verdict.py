@@ -23,7 +23,9 @@ def words(report, folder, **options):
 
 def verdict_of(path):
     markup = re.search(r'id="verdict">(.*?)</section>', path.read_text("utf-8"), re.S)[1]
-    return " ".join(html.unescape(re.sub(r"</?(?:a|b|span)\b.*?>|(<.*?>)", _spaced, markup)).split())
+    return " ".join(
+        html.unescape(re.sub(r"</?(?:a|b|span)\b.*?>|(<.*?>)", _spaced, markup)).split()
+    )
 
 
 def _spaced(tag):

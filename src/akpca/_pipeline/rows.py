@@ -22,7 +22,8 @@ class Rows(NamedTuple):
         return Rows(Batch.joined(batches), *map(np.concatenate, arrays))
 
     def at(self, rows: slice | Flags) -> "Rows":
-        return Rows(self.batch.at(rows), *(array[rows] for array in self[1:]))
+        flags = self.is_running[rows], self.follows_stop[rows]
+        return Rows(self.batch.at(rows), *flags, self.numbers[rows], self.n_read[rows])
 
     def name(self, row: int) -> str:
         """By its time or id, or else by its number."""
