@@ -24,7 +24,6 @@ OURS = "`KernelPCAMonitor`"
 
 VARIANTS = {OURS: KernelPCAMonitor}
 PEERS = {name: partial(StaticMonitor, scorer) for name, scorer in SCORERS.items()}
-PEERS["`HalfSpaceTrees`"] = HalfSpaceTrees
 CREEPING_SENSORS = (2, 10, 21, 44)
 
 warnings.simplefilter("ignore", UserWarning)  # every lasting fault freezes a monitor
@@ -173,7 +172,7 @@ TABLES = {
     ),
     "peers": (
         ["monitor", *list(protocols.SYSTEMS)[:-1], "mean", "air handler"],
-        lambda: compared(alert_accuracy, PEERS),
+        lambda: compared(alert_accuracy, PEERS | {"`HalfSpaceTrees`": HalfSpaceTrees}),
     ),
     "pump": (["false alerts in 90 days: mean / most", "bearing named", "flow named"], pump_lives),
     "marking": (

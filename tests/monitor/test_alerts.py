@@ -63,6 +63,6 @@ def test_severity_and_trend_follow_the_size_and_worsening_is_alerted():
 
 
 def test_repeats_hold_one_event_open_which_is_alerted_once_it_recurs():
-    policy, found = run(("r" * 20 + "." * 30) * 5 + "." * 70)
-    assert found == {50 * (tuning.RECURRENCES - 1): Action.ALERT, 319: Action.END_ALARM}
+    policy, found = run(("r" * 10 + "." * 40) * 5 + "." * 60)
+    assert found == {50 * (tuning.RECURRENCES - 1): Action.ALERT, 309: Action.END_ALARM}
     assert policy.n_bursts == 5

@@ -102,7 +102,8 @@ class StepChart:
         shared = tuning.STEP_LIMIT + tuning.STEP_MARGIN * max(
             self.records.max() - tuning.CHANCE_STEP, 0.0
         )
-        return np.maximum(self.records, shared)
+        # A step that keeps coming varies in size, and its record fades between two.
+        return np.maximum(2 * self.records - tuning.STEP_LIMIT, shared)
 
 
 def _medians(rows: Floats) -> Floats:
