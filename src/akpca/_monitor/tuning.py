@@ -54,7 +54,7 @@ STEP_LIMIT = 4.5
 CHANCE_STEP = 6.0  # the largest that noise gives, in a sensor that holds each value for some rows
 STEP_MARGIN = 8.0  # all limits rise by this many times the excess of any record over chance
 LARGEST_STEP = 12.0  # a larger one counts as this
-STEP_HALF_LIFE = 5000  # rows, in which the record fades
+STEP_HALF_LIFE = 20_000  # rows, in which the record fades
 LEAST_OFFSET = 3.0  # from what the other sensors expect, at which a sensor that stepped is in alarm
 
 # The calendar. A value belongs to another time if it lies beyond its slot's band by all of these:

@@ -63,7 +63,7 @@ def _foretell_alerts(state: MonitorState, index: Floats, novelty: Floats) -> str
     )
     # One more than were seen, since a stretch without any does not show that there are none.
     rate = (n_alerts + 1) * n_rows / len(index)
-    rounded = f"{float(f'{rate:.2g}'):,g}"
+    rounded = f"{rate:,.0f}" if rate >= 10 else f"{rate:#.2g}"
     return (
         f"Expect up to about {rounded} false alerts {period}, if the process stays as it was. "
         f"Monitoring {len(index):,} of the training rows would have given {n_alerts:,}."
