@@ -114,7 +114,7 @@ def krylov(
         unsettled = residuals > goal.residual * spectrum[:width] + floor
         awaited = unsettled if n_passes < goal.fewest_passes else unsettled[: goal.n_pairs]
         worst = ((residuals - floor) / np.maximum(spectrum[:width], 1e-100))[: goal.n_pairs].max()
-        is_enough = n_passes == 1 and worst < goal.first_residual
+        is_enough = n_passes == 1 and max(worst, 0.0) < goal.first_residual
         if n_passes == goal.most_passes or is_enough or not awaited.any():
             break
         if sketch and goal.predicts and worst < _MOST_GAIN * goal.residual:
