@@ -79,9 +79,12 @@ def test_names_are_data(akpca):
 
 
 def test_training_files_and_incidents_go_by_asset_too(akpca):
-    write_fleet(["a", "b"], 400)
-    Path("fleet.csv").rename("normal.csv")
     write_fleet(["a", "b"], 700)
+    rows = pd.read_csv("fleet.csv")
+    rows[:800].to_csv("normal.csv", index=False)
+    is_incident = rows["time"].between("2024-01-03 00:00", "2024-01-03 00:11")
+    rows.loc[is_incident & (rows["turbine"] == "b"), "s0"] += 30
+    rows.to_csv("fleet.csv", index=False)
     Path("incidents.csv").write_text("turbine,start,end\nb,2024-01-03 00:00,2024-01-03 00:10\n")
     flags = "--train-file", "normal.csv", "--truth", "incidents.csv", "--jobs", 1
     said = akpca("monitor", "fleet.csv", "--by", "turbine", *flags).err
