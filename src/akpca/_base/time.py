@@ -4,7 +4,8 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta, timezone
-from typing import Annotated, Literal, Self
+from functools import lru_cache
+from typing import Annotated, Literal, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -108,6 +109,23 @@ def parse_duration(text: str, setting: str) -> int:
             f"{{{setting}}} takes a time such as 30s, 10min, 1h or 1d.",
         )
     return round(length)
+
+
+class Length(NamedTuple):
+    """A stretch of a stream, in rows or in seconds. The other is 0."""
+
+    n_rows: int = 0
+    seconds: float = 0.0
+
+    @staticmethod
+    @lru_cache  # a monitor reads its settings at every call
+    def parse(given: int | str | timedelta, setting: str) -> "Length":
+        if isinstance(given, timedelta):
+            return Length(seconds=given.total_seconds())
+        count = str(given).strip().removesuffix("rows").strip()
+        if count.isdecimal():
+            return Length(n_rows=int(count))
+        return Length(seconds=parse_duration(str(given), setting) / SECOND)
 
 
 def spoken(length: float) -> str:

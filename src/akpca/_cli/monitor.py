@@ -79,11 +79,12 @@ def monitor(
     """Watch a process for faults, and name the sensors behind each."""
     from threadpoolctl import threadpool_limits
 
+    from akpca._base.time import Length
     from akpca._cli.narrator import Narrator, spell_mark
     from akpca._cli.stopping import stop_on_signals
     from akpca._cli.terminal import discard_output, progress
     from akpca._monitor.events import SEVERITIES
-    from akpca._pipeline.job import Job, Length
+    from akpca._pipeline.job import Job
     from akpca._pipeline.run import run_monitor
     from akpca._pipeline.site import Outputs
     from akpca._pipeline.workers import Workplace

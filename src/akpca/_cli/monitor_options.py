@@ -89,7 +89,7 @@ def _parse_cycles(text: str) -> str | list[str] | None:
 
 
 def _parse_length(text: str, setting: str) -> int | str | None:
-    from akpca._pipeline.job import Length
+    from akpca._base.time import Length
 
     if text.strip().lower() == "auto":
         return None

@@ -3,7 +3,6 @@
 import warnings
 from typing import Any, Self
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from akpca._base.arrays import Floats, Numbers, as_floats
@@ -15,10 +14,10 @@ from akpca._estimators import settings
 from akpca._estimators.model import Model
 from akpca._estimators.reading import SubspaceMixin
 from akpca._estimators.stream import StreamMixin
+from akpca._estimators.values import is_plain
 from akpca._estimators.warm_up import Recipe, Stream
 
 _MEGABYTE = 10**6
-_FLOAT64 = np.dtype(np.float64)
 
 
 class AdaptiveKernelPCA(StreamMixin, SubspaceMixin, Model):
@@ -179,7 +178,7 @@ class AdaptiveKernelPCA(StreamMixin, SubspaceMixin, Model):
         stream = self.__dict__.get("_learned")
         if stream is None or stream.first_rows is not None or self._columns.labels:
             return None
-        if type(X) is not np.ndarray or X.dtype != _FLOAT64:
+        if not is_plain(X):
             return None
         self._check_ready()
         table = stream.tracker.track_one(X, self.tol, self.cache_size * _MEGABYTE)

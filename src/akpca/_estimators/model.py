@@ -19,14 +19,11 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from akpca._base.constraints import Mark, Within, require
-from akpca._base.limits import MAX_SPARSE_FEATURES, MAX_VALUE
+from akpca._base.limits import MAX_SPARSE_FEATURES
 from akpca._core.rows import Rows
 from akpca._estimators.frames import without_time
 from akpca._estimators.inputs import as_rows, column_labels, library_of
-from akpca._estimators.values import check_values
-
-_FLOAT64 = np.dtype(np.float64)
-_FEW_CELLS = 4096  # past this, scikit-learn's validation is a small part of a call
+from akpca._estimators.values import check_values, is_surely_valid
 
 
 @dataclass(frozen=True)
@@ -93,9 +90,7 @@ class Model(BaseEstimator):
         self._check_ready()
         known = self._columns.labels
         # scikit-learn's validation takes longer than learning a row, so plain arrays skip it.
-        is_plain = type(X) is np.ndarray and X.dtype == _FLOAT64 and X.size < _FEW_CELLS
-        fits = is_plain and known is None and X.shape[1:] == (self.n_features_in_,)
-        if fits and np.vdot(X, X) <= MAX_VALUE**2:
+        if known is None and is_surely_valid(X) and X.shape[1:] == (self.n_features_in_,):
             return X
         rows, labels = as_rows(X, as_stored=self._takes_any_storage), column_labels(X)
         validate_data(self, without_time(X) if labels else rows, reset=False, skip_check_array=True)

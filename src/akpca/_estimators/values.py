@@ -1,6 +1,7 @@
 """The numbers that a model can take."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -15,9 +16,24 @@ from akpca._core.rows import (
     to_host,
 )
 
+_FLOAT64 = np.dtype(np.float64)
+_FEW_CELLS = 4096  # `vdot` takes so many without waking BLAS's threads
+
+
+def is_plain(X: Any) -> bool:
+    """Whether it is an array that needs no conversion."""
+    return type(X) is np.ndarray and X.dtype == _FLOAT64
+
+
+def is_surely_valid(X: Any) -> bool:
+    """A quick test for a few plain rows, whose full check would take longer than learning them."""
+    return is_plain(X) and X.size < _FEW_CELLS and np.vdot(X, X) <= MAX_VALUE**2
+
 
 def check_values(rows: Rows, labels: Sequence[str] | None = None, *, gaps: bool = False) -> None:
     """Refuse infinity, absurdly large values and, unless `gaps` are allowed, NaN."""
+    if is_surely_valid(rows):
+        return
     for span in row_spans(rows):
         block = doubles(rows[span, :])
         cells = block.data if is_sparse(block) else namespace(block).reshape(block, (-1,))

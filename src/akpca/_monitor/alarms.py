@@ -46,7 +46,6 @@ def follow_quiet_row(state: MonitorState) -> None:
 
 
 def follow_alarm(state: MonitorState, row: Row) -> None:
-    assert state.memory is not None
     log, signs = state.log, _read_signs(state, row)
     action = state.policy.decide(signs)
     if action in (Action.END_ESCALATION, Action.ESCALATE, Action.WORSEN):
@@ -127,7 +126,6 @@ def _is_novel(state: MonitorState, row: Row) -> bool:
 
     So a row is news only if it is still novel once the sensor known to be wrong is repaired.
     """
-    assert state.memory is not None
     if row.tile.sightings.distances[row.i] <= state.memory.limit:
         return False
     alarm, policy = state.log.alarm, state.policy
@@ -150,7 +148,6 @@ def _find_causes(state: MonitorState, row: Row) -> Contributions:
 
 def _find_news(state: MonitorState, row: Row) -> Contributions:
     """What is new in a row. A standing fault has no part in that."""
-    assert state.memory is not None
     if row.is_only_stray:
         return _find_causes(state, row)
     shares = state.memory.explain(row.tile.sightings, row.i) * row.tile.is_present[row.i]

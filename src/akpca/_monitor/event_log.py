@@ -9,6 +9,7 @@ import numpy as np
 from akpca._base.arrays import Flags, Floats
 from akpca._base.constraints import Count, Mark, require
 from akpca._monitor import tuning
+from akpca._monitor.copies import shallow_copy
 from akpca._monitor.events import MAX_EVENTS, Event, EventEmitter, EventTransition, Kind, Verdict
 from akpca._monitor.explain import Contributions
 from akpca._monitor.timeline import KEPT_ROWS, Timeline
@@ -78,8 +79,9 @@ class EventLog:
     emitter: EventEmitter | None = None
 
     def copy(self) -> Self:
-        fields = self.names, self.next_id, self.closed, self.sensors, self.escalation, self.alarm
-        return type(self)(*fields, self.timeline, self.emitter and self.emitter.copy())
+        log = shallow_copy(self)
+        log.emitter = self.emitter and self.emitter.copy()
+        return log
 
     @property
     def events(self) -> list[Event]:

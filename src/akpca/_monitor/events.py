@@ -1,10 +1,11 @@
 """An event, and the steps in its life."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from akpca._base.constraints import NOT_NEGATIVE, Count, Mark
+from akpca._monitor.copies import shallow_copy
 
 MAX_EVENTS = 10_000
 
@@ -132,15 +133,12 @@ class EventEmitter:
 
     def copy(self) -> Self:
         """If nobody takes the transitions, only the latest alerts and their ends are kept."""
-        kept = list(self.transitions)
+        emitter, kept = shallow_copy(self), self.transitions
         if len(kept) > MAX_EVENTS:
             kept = [each for each in kept if each.step == "alerted" or each.was_alerted]
-        return replace(
-            self,
-            open_ids=list(self.open_ids),
-            alerts=list(self.alerts),
-            transitions=kept[-MAX_EVENTS:],
-        )
+        emitter.open_ids, emitter.alerts = list(self.open_ids), list(self.alerts)
+        emitter.transitions = kept[-MAX_EVENTS:]
+        return emitter
 
     def has_step(self, event: Event) -> bool:
         if event.id not in self.open_ids:

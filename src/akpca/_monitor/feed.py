@@ -176,9 +176,9 @@ def learn_normal(
         )
     plan = Plan(monitor.lags is None, monitor.inputs or (), periods)  # type: ignore[arg-type]
     stops = np.zeros(batch.n_rows, bool) if follows_stop is None else follows_stop
-    learned = fit(batch, stops, first, recipe, plan, notes.append)
-    rules_of(monitor, learned.state.clock)  # a length of time needs times
-    return learned, notes
+    # A length of time needs times. That is said before the work of training.
+    rules_of(monitor, Clock.train(batch.times and batch.times.at(slice(first, None))))
+    return fit(batch, stops, first, recipe, plan, notes.append), notes
 
 
 def rules_of(monitor: "KernelPCAMonitor", clock: Clock) -> Rules:
@@ -203,16 +203,17 @@ def advance_checked(
         len(rows), len(state.reference.trained.subspace.variances), state.n_variables
     )
     tracking, start = Tracking(state, result, rules_of(monitor, state.clock)), 0
-    stops = np.zeros(len(rows), bool) if follows_stop is None else follows_stop
     state.log.timeline = state.log.timeline.extend(state.n_rows, times)
     with one_blas_thread():
         while start < len(rows):
             span = slice(start, start + TILE_ROWS - state.n_rows % TILE_ROWS)
             values, start = columns.of(rows[span]), span.stop
-            held = np.zeros(values.shape, bool)
-            if is_held is not None:
+            if is_held is None:
+                held = np.zeros(values.shape, bool)
+            else:
                 held = is_held[span].take(columns.kept, axis=1)
-            tracking.track(values, held, times and times.at(span), stops[span])
+            stops = [False] * len(values) if follows_stop is None else follows_stop[span].tolist()
+            tracking.track(values, held, times and times.at(span), stops)
     state.log.timeline = state.log.timeline.shorten()
     keep_state(monitor, state)
     return result

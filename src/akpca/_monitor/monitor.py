@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from akpca._base.arrays import Floats, Indices, spans, tile_rows
 from akpca._base.limits import MAX_LAGS
+from akpca._base.time import SECOND, Length
 from akpca._core.kernels import KernelFunction
 from akpca._estimators import settings
 from akpca._estimators.frames import like, outline_of, times_of, training_batch
@@ -19,7 +20,6 @@ from akpca._monitor import feed, tuning
 from akpca._monitor.detectors.calendar import PERIODS
 from akpca._monitor.events import Event
 from akpca._monitor.explain import expected_values, find_contributions
-from akpca._monitor.intake.clock import Length, nanoseconds_in
 from akpca._monitor.marks import mark_fault, mark_normal
 from akpca._monitor.result import FrameResult, MonitorResult
 from akpca._monitor.state import MonitorState
@@ -125,8 +125,8 @@ class KernelPCAMonitor(Model):
         rebaseline_after: int | None = None,
         *,
         learn: bool = True,
-        settle: Length | None = None,
-        dead_after: Length | None = None,
+        settle: int | str | timedelta | None = None,
+        dead_after: int | str | timedelta | None = None,
         inputs: Sequence[str | int] | None = None,
         cycles: str | Sequence[str] | None = "auto",
         lags: int | None = None,
@@ -425,7 +425,8 @@ def _is_list_of(value: Any, is_valid: Callable[[Any], bool]) -> bool:
 
 def _check_length(name: str, value: Any, least: int) -> None:
     if isinstance(value, str | timedelta):
-        is_valid = nanoseconds_in(value, name) >= least
+        length = Length.parse(value, name)
+        is_valid = (length.n_rows or length.seconds * SECOND) >= least
     else:
         is_valid = value is None or settings.is_count(value, least)
     settings.require(is_valid, name, value, "a number of rows, a time such as '30min', or None")

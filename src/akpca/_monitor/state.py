@@ -2,14 +2,15 @@
 
 from bisect import bisect_left
 from dataclasses import dataclass, field
-from typing import Annotated, NamedTuple, Self, TypeVar
+from typing import Annotated, NamedTuple, Self
 
 import numpy as np
 
 from akpca._base.arrays import Floats
-from akpca._base.constraints import NOT_NEGATIVE, Count, require
+from akpca._base.constraints import NOT_NEGATIVE, Count, Mark, require
 from akpca._monitor import tuning
 from akpca._monitor.alerts import AlertPolicy
+from akpca._monitor.copies import shallow_copy
 from akpca._monitor.delay import GappyRows, LearningDelay
 from akpca._monitor.detectors.calendar import Calendar
 from akpca._monitor.detectors.drift import DriftChart
@@ -25,8 +26,6 @@ from akpca._monitor.intake.stream import Intake
 from akpca._monitor.rows import find_gross_outliers
 
 _RECENT_ROWS = tuning.MAX_SUPPORT // 2
-
-T = TypeVar("T")
 
 
 class Averages(NamedTuple):
@@ -56,7 +55,7 @@ class MonitorState:
     width: Annotated[int, "width"]  # of a row with its lags
     intake: Intake
     reference: ReferenceModel
-    memory: Memory | None  # an old file has none, until it is used
+    memory: Annotated[Memory, Mark.REMADE]
     step_chart: StepChart
     drift_chart: DriftChart
     log: EventLog
@@ -79,17 +78,20 @@ class MonitorState:
     is_known_fault: bool = False
     is_frozen: bool = False
 
+    def __post_init__(self) -> None:
+        self.memory = self.memory or self._recall_training()
+
     @property
     def last_row(self) -> int:
         return self.n_rows - 1
 
     def copy(self) -> Self:
         """One that can change without changing this one."""
-        state = _shallow_copy(self)
+        state = shallow_copy(self)
         state.log, state.delay = self.log.copy(), self.delay.copy()
-        state.policy, state.step_chart = _shallow_copy(self.policy), _shallow_copy(self.step_chart)
-        state.memory = _shallow_copy(self.memory) if self.memory else self._recall_training()
-        state.calendar = self.calendar and _shallow_copy(self.calendar)
+        state.policy, state.step_chart = shallow_copy(self.policy), shallow_copy(self.step_chart)
+        state.memory = shallow_copy(self.memory)
+        state.calendar = self.calendar and shallow_copy(self.calendar)
         state.recent, state.recent_numbers = list(self.recent), list(self.recent_numbers)
         return state
 
@@ -101,8 +103,9 @@ class MonitorState:
 
     def keep_last_row(self, row: Floats) -> None:
         self.recent.append(row)
-        self.recent_numbers.append(self.last_row)
-        del self.recent[:-_RECENT_ROWS], self.recent_numbers[:-_RECENT_ROWS]
+        self.recent_numbers.append(self.n_rows - 1)
+        if len(self.recent) > _RECENT_ROWS:
+            del self.recent[0], self.recent_numbers[0]
 
     def rows_between(self, start: int, stop: int) -> Floats:
         """The scored ones, as far as they are still kept."""
@@ -156,7 +159,6 @@ class MonitorState:
         rows = np.where(find_gross_outliers(rows), np.nan, rows)
         self.reference = self.reference.accept(rows, events, origin)
         units, mode = self.reference.modes.units, self.reference.modes.accepted[-1]
-        assert self.memory is not None
         self.memory.accept(units, units.group(mode.rows[:, : self.n_variables]), start, self.n_rows)
         self.last_alerted = None
 
@@ -172,16 +174,8 @@ class MonitorState:
         require(shapes == {self.reference.modes.training.mean.shape}, "the groups should agree")
         n_groups, n_members = self.reference.modes.units.groups.shape
         shape = n_groups, n_members, n_members
-        fits = self.memory is None or self.memory.whitening.shape == shape
-        require(fits, "the memory's groups should agree")
+        require(self.memory.whitening.shape == shape, "the memory's groups should agree")
         require(
             self.calendar is None or self.calendar.waiting.shape[1] == n_variables + 1,
             "the calendar should cover every variable",
         )
-
-
-def _shallow_copy(value: T) -> T:
-    """`copy.copy` takes five times as long, which shows in a call of one row."""
-    other = object.__new__(type(value))
-    other.__dict__ = value.__dict__.copy()
-    return other

@@ -4,55 +4,69 @@ The detectors learn only between tiles of a fixed number of rows, and each row i
 its own. So no result depends on how the rows are split into calls.
 """
 
+from functools import cached_property
+
 import numpy as np
 
+from akpca._base.arrays import Flags, Floats
 from akpca._base.time import Nanoseconds
 from akpca._monitor.detectors.calendar import Timeliness
 from akpca._monitor.detectors.modes import Aligned
+from akpca._monitor.detectors.reference import ReferenceScores
 from akpca._monitor.intake.stream import Readings
 from akpca._monitor.result import MonitorResult, predicted_in
+from akpca._monitor.rows import is_mostly_present
 from akpca._monitor.state import MonitorState
 
 
 class Tile:
-    """The state's next rows, scored. They must not reach past the end of their tile."""
+    """The state's next rows, scored. They must not reach past the end of their tile.
+
+    What the loop over rows reads is in lists, which it reads quicker than arrays.
+    """
 
     def __init__(self, state: MonitorState, readings: Readings, times: Nanoseconds | None) -> None:
         """`times` are by the clock on the wall."""
-        assert state.memory is not None
         reference, rows, n_variables = state.reference, readings.rows, state.n_variables
         units, forecast = reference.modes.units, reference.forecast
-        self.readings, self.times = readings, times
-        is_missing = np.isnan(rows)
-        self.is_present = ~is_missing[:, :n_variables]
-        self.n_missing = np.add.reduce(is_missing[:, :n_variables], axis=1)
-        self.is_scored = self.n_missing < n_variables
-        n_gaps = np.add.reduce(is_missing, axis=1)  # in the lags too
-        self.is_learnable: list[bool] = (n_gaps <= rows.shape[1] // 2).tolist()
+        self.readings, self.times, self._calendar = readings, times, state.calendar
+        is_gap = np.isnan(rows)
+        self._is_missing = is_gap[:, :n_variables]
+        self._n_missing, self.is_learnable = [0] * len(rows), [True] * len(rows)
+        if np.count_nonzero(is_gap):
+            self._n_missing = self._is_missing.sum(axis=1).tolist()
+            self.is_learnable = is_mostly_present(rows).tolist()
+        self.is_scored = [count < n_variables for count in self._n_missing]
 
         scores = self.scores = reference.score(rows)
+        self.indices = list(zip(*[chart.tolist() for chart in scores[:4]], strict=True))
         filled, mode_shifts = scores.aligned
         errors = forecast.errors(filled)
-        aligned, shifts = filled[:, :, : units.n_members], mode_shifts[:, :, : units.n_members]
-        self.sightings = state.memory.look(units, aligned + shifts)
-        self.deviations, self.errors = units.by_sensor(aligned), units.by_sensor(errors)
-        self.predicted = units.by_sensor(forecast.predict(filled, errors) + shifts)
+        values, predicted = filled[:, :, : units.n_members], forecast.predict(filled, errors)
+        if reference.modes.accepted:
+            shifts = mode_shifts[:, :, : units.n_members]
+            values, predicted = values + shifts, predicted + shifts
+        self.sightings = state.memory.look(units, values)
+        self.errors, self._predicted = units.by_sensor(errors), units.by_sensor(predicted)
         if state.intake.context:
-            self.predicted = self.predicted + readings.shifts / units.scale
-        # Lists, since the loop over rows reads them quicker than arrays.
-        self.indices = list(zip(*(chart.tolist() for chart in scores[:4]), strict=True))
+            self._predicted = units.soften(units.restore(self._predicted) + readings.shifts)
 
-        self.timeliness: Timeliness | None = None
-        self.strays = [0.0] * len(rows)
+        self.strays = [0.0] * len(rows)  # only those over 1 count
         if state.calendar and times is not None:
-            values = np.where(self.is_present, self.deviations, np.nan)
-            self.calendar_rows = np.column_stack(
-                [values, np.maximum(scores.kernel, scores.forecast)]
-            )
-            if state.calendar.known:
-                self.timeliness = state.calendar.judge(self.calendar_rows, times)
+            self.calendar_rows = as_calendar_rows(scores, self._is_missing)
+            if state.calendar.may_stray(scores.deviations, times) and self.timeliness:
                 is_accepted = mode_shifts.any(axis=(0, 2))  # at whatever time it comes
                 self.strays = (self.timeliness.strays.max(axis=1) * ~is_accepted).tolist()
+
+    @cached_property
+    def timeliness(self) -> Timeliness | None:
+        if self._calendar is None or self.times is None or not self._calendar.known:
+            return None
+        return self._calendar.judge(self.calendar_rows, self.times)
+
+    @cached_property
+    def is_present(self) -> Flags:
+        return ~self._is_missing
 
     def aligned(self, i: int) -> Aligned:
         return self.scores.aligned.row(i)
@@ -60,11 +74,17 @@ class Tile:
     def write(self, result: MonitorResult, start: int) -> None:
         """Write what does not depend on earlier rows into `result`, from its row `start` on."""
         span, projection = slice(start, start + len(self.is_scored)), self.scores.projection
-        result.missing[span], result.scored[span] = self.n_missing, self.is_scored
+        result.missing[span], result.scored[span] = self._n_missing, self.is_scored
         result.t2[span], result.spe[span] = projection.t2, projection.spe
         result.scores[span] = projection.scores[:, : result.scores.shape[1]]
         predicted = predicted_in(result)
-        predicted[span] = self.predicted
-        if np.count_nonzero(self.is_scored) < len(self.is_scored):
+        predicted[span] = self._predicted
+        if not all(self.is_scored):
             for numbers in result.t2, result.spe, result.scores, predicted:
-                numbers[span][~self.is_scored] = np.nan
+                numbers[span][~result.scored[span]] = np.nan
+
+
+def as_calendar_rows(scores: ReferenceScores, is_missing: Flags) -> Floats:
+    """The deviations with their gaps, followed by the index."""
+    index = np.maximum(scores.kernel, scores.forecast)
+    return np.concatenate([np.where(is_missing, np.nan, scores.deviations), index[:, None]], axis=1)

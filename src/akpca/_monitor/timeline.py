@@ -4,8 +4,6 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import NamedTuple, Self
 
-import numpy as np
-
 from akpca._base.batch import Batch
 from akpca._base.constraints import Count
 from akpca._base.time import Times
@@ -43,10 +41,13 @@ class Timeline:
         return Timeline(self.first_row, Times.joined([old, times]))
 
     def shorten(self) -> "Timeline":
-        if self.times is None:
+        n_dropped = 0 if self.times is None else len(self.times) - KEPT_ROWS
+        if self.times is None or n_dropped <= 0:
             return self
-        kept = np.arange(len(self.times))[-KEPT_ROWS:]  # not a slice, whose view would hold all
-        return Timeline(self.first_row + len(self.times) - len(kept), self.times.at(kept))
+        kept = self.times.at(slice(n_dropped, None))
+        if n_dropped > KEPT_ROWS:  # a view would hold them all
+            kept = Times.joined([kept])
+        return Timeline(self.first_row + n_dropped, kept)
 
     def time_of(self, row: int) -> datetime | timedelta | None:
         if self.times is None or not 0 <= row - self.first_row < len(self.times):

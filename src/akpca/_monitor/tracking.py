@@ -9,6 +9,7 @@ from akpca._base.arrays import Flags, Floats
 from akpca._base.time import Times
 from akpca._monitor import alarms, tuning
 from akpca._monitor.detectors.limits import smooth
+from akpca._monitor.detectors.memory import Sightings
 from akpca._monitor.detectors.steps import Step
 from akpca._monitor.event_log import Reading, strongest
 from akpca._monitor.events import SEVERITIES
@@ -40,15 +41,15 @@ class Tracking:
     n_done: int = 0  # rows of the result
 
     def track(
-        self, values: Floats, is_held: Flags, times: Times | None, follows_stop: Flags
+        self, values: Floats, is_held: Flags, times: Times | None, follows_stop: list[bool]
     ) -> None:
         """Take the next rows of the monitored columns, up to the end of a tile."""
         state, done = self.state, 0
         state.clock, ticks = state.clock.advance(times, follows_stop)
         state.intake, readings = state.intake.advance(
-            values, is_held, ticks.is_start, self.rules.dead_rows
+            values, is_held, ticks.is_start, state.n_rows, self.rules.dead_rows
         )
-        is_settling = (ticks.since_start < self.rules.settling).tolist()
+        is_settling = [since < self.rules.settling for since in ticks.since_start]
         wall = wall_times(times) if state.calendar else None
         while done < len(values):  # after a re-baseline, the other rows must be scored again
             rest = readings.at(slice(done, None)) if done else readings
@@ -61,13 +62,12 @@ class Tracking:
         """It stops at a re-baseline. Returns how many rows it has done."""
         state, first_row = self.state, self.state.n_rows
         tile.write(self.result, self.n_done)
-        scored = tile.is_scored.nonzero()[0]
+        scored = [i for i, is_scored in enumerate(tile.is_scored) if is_scored]
         # The chart runs ahead of the rows. That is safe, because a re-baseline clears it.
-        deviations, errors = tile.deviations.take(scored, 0), tile.errors.take(scored, 0)
-        steps = iter(state.step_chart.advance(deviations, errors))
+        steps = iter(state.step_chart.advance(*_pick(scored, tile.scores.deviations, tile.errors)))
         has_failure = np.logical_or.reduce(tile.readings.is_failed, axis=1).tolist()
         must_accept = False
-        for i, is_scored in enumerate(tile.is_scored.tolist()):
+        for i, is_scored in enumerate(tile.is_scored):
             state.n_rows += 1
             if has_failure[i] or state.log.sensors:
                 self._log_failed_sensors(tile.readings.at(i))
@@ -82,7 +82,7 @@ class Tracking:
             state.log.end_row(state.last_row)
 
         n_rows = state.n_rows - first_row
-        self._note(tile, scored[scored < n_rows] if must_accept else scored, first_row)
+        self._note(tile, [i for i in scored if i < n_rows], first_row)
         if must_accept:
             state.rebaseline("rule")
             state.log.end_row(state.last_row)
@@ -110,18 +110,25 @@ class Tracking:
     def _smooth(self, indices: tuple[float, ...]) -> tuple[float, float]:
         """Returns the index and the drift. Each is the larger of two charts."""
         weight, averages = self.state.reference.recipe.smoothing, self.state.averages
-        now, kept = zip(*map(smooth, averages, indices, (weight,) * len(indices)), strict=True)
-        self.state.averages = Averages._make(kept)
-        return max(now[0], now[1]), max(now[2], now[3])
+        kernel, forecast, fixed_kernel, fixed_forecast = (
+            smooth(averages.kernel, indices[0], weight),
+            smooth(averages.forecast, indices[1], weight),
+            smooth(averages.fixed_kernel, indices[2], weight),
+            smooth(averages.fixed_forecast, indices[3], weight),
+        )
+        self.state.averages = Averages(kernel[1], forecast[1], fixed_kernel[1], fixed_forecast[1])
+        return max(kernel[0], forecast[0]), max(fixed_kernel[0], fixed_forecast[0])
 
-    def _note(self, tile: Tile, scored: np.ndarray, first_row: int) -> None:
+    def _note(self, tile: Tile, scored: list[int], first_row: int) -> None:
         """Give the rows to the detectors that learn them all, in alarm or not."""
         state = self.state
-        assert state.memory is not None
-        state.memory.note(tile.sightings, scored, first_row)
+        if not scored:
+            return
+        numbers = np.array([first_row + i for i in scored])
+        state.memory.note(Sightings(*_pick(scored, *tile.sightings)), numbers)
         if state.calendar and tile.times is not None:
-            state.calendar.note(tile.calendar_rows[scored], tile.times[scored])
-        if state.intake.context and len(scored):
+            state.calendar.note(*_pick(scored, tile.calendar_rows, tile.times))
+        if state.intake.context:
             state.last_shifts = tile.readings.shifts[scored[-1]].copy()
 
     def _log_failed_sensors(self, now: Readings) -> None:
@@ -131,14 +138,13 @@ class Tracking:
             return
         reading = alarms.read(state, now, state.reference.complete(now.rows[None]))
         for sensor in newly_failed:
-            n_failing = int(now.n_failing[sensor])
+            n_failing = int(now.rests[:, sensor].max())
             state.log.add_failure(sensor, n_failing, reading, state.last_row, state.index)
         state.delay.withdraw()
 
     def _learn(self) -> None:
         """At the end of a tile."""
         state, n_rows, reference = self.state, self.state.n_rows, self.state.reference
-        assert state.memory is not None
         state.step_chart.end_tile()
         state.memory.learn(n_rows)
         if state.calendar:
@@ -170,3 +176,8 @@ class Tracking:
         )
         log.record(event, state.last_row)
         state.remember(event, start=state.n_rows - tuning.DRIFT_ROWS)
+
+
+def _pick(places: list[int], *arrays: np.ndarray) -> tuple[np.ndarray, ...]:
+    """These rows of each. Mostly that is all of them."""
+    return arrays if len(places) == len(arrays[0]) else tuple(each[places] for each in arrays)

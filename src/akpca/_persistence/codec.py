@@ -127,6 +127,8 @@ class _Place(NamedTuple):
 
 def _decode(tree: Any, hint: Any, marks: Marks, place: _Place) -> Any:
     origin, options = get_origin(hint), get_args(hint)
+    if tree is None and Mark.REMADE in marks:
+        return None
     if hint in _DTYPES:
         return _array(tree, _DTYPES[hint], marks, place)
     if hint is Sparse:

@@ -114,7 +114,7 @@ _MONITOR: FileSchema = {
     stream.Intake: keys("last_rows health angles context"),
     health.SensorHealth: keys("patience rests last_values allowances"),
     health.Allowance: keys("event sensor is_gap n_rows"),
-    angles.Angles: keys("longest_step middle since n_rows"),
+    angles.Angles: keys("longest_step middle since"),
     LastAlerted: keys("end profile"),
     clock.Clock: keys("step pause settling last_time since_start"),
     context.Context: keys(

@@ -3,26 +3,12 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any
 
 from akpca._base.notes import InputError
-from akpca._base.time import SECOND, parse_duration
+from akpca._base.time import Length
 from akpca._monitor.events import Severity
 from akpca._tables import ReadOptions
-
-
-class Length(NamedTuple):
-    """Of an event, in rows or in seconds. The other is 0."""
-
-    n_rows: int = 0
-    seconds: float = 0.0
-
-    @classmethod
-    def parse(cls, text: str, setting: str) -> Self:
-        count = text.strip().removesuffix("rows").strip()
-        if count.isdecimal():
-            return cls(n_rows=int(count))
-        return cls(seconds=parse_duration(text, setting) / SECOND)
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,6 @@ class Sensors:
         self.names: list[str] = self._columns.monitored
         self.places = {name: i for i, name in enumerate(self.names)}
         intake = learned_by(monitor).state.intake
-        self._is_driven = intake.context.is_driven if intake.context else False
         self.is_input = np.isin(np.arange(len(self.names)), intake.inputs)
         self.inputs = [self.names[i] for i in np.flatnonzero(self.is_input)]
         self.watched = [self.names[i] for i in np.flatnonzero(~self.is_input)]
@@ -39,10 +38,7 @@ class Sensors:
 
         An expected angle is moved by whole turns, to lie near the actual one.
         """
-        actual, units, deviations = self._columns.of(values), self._units, predicted.astype(float)
-        # The inputs' effect is many deviations of a residual, and was never softened as wild.
-        linear = units.centre + units.scale * deviations
-        expected = np.where(self._is_driven, linear, units.restore(deviations))
+        actual, expected = self._columns.of(values), self._units.restore(predicted.astype(float))
         is_angle = learned_by(self._monitor).state.intake.angles.since <= rows[:, None]
         if is_angle.any():
             near = np.where(np.isnan(actual), _TURN / 2, actual)

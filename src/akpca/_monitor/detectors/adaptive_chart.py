@@ -1,6 +1,5 @@
 """The T²/SPE chart that follows drift: kernel PCA of the latest learned rows."""
 
-import copy
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Annotated, Self
@@ -14,6 +13,7 @@ from akpca._core.subspace import Subspace
 from akpca._core.window.state import Window
 from akpca._core.window.tracker import WindowTracker
 from akpca._monitor import tuning
+from akpca._monitor.copies import shallow_copy
 from akpca._monitor.detectors.donors import Donors
 from akpca._monitor.detectors.kernel_chart import KernelChart
 
@@ -68,7 +68,7 @@ class AdaptiveChart:
     def learn(self, rows: Floats) -> Self:
         centred = rows - self.mean
         rows = self.donors.fill_many(centred) + self.mean
-        chart = copy.copy(self)  # unlike `replace`, it keeps the donors
+        chart = shallow_copy(self)  # unlike `replace`, it keeps the donors
         vars(chart).pop("project", None)
         chart.mean = self.mean + np.nansum(centred, axis=0) / max(self.size / 2, len(rows))
         chart.rows = np.vstack([self.rows, rows])[-self.size :]

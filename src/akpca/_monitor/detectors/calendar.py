@@ -31,6 +31,7 @@ class _Shape(NamedTuple):
 _SHAPES = {"day": _Shape(DAY, 48, 8), "week": _Shape(7 * DAY, 168, 3)}
 PERIODS: tuple[Period, ...] = ("day", "week")
 _MONDAY = 4 * DAY  # the first of 1970
+_NEARLY = 0.999  # leaves room for rounding
 
 
 class _Bands(NamedTuple):
@@ -71,6 +72,12 @@ class Turns:
         room = tuning.SWING_SHARE * swing
         tolerance = np.maximum(np.maximum(chance, room), tuning.LEAST_SWING)
         return _Bands(falling[0], repeated, routine, extent + room, tolerance)
+
+    @cached_property
+    def bounds(self) -> tuple[Floats, Floats]:
+        """For each slot and sensor, the values between which none strays by as much as 1."""
+        lows, highs = (self.bands.repeated + _NEARLY * self.bands.tolerance)[:, :, :-1]
+        return -lows, highs.copy()
 
     @cached_property
     def routine_index(self) -> Floats:
@@ -151,6 +158,14 @@ class Calendar:
     @property
     def known(self) -> list[Cycle]:
         return [cycle for cycle in self.cycles if len(cycle.past.reaches) > 1]
+
+    def may_stray(self, values: Floats, times: Nanoseconds) -> bool:
+        """A quick test of the sensors' deviations. If not, `judge` finds no stray over 1."""
+        for cycle in self.known:
+            (lows, highs), slots = cycle.past.bounds, cycle.slots(times)
+            if np.count_nonzero((values < lows.take(slots, 0)) | (values > highs.take(slots, 0))):
+                return True
+        return False
 
     def judge(self, rows: Floats, times: Nanoseconds) -> Timeliness:
         """A longer cycle overrules a shorter: what came on any Sunday is not odd on a Sunday."""

@@ -52,19 +52,22 @@ class Units:
             group[: len(chosen)], left = chosen, np.setdiff1d(left, chosen)
         return cls(centre, scale, tuning.KNEE + np.abs(deviations).max(axis=0), groups)
 
-    @property
+    @cached_property
     def n_members(self) -> int:
         return self.groups.shape[1]
+
+    def soften(self, values: Floats) -> Floats:
+        """From the user's units to deviations. One wild value must not swamp a covariance."""
+        deviations = (values - self.centre) / self.scale
+        if not np.count_nonzero(np.abs(deviations) > self.knee):
+            return deviations
+        growth = 1 + np.log(np.maximum(np.abs(deviations) / self.knee, 1.0))
+        return np.clip(deviations, -self.knee, self.knee) * growth
 
     def group(self, rows: Floats) -> Floats:
         n_sensors = len(self.centre)
         steps = rows.reshape(len(rows), rows.shape[1] // n_sensors, n_sensors)
-        deviations = (steps - self.centre) / self.scale
-        if np.count_nonzero(
-            np.abs(deviations) > self.knee
-        ):  # one wild value must not swamp a covariance
-            growth = 1 + np.log(np.maximum(np.abs(deviations) / self.knee, 1.0))
-            deviations = np.clip(deviations, -self.knee, self.knee) * growth
+        deviations = self.soften(steps)
         if self._is_one_group:
             return deviations.reshape(1, *rows.shape)
         padded = np.concatenate([deviations, np.zeros((*steps.shape[:2], 1))], axis=2)

@@ -97,12 +97,12 @@ class Memory:
         squares = (sightings.points[row] - self.landmarks.points[sightings.nearest[row]]) ** 2
         return squares / (squares.sum() or 1.0)
 
-    def note(self, sightings: Sightings, places: Indices, first_row: int) -> None:
-        """The rows at these places among the sightings have been monitored."""
-        self.points = np.concatenate([self.points, sightings.points.take(places, axis=0)])
-        self.distances = np.concatenate([self.distances, sightings.distances.take(places)])
-        self.rows = np.concatenate([self.rows, first_row + places])
-        self.matched += tuple(sightings.nearest.take(places).tolist())
+    def note(self, sightings: Sightings, rows: Indices) -> None:
+        """The rows with these numbers have been monitored."""
+        self.points = np.concatenate([self.points, sightings.points])
+        self.distances = np.concatenate([self.distances, sightings.distances])
+        self.rows = np.concatenate([self.rows, rows])
+        self.matched += tuple(sightings.nearest.tolist())
 
     def keep_apart(self, start: int, stop: int) -> None:
         earlier = self.alerted

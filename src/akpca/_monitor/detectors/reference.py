@@ -33,7 +33,8 @@ class ReferenceScores(NamedTuple):
     fixed_forecast: Floats
     projection: Projection  # T² and SPE of the adaptive chart, and the fixed chart's scores
     aligned: Aligned  # with the gaps filled
-    innovations: Floats  # of shape (rows, sensors)
+    deviations: Floats  # of the aligned rows, of shape (rows, sensors)
+    innovations: Floats  # of the same shape
     points: Floats  # standardised for the T²/SPE chart, with the gaps filled
 
 
@@ -101,8 +102,9 @@ class ReferenceModel:
             likely = self.trained.standardise(units.ungroup(filled + shifts))
             points = self.adaptive_chart.fill_gaps(points, likely)
         kernel, fixed_kernel, projection = self._score_points(points)
-        indices = kernel, forecast, fixed_kernel, fixed_forecast
-        return ReferenceScores(*indices, projection, Aligned(filled, shifts), innovations, points)
+        indices, aligned = (kernel, forecast, fixed_kernel, fixed_forecast), Aligned(filled, shifts)
+        deviations = units.by_sensor(filled[:, :, : units.n_members])
+        return ReferenceScores(*indices, projection, aligned, deviations, innovations, points)
 
     def learn(self, rows: Floats, seed: int) -> Self:
         """A window of more than `MAX_SUPPORT` rows is held as an even sample."""

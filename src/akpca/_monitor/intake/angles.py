@@ -1,6 +1,7 @@
 """Columns in degrees, such as a wind direction, for which 359 is next to 1."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Annotated, Self
 
 import numpy as np
@@ -8,7 +9,7 @@ from numpy.typing import NDArray
 
 from akpca._base.arrays import Floats
 from akpca._base.batch import Role
-from akpca._base.constraints import NOT_NEGATIVE, Count
+from akpca._base.constraints import NOT_NEGATIVE
 from akpca._base.roles import TURN, crosses_north, infer_roles, longest_crossing
 
 _NOT_YET = 2.0**62
@@ -21,7 +22,6 @@ class Angles:
     longest_step: Annotated[Floats, "variables", NOT_NEGATIVE]  # over north; 0 for others
     middle: Annotated[Floats, "variables"]  # the mean direction in training
     since: Annotated[Floats, "variables"]  # the row from which it is an angle
-    n_rows: Count = 0
 
     @classmethod
     def train(cls, rows: Floats, roles: list[Role]) -> Self:
@@ -35,17 +35,16 @@ class Angles:
         middle = np.degrees(np.angle(np.nansum(np.exp(1j * radians), axis=0))) % TURN
         return cls(longest_crossing(rows) * is_possible, middle, np.where(is_angle, -1.0, _NOT_YET))
 
-    def advance(self, stream: Floats) -> tuple[Self, NDArray[np.bool_]]:
-        """Also returns which values are angles. The first row of `stream` is not new."""
-        crossings, n_rows = crosses_north(stream, self.longest_step), self.n_rows + len(stream) - 1
+    def advance(self, stream: Floats, first_row: int) -> tuple[Self, NDArray[np.bool_]]:
+        """Also returns which values are angles. `stream` starts one row before `first_row`."""
+        crossings = crosses_north(stream, self.longest_step)
         if not np.count_nonzero(crossings):
-            return type(self)(self.longest_step, self.middle, self.since, n_rows), self.known
-        first = np.where(crossings.any(axis=0), self.n_rows + crossings.argmax(axis=0), _NOT_YET)
+            return self, self.known
+        first = np.where(crossings.any(axis=0), first_row + crossings.argmax(axis=0), _NOT_YET)
         since = np.minimum(self.since, first)
-        is_angle = np.arange(self.n_rows, n_rows)[:, None] >= since
-        return replace(self, since=since, n_rows=n_rows), is_angle
+        return replace(self, since=since), first_row + np.arange(len(crossings))[:, None] >= since
 
-    @property
+    @cached_property
     def known(self) -> NDArray[np.bool_]:
         return self.since < _NOT_YET
 

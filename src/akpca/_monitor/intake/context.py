@@ -16,6 +16,7 @@ from akpca._base.arrays import Flags, Floats, Indices
 from akpca._base.constraints import NOT_NEGATIVE, POSITIVE, Mark, Within, require
 from akpca._core.row_products import RightFactor
 from akpca._monitor import tuning
+from akpca._monitor.copies import shallow_copy
 
 _FARTHEST = 1e3  # deviations of an input. One wild value must not swamp the regression.
 _FORMS = 3  # of each input, from `Features.bend`
@@ -117,8 +118,10 @@ class Corrected(NamedTuple):
     shifts: Floats  # what to add to those, and to what is expected of them, for the user's units
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Context:
+    """It never changes: `advance` and `learn` return new ones."""
+
     features: Features
     centre: Annotated[Floats, "variables"]
     noise: Annotated[Floats, "variables", POSITIVE]  # the unit of the regression
@@ -141,46 +144,44 @@ class Context:
     def advance(self, values: Floats) -> tuple[Self, Corrected]:
         means, features = self.features.follow(self.means, values)
         prediction = self.regression.predict(features)
-        is_unknown = np.isnan(values[:, self.features.columns]).any(axis=1)
-        residuals, corrected = self.correct(values, features, prediction)
+        residuals, is_unknown, corrected = self.correct(values, features, prediction)
 
         is_new = prediction.leverages[:, self.is_driven].max(axis=1, initial=0.0) > self.familiar
         is_odd = np.abs(residuals - self.standing)[:, self.is_driven] > tuning.ODD_RESIDUAL
         is_lesson = is_new & ~is_unknown & ~is_odd.any(axis=1)
-        targets = (values - self.centre) / self.noise - self.standing
-        targets = np.where(np.isnan(targets), prediction.means, targets) * self.is_driven
-        context = replace(
-            self,
-            means=means,
-            residuals=np.concatenate([self.residuals, residuals]),
-            new_features=np.concatenate([self.new_features, features[is_lesson]]),
-            new_targets=np.concatenate([self.new_targets, targets[is_lesson]]),
-        )
+        context = shallow_copy(self)
+        context.means, context.residuals = means, np.concatenate([self.residuals, residuals])
+        if np.count_nonzero(is_lesson):
+            targets = (values - self.centre) / self.noise - self.standing
+            targets = np.where(np.isnan(targets), prediction.means, targets) * self.is_driven
+            context.new_features = np.concatenate([self.new_features, features[is_lesson]])
+            context.new_targets = np.concatenate([self.new_targets, targets[is_lesson]])
         return context, corrected
 
     def correct_apart(self, values: Floats) -> Corrected:
         """Rows that are no part of the stream. They are taken to follow its last row."""
         _, features = self.features.follow(self.means, values)
-        return self.correct(values, features, self.regression.predict(features))[1]
+        return self.correct(values, features, self.regression.predict(features))[-1]
 
     def correct(
         self, values: Floats, features: Floats, prediction: Prediction
-    ) -> tuple[Floats, Corrected]:
-        """Also returns the residuals, in units of the noise."""
+    ) -> tuple[Floats, Flags, Corrected]:
+        """Also returns the residuals, in units of the noise, and which rows lack an input."""
         inputs = self.features.columns
-        spreads = spreads_from(RightFactor(self.noisiness)(features))
+        spreads = spreads_from(self._to_noise(features))
         spreads *= prediction.widening
         # Without an input, a sensor is only known to lie within its usual range.
-        is_unknown = np.isnan(values[:, inputs]).any(axis=1, keepdims=True)
-        spreads = np.where(is_unknown, np.hypot(spreads, self.swings), spreads)
+        is_gap = np.isnan(values)
+        is_unknown = np.logical_or.reduce(is_gap[:, inputs], axis=1)
+        spreads = np.where(is_unknown[:, None], np.hypot(spreads, self.swings), spreads)
 
         misses = (values - self.centre) / self.noise - prediction.means
         residuals = self.standing + (misses - self.standing) / spreads
         corrected = np.where(self.is_driven, self.centre + self.noise * residuals, values)
-        corrected[:, inputs] = np.where(np.isnan(values[:, inputs]), np.nan, self.centre[inputs])
+        corrected[:, inputs] = np.where(is_gap[:, inputs], np.nan, self.centre[inputs])
         explained = self.noise * prediction.means * self.is_driven
-        shifts = np.where(np.isnan(values), explained, values - corrected)
-        return residuals, Corrected(corrected, shifts)
+        shifts = np.where(is_gap, explained, values - corrected)
+        return residuals, is_unknown, Corrected(corrected, shifts)
 
     def learn(self, can_learn: bool) -> Self:
         """At the end of a tile."""
@@ -215,6 +216,10 @@ class Context:
             len(features.columns) > 0 and features.columns.max() < len(self.centre),
             "inputs should be columns",
         )
+
+    @cached_property
+    def _to_noise(self) -> RightFactor:
+        return RightFactor(self.noisiness)
 
 
 def spreads_from(logarithms: Floats) -> Floats:

@@ -65,11 +65,11 @@ class SensorHealth:
     def advance(
         self, rows: Floats, is_held: Flags, carried: Floats, dead_rows: int | None
     ) -> tuple[Self, Flags, Indices]:
-        """Also returns which values are of failed sensors, and how long each sensor has rested."""
+        """Also returns which values are of failed sensors, and the rests at each row."""
         rests = self.count_rests(rows, is_held, carried)
         is_failed = np.logical_or.reduce(rests >= self._limits(dead_rows)[:, None])
-        health = type(self)(self.patience, rests[:, -1].copy(), carried[-1].copy(), self.allowances)
-        return health, is_failed, np.maximum.reduce(rests)
+        health = type(self)(self.patience, rests[:, -1], carried[-1], self.allowances)
+        return health, is_failed, rests.swapaxes(0, 1)
 
     def _limits(self, dead_rows: int | None) -> Floats:
         """The patience, under the user's setting and the marks."""

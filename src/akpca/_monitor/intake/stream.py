@@ -24,11 +24,10 @@ class Readings(NamedTuple):
     rows: Floats  # as the detectors read them
     shifts: Floats  # what the inputs had added to each value
     is_failed: Flags
-    n_failing: Indices  # for how many rows each sensor has rested
+    rests: Indices  # for how many rows each sensor has rested, in each of the three ways
 
     def at(self, rows: int | slice) -> "Readings":
-        failures = self.is_failed[rows], self.n_failing[rows]
-        return Readings(self.values[rows], self.rows[rows], self.shifts[rows], *failures)
+        return Readings._make(each[rows] for each in self)
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,27 +38,33 @@ class Intake:
     context: Context | None = None
 
     def advance(
-        self, values: Floats, is_held: Flags, is_start: Flags, dead_rows: int | None
+        self,
+        values: Floats,
+        is_held: Flags,
+        is_start: list[bool],
+        first_row: int,
+        dead_rows: int | None,
     ) -> tuple[Self, Readings]:
         carried = self.health.carry_forward(values)
-        health, is_failed, n_failing = self.health.advance(values, is_held, carried, dead_rows)
-        angles, is_angle = self.angles.advance(carried)
+        health, is_failed, rests = self.health.advance(values, is_held, carried, dead_rows)
+        angles, is_angle = self.angles.advance(carried, first_row)
         working, context = np.where(is_failed, np.nan, values), self.context
         if context:
             context, (working, shifts) = context.advance(angles.unwrap(working, is_angle))
         else:
             shifts = np.zeros(values.shape)
-
-        lags, stream = len(self.last_rows), np.concatenate([self.last_rows, working])
-        runs = None
-        if np.count_nonzero(is_start):
-            runs = np.append(np.zeros(lags, int), is_start.cumsum())
-        rows = add_lags(stream, np.arange(lags, len(stream)), lags, runs)
-        last_rows = stream[len(values) :].copy()
-        if runs is not None:
-            last_rows[runs[len(values) :] != runs[-1]] = np.nan
-        readings = Readings(values, angles.unwrap(rows, is_angle), shifts, is_failed, n_failing)
+        rows = self._add_lags(working, is_start)
+        last_rows = rows[-1].reshape(-1, values.shape[1])[-2::-1].copy()
+        readings = Readings(values, angles.unwrap(rows, is_angle), shifts, is_failed, rests)
         return type(self)(last_rows, health, angles, context), readings
+
+    def _add_lags(self, values: Floats, is_start: list[bool]) -> Floats:
+        lags, stream = len(self.last_rows), np.concatenate([self.last_rows, values])
+        if any(is_start):
+            runs = np.cumsum([False] * lags + is_start)
+            return add_lags(stream, np.arange(lags, len(stream)), lags, runs)
+        by_lag = [stream[start : start + len(values)] for start in range(lags, -1, -1)]
+        return np.concatenate(by_lag, axis=1)
 
     def prepare_apart(self, values: Floats) -> Corrected:
         """For rows that are no part of the stream."""

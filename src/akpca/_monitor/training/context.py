@@ -81,7 +81,7 @@ def fit_context(values: Floats, inputs: Indices, is_plain: Flags) -> tuple[Conte
     in_noise = Prediction(held_out.means / noise, held_out.leverages)
     return (
         context,
-        context.correct(values, table, in_noise)[1].values,
+        context.correct(values, table, in_noise)[-1].values,
         binary_opening(is_odd, np.ones(_ODD_ROWS)),
     )
 

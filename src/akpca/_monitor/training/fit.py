@@ -28,6 +28,7 @@ from akpca._monitor.intake.stream import Intake
 from akpca._monitor.recipe import Recipe
 from akpca._monitor.rows import Scales, add_lags, choose_lags
 from akpca._monitor.state import Averages, MonitorState
+from akpca._monitor.tile import as_calendar_rows
 from akpca._monitor.timeline import Stretch
 from akpca._monitor.training.calibration import calibrate
 from akpca._monitor.training.context import fit_context
@@ -65,8 +66,8 @@ def fit(
     columns = Columns.choose(batch, plan.inputs, warn)
     readings, inputs = columns.of(batch.values), columns.places_of(plan.inputs)
     angles = Angles.train(readings, columns.roles)
-    clock, ticks = Clock.train(batch.times).advance(batch.times, follows_stop[first:])
-    runs, context, corrected = ticks.is_start.cumsum(), None, readings
+    clock, ticks = Clock.train(batch.times).advance(batch.times, follows_stop[first:].tolist())
+    runs, context, corrected = np.cumsum(ticks.is_start), None, readings
     is_odd = np.zeros(len(readings), bool)
 
     with one_blas_thread():
@@ -135,14 +136,12 @@ def fit(
 
 def _replay(reference: ReferenceModel, values: Floats, runs: Indices, angles: Angles) -> Floats:
     """The latest rows, set aside or not, as the calendar reads them: deviations and the index."""
-    units, lags, parts = reference.modes.units, reference.recipe.lags, []
+    lags, parts = reference.recipe.lags, []
     first = max(len(values) - _MOST_REPLAYED_CELLS // values.shape[1], 0)
     for span in spans(len(values), tile_rows(len(reference.trained.subspace.support)), first):
         rows = add_lags(values, np.arange(span.start, span.stop), lags, runs)
         scores = reference.score(angles.unwrap(rows, angles.known))
-        deviations = units.by_sensor(scores.aligned.rows[:, :, : units.n_members])
-        deviations = np.where(np.isnan(values[span]), np.nan, deviations)
-        parts.append(np.column_stack([deviations, np.maximum(scores.kernel, scores.forecast)]))
+        parts.append(as_calendar_rows(scores, np.isnan(values[span])))
     return np.vstack(parts)
 
 

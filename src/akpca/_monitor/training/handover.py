@@ -36,7 +36,6 @@ def hand_over(old: MonitorState, new: MonitorState) -> None:
 
     new.log = replace(old.log, names=new.log.names)
     new.n_rows = new.accepted_at = old.n_rows
-    new.intake = replace(new.intake, angles=replace(new.intake.angles, n_rows=old.n_rows))
     new.episodes = EventMemory(
         tuple(
             each._replace(rows=move_rows(each.rows), profile=move_profile(each.profile))
