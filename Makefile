@@ -4,7 +4,7 @@ BIN := .venv/bin
 NATIVE := $(wildcard src/akpca/_core/native/*.h src/akpca/_core/native/*.cpp)
 SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all
 
-.PHONY: demo test test-all lint sanitize docs
+.PHONY: demo test test-all lint lint-types lint-python lint-native lint-page sanitize docs
 
 demo: .venv/has-akpca
 	$(BIN)/akpca demo
@@ -25,14 +25,23 @@ sanitize: .venv/has-tools
 		LD_PRELOAD="$$(c++ -print-file-name=libasan.so) $$(c++ -print-file-name=libstdc++.so)" \
 		$(BIN)/pytest -q tests/core/test_native.py tests/core/test_stages.py
 
-lint: .venv/has-tools node_modules
+# In parts that need no built extension, so that `make -j` runs them side by side, the longest first.
+lint: lint-types lint-python lint-native lint-page
+
+lint-types: .venv/has-dependencies
+	$(BIN)/mypy
+
+lint-python: .venv/has-dependencies
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
-	$(BIN)/mypy
+	PYTHONPATH=src $(BIN)/lint-imports --no-cache
+
+lint-native: .venv/has-dependencies
 	$(BIN)/clang-format --dry-run --Werror $(NATIVE)
 	c++ -std=c++17 -fsyntax-only -Wall -Wextra -Werror -Wno-psabi $(filter %.cpp,$(NATIVE)) \
 		-isystem "$$($(BIN)/python -c "import sysconfig; print(sysconfig.get_path('include'))")"
-	$(BIN)/lint-imports --no-cache
+
+lint-page: .venv/has-dependencies node_modules
 	$(BIN)/djlint --lint src/akpca/report/_templates
 	node_modules/.bin/biome ci --error-on-warnings
 
@@ -46,8 +55,15 @@ $(BIN)/pip:
 	$(BIN)/pip install --quiet --editable .
 	touch $@
 
-.venv/has-tools: pyproject.toml setup.py constraints.txt $(NATIVE) | $(BIN)/pip
-	$(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable ".[dev]"
+# uv fetches and unpacks these hundred packages several times faster than pip.
+.venv/has-dependencies: pyproject.toml constraints.txt | $(BIN)/pip
+	$(BIN)/pip install --quiet --constraint constraints.txt uv
+	$(BIN)/uv pip install --quiet --system-certs --python $(BIN)/python \
+		--constraint constraints.txt --requirements pyproject.toml --extra dev
+	touch $@
+
+.venv/has-tools: .venv/has-dependencies setup.py $(NATIVE)
+	$(BIN)/pip install --quiet --no-deps --no-build-isolation --editable .
 	touch $@
 
 # The linter for the report's script and style, and axe-core for its browser tests.
