@@ -75,6 +75,44 @@ def test_an_earlier_visit_takes_back_what_the_rule_accepted_but_not_a_person(pro
     assert share_in_alarm(monitor, process(200, seed=2) + STEPS[4]) < 0.05
 
 
+def two_faults(process, monitor, second, *, comes_back=False):
+    """Returns an alarm in sensor 0, and its last escalation."""
+    rows = process(450)
+    rows[50:400] += STEPS[0]
+    rows[250:400] += second
+    monitor.track(rows if comes_back else rows[:400])
+    escalation, alarm = [e for e in monitor.events_ if e.announced_at is not None][-2:]
+    assert (alarm.kind, escalation.kind) == ("alarm", "escalation")
+    return alarm, escalation
+
+
+@pytest.mark.parametrize("comes_back", [False, True], ids=["ongoing", "ended"])
+@pytest.mark.parametrize("harmless", [0, 1], ids=["alarm", "escalation"])
+def test_a_mark_accepts_no_other_event_of_the_same_alarm(process, monitor, harmless, comes_back):
+    events = two_faults(process, monitor, STEPS[3], comes_back=comes_back)
+    rows, steps = process(150, seed=1), STEPS[[0, 3]]
+    monitor.mark(events[harmless].id, "normal")
+    assert share_in_alarm(monitor, rows + steps.sum(axis=0)) == 1
+    assert share_in_alarm(monitor, rows + steps[1 - harmless]) == 1
+    assert copy.deepcopy(monitor).track(rows + steps[harmless]).alarm[60:].mean() < 0.1
+    monitor.mark(events[1 - harmless].id, "normal")
+    assert monitor.track(rows + steps.sum(axis=0)).alarm[60:].mean() < 0.1
+
+
+def test_the_fault_that_is_left_after_a_mark_is_alerted_and_named(process, monitor):
+    alarm, _ = two_faults(process, monitor, STEPS[3])
+    monitor.mark(alarm.id, "normal").track(process(40, seed=1) + STEPS[0] + STEPS[3])
+    left = monitor.events_[-1]
+    assert (left.start, left.variables[0]) == (400, "x3")
+    assert left.announced_at is not None
+
+
+def test_an_alarm_that_grew_into_a_fault_is_not_accepted_with_it(process, monitor):
+    alarm, escalation = two_faults(process, monitor, 3 * STEPS[0])
+    with pytest.raises(ValueError, match=f"led to event {escalation.id} in the same sensor"):
+        monitor.mark(escalation.id, "fault").mark(alarm.id, "normal")
+
+
 def test_a_resting_sensor_marked_normal_may_rest_again(process, monitor):
     rows = process(400)
     rows[100:200, 0] = rows[100, 0]
