@@ -33,7 +33,7 @@ def test_a_lasting_fault_is_never_learned_and_freezes_the_model(process, monitor
     rows = process(1800)
     unharmed = copy.deepcopy(monitor).track(rows).alarm
     rows[300:1500] += 2 * STEP
-    with pytest.warns(UserWarning, match="froze the model at row 399.*rebaseline_after"):
+    with pytest.warns(UserWarning, match="stopped the learning at row 399.*rebaseline_after"):
         result = monitor.track(rows[:1000])
     assert monitor.frozen_
     assert result.alarm[300:].all()
@@ -105,6 +105,6 @@ def test_rebaselining_needs_a_scored_row(monitor):
 
 def test_rebaseline_after_can_be_set_on_a_frozen_monitor(process, monitor):
     rows = process(400) + 2 * STEP
-    with pytest.warns(UserWarning, match="froze"):
+    with pytest.warns(UserWarning, match="stopped the learning"):
         monitor.track(rows[:300])
     assert monitor.set_params(rebaseline_after=50).track(rows[300:]).alarm.mean() < 0.1

@@ -85,6 +85,14 @@ def test_the_words_of_a_message():
     reminder = message_for(replace(dated, trend="rising", severity="high"), "goes on", "<b>\n")
     assert "high severity, has lasted 2 h from 2024-03-01T08:00:00 and is rising: " in reminder.body
     assert (reminder.is_start, reminder.key, reminder.severity) == (True, start.key, "high")
+    assert "; flow read 80" in start.body
+    assert "; at first, flow read 80" in reminder.body
+    escalation = message_for(replace(dated, kind="escalation"), "ended", "pump")
+    assert escalation.body.endswith("may last until its alarm ends.")
+    stuck = replace(dated, kind="sensor", actual=(32767.0,), end_time=datetime(2024, 3, 4, 10))
+    assert message_for(stuck, "goes on", "pump").body.endswith(
+        "3.1 days from 2024-03-01T08:00:00: flow is frozen at 32767 (expected 20)."
+    )
 
 
 @pytest.mark.parametrize("seed", range(3))

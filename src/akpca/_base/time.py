@@ -133,5 +133,18 @@ def spoken(length: float) -> str:
     >>> spoken(90 * MINUTE), spoken(DAY)
     ('1.5 h', '1 day')
     """
-    unit = next((unit for unit, size in _SPOKEN.items() if length >= size), "s")
+    unit = _spoken_unit(length)
     return f"{length / _SPOKEN[unit]:.4g} {'day' if length == DAY else unit}"
+
+
+def spoken_roughly(length: float) -> str:
+    """
+    >>> spoken_roughly(10_000 * MINUTE), spoken_roughly(DAY + MINUTE)
+    ('6.9 days', '1 day')
+    """
+    size = _SPOKEN[_spoken_unit(length)]
+    return spoken(round(10 * length / size) * size / 10)
+
+
+def _spoken_unit(length: float) -> str:
+    return next((unit for unit, size in _SPOKEN.items() if length >= size), "s")

@@ -69,7 +69,7 @@ def _is_accepted(state: MonitorState, event: Event) -> bool:
 
 
 def _find_foreign_sensors(state: MonitorState, event: Event) -> Flags:
-    """Those whose errors in this event's rows belong to another event, which nobody has accepted."""
+    """Those whose errors in this event's rows belong to another event that is not accepted."""
     own, is_foreign = _shares_in(state, event), np.zeros(state.n_variables, bool)
     faults = {fault.event for fault in state.episodes.faults}
     for other in _overlapping(state, event):

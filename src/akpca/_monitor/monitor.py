@@ -25,7 +25,7 @@ from akpca._monitor.result import FrameResult, MonitorResult
 from akpca._monitor.state import MonitorState
 from akpca._monitor.training.fit import Learned
 
-FROZEN_WARNING = "A lasting alarm froze the model"
+FROZEN_WARNING = "A lasting alarm stopped the learning"
 
 
 class KernelPCAMonitor(Model):
@@ -384,7 +384,7 @@ class KernelPCAMonitor(Model):
         if len(onsets):
             warnings.warn(
                 f"{FROZEN_WARNING} at row {self.n_samples_seen_ - len(frozen) + onsets[0]}: "
-                "it learns nothing until the alarm ends. "
+                "the model learns nothing until the alarm ends. "
                 "If the change is harmless, call rebaseline() or set rebaseline_after.",
                 stacklevel=3,
             )

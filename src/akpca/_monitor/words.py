@@ -8,7 +8,8 @@ _LISTED_VARIABLES = 3
 _WORTH_NAMING = 0.1  # of the strongest variable's contribution
 
 
-def describe(event: Event) -> str:
+def describe(event: Event, *, is_later: bool = False) -> str:
+    """Its readings are from its first rows. Told later, they must not pass for present ones."""
     if event.kind == "rebaseline":
         return "re-baselined"
     readings = zip(event.variables, event.actual, event.expected, strict=True)
@@ -19,7 +20,7 @@ def describe(event: Event) -> str:
     if event.kind == "sensor":
         n_more = len(phrases) - _LISTED_VARIABLES
         others = f", and {n_more:,} more" if n_more > 0 else ""
-        return f"{sensors}{others}; it began {event.peak_row - event.start:,} rows earlier"
+        return f"{sensors}{others}"
     if event.kind == "drift":
         return f"sensor drift since training; {sensors}"
     said = "alarm"
@@ -33,7 +34,7 @@ def describe(event: Event) -> str:
         said += f" that has come back {event.recurrences:,} times"
     if has_telling_peak(event):
         said += f", peak {event.peak:,.1f} times the limit"
-    said += f"; {sensors}"
+    said += f"; at first, {sensors}" if is_later else f"; {sensors}"
     if event.peak_variables and event.peak_variables[:1] != event.variables[:1]:
         said += f"; at the peak, {event.peak_variables[0]} had moved most"
     return said
@@ -60,8 +61,9 @@ def describe_reading(kind: str, name: str, actual: float, expected: float) -> st
     # Enough digits to tell the two apart, for a reading such as 2705.3 against 2704.1.
     ratio = abs(actual) / (abs(actual - expected) or math.inf)
     digits = min(3 + int(math.log10(max(ratio, 1))), 10)
-    verb = "is frozen at" if kind == "sensor" else "read"
-    return f"{name} {verb} {_round(actual, digits)} (expected {_round(expected, digits)})"
+    # The exact value can tell why a sensor froze, as 32767 does.
+    said = f"is frozen at {actual:.7g}" if kind == "sensor" else f"read {_round(actual, digits)}"
+    return f"{name} {said} (expected {_round(expected, digits)})"
 
 
 def _round(value: float, digits: int) -> str:

@@ -6,7 +6,7 @@ import polars as pl
 from akpca._base.arrays import Flags, Indices
 from akpca._base.batch import Batch
 from akpca._base.notes import InputError
-from akpca._base.time import SECOND, spoken, written
+from akpca._base.time import SECOND, spoken_roughly, written
 from akpca._base.words import counted, shown
 from akpca._monitor.backtest import Alert, Backtest, runs_of, score_alerts
 from akpca._pipeline.job import Job
@@ -67,7 +67,7 @@ class Truth:
             if incident in result.already_in_alarm:
                 verdict = "already in alarm"
             if delay:
-                length = f" ({spoken(time.total_seconds() * SECOND)})" if time else ""
+                length = f" ({spoken_roughly(time.total_seconds() * SECOND)})" if time else ""
                 verdict = f"found after {counted(delay, 'row')}{length}"
             lines.append(f"  {when(start)} to {when(end)}: {verdict}")
         if len(bounds) > _LISTED:

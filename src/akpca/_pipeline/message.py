@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Literal
 
-from akpca._base.time import SECOND, spoken
+from akpca._base.time import SECOND, spoken_roughly
 from akpca._base.words import counted, printable
 from akpca._monitor.events import Event, Severity, seconds_of
 from akpca._monitor.words import describe
@@ -31,7 +31,7 @@ def message_for(event: Event, news: News, subject: str) -> Message:
     """`subject` names what is monitored: the asset, the state or the table."""
     start = _describe_moment(event.start_time, event.start)
     seconds, n_rows = seconds_of(event), event.end - event.start + 1
-    length = spoken(seconds * SECOND) if seconds else counted(n_rows, "row")
+    length = spoken_roughly(seconds * SECOND) if seconds else counted(n_rows, "row")
     end = _describe_moment(event.end_time, event.end)
     # A failed sensor has no size that could rise or fall.
     trend = "" if event.kind == "sensor" else f" and is {event.trend}"
@@ -41,11 +41,14 @@ def message_for(event: Event, news: News, subject: str) -> Message:
         "goes on": f"has lasted {length} from {start}{trend}",
         "ended": f"ended at {end}, after {length} from {start}",
     }[news]
+    said = describe(event, is_later=news != "started")
+    if news == "ended" and event.kind == "escalation":
+        said += ". It is no longer new, but may last until its alarm ends"
     plain_subject = re.sub(r"[^\w .-]", "_", subject)  # some services take a title as markup
     facts = f"{subject}, event {event.id}, {event.severity} severity, {when}"
     return Message(
         title=f"{plain_subject}: {event.kind} {news}",
-        body=printable(f"{facts}: {describe(event)}."),
+        body=printable(f"{facts}: {said}."),
         is_start=news != "ended",
         key=printable(f"{subject}/{event.id}/{event.start}"),
         severity=event.severity,

@@ -124,7 +124,10 @@ class Recap:
             span = began if _first_row(event) == event.end else f"{began} to {ended}"
             ongoing = " (ongoing)" if event.ongoing else ""
             severity = "" if event.kind == "rebaseline" else f"{event.severity} severity, "
-            yield Note(f"  {span}{ongoing}: {severity}{describe(event)} [event {event.id}]")
+            said = describe(event)
+            if event.kind == "sensor":
+                said += f"; it began {counted(_first_row(event) - event.start, 'row')} earlier"
+            yield Note(f"  {span}{ongoing}: {severity}{said} [event {event.id}]")
         if self._monitor.frozen_:
             yield Note(f"Learning has stopped: {_WHILE_FROZEN}", _THAW)
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from akpca._base.constraints import Count
 from akpca._base.notes import InputError
-from akpca._base.time import NO_TIME, SECOND, Length, Nanoseconds, Times, spoken, usual_step
+from akpca._base.time import NO_TIME, SECOND, Length, Nanoseconds, Times, spoken_roughly, usual_step
 from akpca._monitor import tuning
 
 LONG_AGO = 2**61  # ticks. Counts stop here, so that they cannot overflow.
@@ -71,7 +71,7 @@ class Clock:
         return min(round(length.seconds * SECOND), LONG_AGO)
 
     def in_words(self, ticks: int) -> str:
-        return spoken(ticks) if self.step else f"{ticks:,} rows"
+        return spoken_roughly(ticks) if self.step else f"{ticks:,} rows"
 
 
 def wall_times(times: Times | None) -> Nanoseconds | None:

@@ -94,7 +94,7 @@ def _describe_context(state: MonitorState) -> list[str]:
             status = (
                 "is known"
                 if cycle.period in known
-                else f"will be known after two whole {cycle.period}s"
+                else f"will be known once two {cycle.period}s have been seen and a third begins"
             )
             parts.append(f"What is usual at each time of the {cycle.period} {status}.")
     if state.clock.settling:
