@@ -9,7 +9,7 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
-from distributed import Client, LocalCluster
+from distributed import Client
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.exceptions import NotFittedError
 
@@ -17,6 +17,7 @@ import akpca.dask
 from akpca import AdaptiveKernelPCA, IncrementalKernelPCA
 from akpca._cli.history import fit_blocks
 from akpca._estimators import parts
+from tests.processes import local_cluster
 from tests.reference import NaiveKernelPCA, same_signs
 
 UNEVEN = (0, 70, 1, 0, 0, 100, 29, 0)
@@ -24,9 +25,8 @@ UNEVEN = (0, 70, 1, 0, 0, 100, 29, 0)
 
 @pytest.fixture(scope="module")
 def cluster():
-    options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
     with (
-        LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster,
+        local_cluster(2, threads_per_worker=1, silence_logs=50) as cluster,
         Client(cluster, set_as_default=False) as client,
     ):
         yield client

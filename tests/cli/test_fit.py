@@ -2,10 +2,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from distributed import LocalCluster
 from numpy.testing import assert_allclose
 
 from akpca import load
+from tests.processes import local_cluster
 from tests.reference import NaiveKernelPCA, same_signs
 
 
@@ -49,7 +49,7 @@ def test_a_cluster_gives_the_same_model(akpca):
     np.save("rows.npy", np.random.default_rng(0).normal(size=(25_000, 100)) * 0.7 ** np.arange(100))
     flags = "rows.npy", "--landmarks", 64, "--components", 3, "--no-standardize"
     akpca("fit", *flags, "-o", "here")
-    with LocalCluster(2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as cluster:
+    with local_cluster(2, threads_per_worker=1) as cluster:
         assert (
             akpca("fit", *flags, "-o", "there", "--scheduler", cluster.scheduler_address).code == 0
         )

@@ -53,9 +53,10 @@ def test_a_bad_cell_does_not_stop_a_live_pipe(spawn, plant):
 
 
 @pytest.mark.parametrize("output", ["-", "/dev/stdout"])
-def test_a_model_can_go_to_standard_output(spawn, plant, output):
+def test_a_model_can_go_to_standard_output(spawn_afresh, plant, output):
     with Path("model").open("wb") as file:
-        assert spawn("fit", "plant.csv", "--landmarks", 20, "-o", output, stdout=file).wait() == 0
+        process = spawn_afresh("fit", "plant.csv", "--landmarks", 20, "-o", output, stdout=file)
+        assert process.wait() == 0
     assert load("model").n_samples_seen_ == 900
     assert not Path("-").exists()
 
@@ -72,18 +73,18 @@ def test_an_idle_run_saves_and_a_kill_leaves_that_file(spawn, plant):
     assert load("s").n_samples_seen_ == 30
 
 
-def test_a_closed_pipe_ends_quietly(spawn, plant):
-    process = spawn("track", "plant.csv")
+def test_a_closed_pipe_ends_quietly(spawn_afresh, plant):
+    process = spawn_afresh("track", "plant.csv")
     process.stdout.readline()
     process.stdout.close()
     assert process.wait() == 0
     assert all("Error" not in line and "Traceback" not in line for line in process.stderr)
 
 
-def test_a_terminal_shows_progress(spawn, plant, monkeypatch):
+def test_a_terminal_shows_progress(spawn_afresh, plant, monkeypatch):
     monkeypatch.setenv("TERM", "xterm")
     ours, theirs = os.openpty()
-    process = spawn("track", "plant.csv", stdout=subprocess.DEVNULL, stderr=theirs)
+    process = spawn_afresh("track", "plant.csv", stdout=subprocess.DEVNULL, stderr=theirs)
     os.close(theirs)
     shown = b""
     with suppress(OSError), os.fdopen(ours, "rb", buffering=0) as terminal:

@@ -1,6 +1,5 @@
 """A rough table, cut into overlapping runs that are killed at random, gives what one run gives."""
 
-import multiprocessing
 import os
 import signal
 import sys
@@ -12,6 +11,7 @@ import pytest
 
 from benchmarks.operations import run_quietly
 from tests.pipeline.nights import FILES, account, lines
+from tests.processes import warm_context
 
 N_ROWS, N_TRAINING, N_NIGHTS = 700, 200, 5
 SLOW = pytest.mark.slow
@@ -66,8 +66,7 @@ def run_until_killed(folder, arguments, n_changes):
 
 
 def kill(arguments, n_changes):
-    context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["akpca._pipeline.run", __name__, "pandas", "pytest"])
+    context = warm_context()
     process = context.Process(target=run_until_killed, args=(str(Path.cwd()), arguments, n_changes))
     process.start()
     process.join()
