@@ -235,3 +235,9 @@ def test_a_dead_input_is_a_sensor_event_and_raises_no_alarm(pump_monitor):
     rows.iloc[100:400, 0] = np.nan
     monitor.track(rows)
     assert [(event.kind, event.variables) for event in alerted(monitor)] == [("sensor", ("speed",))]
+
+
+def test_a_driven_sensor_that_was_stuck_far_out_comes_back_without_an_alarm(pump_monitor):
+    rows, monitor = pump(0)[1][: 2 * DAY], copy.deepcopy(pump_monitor)
+    rows.iloc[50:155, 2] = 32767
+    assert not monitor.track(rows).alarm[155:200].any()

@@ -43,6 +43,29 @@ def test_retraining_with_other_sensors_keeps_events_ids_and_marks(process):
     )
 
 
+def test_a_state_that_was_accepted_and_then_trained_on_is_not_accepted_twice_over():
+    training, rows = pump(0, n_days=16)
+    rows["bearing"] += 4
+    monitor = KernelPCAMonitor(inputs=INPUTS).fit(training)
+    monitor.track(rows[:DAY])
+    monitor.mark(alerted(monitor)[0].id, "normal").retrain(rows[: 14 * DAY])
+    rows.iloc[15 * DAY :, 5] += 4
+    alarm = monitor.track(rows[14 * DAY :]).alarm
+    assert alarm[:DAY].mean() < 0.1
+    assert alarm[DAY:].all()
+
+
+def test_a_state_that_was_accepted_under_other_inputs_does_not_distort_the_new_model():
+    training, rows = pump(0, n_days=3)
+    monitor = KernelPCAMonitor(inputs=["speed"]).fit(training[-5 * DAY :])
+    monitor.track(rows[:DAY])
+    monitor.rebaseline().set_params(inputs=INPUTS).retrain(training[-7 * DAY :])
+    fresh = KernelPCAMonitor(inputs=INPUTS).fit(training[-7 * DAY :])
+    rows.iloc[2 * DAY :, 5] += 3
+    ratios = monitor.track(rows).index / fresh.track(rows).index
+    assert np.quantile(ratios, [0.1, 0.9]) == pytest.approx([1, 1], abs=0.2)
+
+
 def test_a_retraining_that_fails_changes_nothing(process):
     monitor = KernelPCAMonitor().fit(process(300), variables=list("abcdef"))
     monitor.track(process(50, seed=1) + np.eye(6)[0])

@@ -49,6 +49,16 @@ def test_an_accepted_level_is_expected_and_its_opposite_is_not(process, monitor)
     assert share_in_alarm(monitor, rows - 2 * step) == 1
 
 
+def test_a_monitor_from_before_the_memory_recalls_its_accepted_states(process, monitor):
+    monitor.mark(visit(monitor, process(200), STEPS[0]).id, "normal")
+    monitor._state.memory = None
+    monitor._state.__post_init__()
+    rows, first = process(150, seed=1), monitor.n_samples_seen_
+    rows[50:] += STEPS[0]
+    monitor.track(rows)
+    assert all((event.announced_at or 0) < first for event in monitor.events_)
+
+
 def test_a_fault_is_never_accepted_and_always_announced(process, monitor):
     monitor.mark(visit(monitor, process(200), STEPS[1]).id, "fault").set_params(rebaseline_after=40)
     for seed in range(1, 4):  # by the end the novelty detector knows it well

@@ -56,16 +56,22 @@ def train(
     cell_units = [column.cell_unit for column in schema.columns]
     units = cell_units if any(cell_units) else None
     columns = model.Columns(len(cell_units), labels, schema.has_names, units)
-    adopt(monitor, columns, learned, keeps_history=keeps_history)
+    adopt(monitor, columns, learned, batch, keeps_history=keeps_history)
     return notes
 
 
 def adopt(
-    monitor: "KernelPCAMonitor", columns: model.Columns, learned: Learned, *, keeps_history: bool
+    monitor: "KernelPCAMonitor",
+    columns: model.Columns,
+    learned: Learned,
+    training: Batch,
+    *,
+    keeps_history: bool,
 ) -> None:
     attachment = model.attachment_of(monitor) if keeps_history else None
     if keeps_history:
-        hand_over(model.last_learned(monitor).state.copy(), learned.state)
+        old = model.last_learned(monitor).state.copy()
+        hand_over(old, learned.state, learned.columns.of(training.values))
     model.adopt(monitor, columns, learned)
     model.attach(monitor, attachment)
 

@@ -198,7 +198,7 @@ class KernelPCAMonitor(Model):
         learned, notes = feed.learn_normal(self, batch)
         for note in notes:
             warnings.warn(note.worded(), stacklevel=3)
-        feed.adopt(self, given, learned, keeps_history=keeps_history)
+        feed.adopt(self, given, learned, batch, keeps_history=keeps_history)
         return self
 
     def track(self, X: ArrayLike) -> MonitorResult:

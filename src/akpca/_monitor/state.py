@@ -96,10 +96,14 @@ class MonitorState:
         return state
 
     def _recall_training(self) -> Memory:
-        """From the sample of the training rows that the T²/SPE chart holds."""
+        """From the sample of the training rows that the T²/SPE chart holds, and the modes."""
         chart, units = self.reference.trained, self.reference.modes.units
         values = units.group(chart.restore(chart.subspace.support)[:, : self.n_variables])
-        return Memory.train(units, values, np.arange(values.shape[1]))[0]
+        memory, _ = Memory.train(units, values, np.arange(values.shape[1]))
+        for mode in self.reference.modes.accepted:
+            accepted = units.group(mode.rows[:, : self.n_variables])
+            memory.accept(units, accepted, self.n_rows, self.n_rows)
+        return memory
 
     def keep_last_row(self, row: Floats) -> None:
         self.recent.append(row)

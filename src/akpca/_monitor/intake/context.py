@@ -176,7 +176,11 @@ class Context:
         spreads = np.where(is_unknown[:, None], np.hypot(spreads, self.swings), spreads)
 
         misses = (values - self.centre) / self.noise - prediction.means
-        residuals = self.standing + (misses - self.standing) / spreads
+        # A fault that has plainly ended must not leave a share of its size behind.
+        changes = np.abs(misses - self.standing)
+        has_ended = changes > np.maximum(np.abs(misses), tuning.ODD_RESIDUAL * spreads)
+        standing = np.where(has_ended, 0.0, self.standing)
+        residuals = standing + (misses - standing) / spreads
         corrected = np.where(self.is_driven, self.centre + self.noise * residuals, values)
         corrected[:, inputs] = np.where(is_gap[:, inputs], np.nan, self.centre[inputs])
         explained = self.noise * prediction.means * self.is_driven
