@@ -48,7 +48,7 @@ def run_command(arguments, environment, pipes):
 
 
 def open_text(descriptor, mode):
-    return open(descriptor, mode, buffering=1, encoding="utf-8")
+    return os.fdopen(descriptor, mode, buffering=1, encoding="utf-8")
 
 
 class ForkedCommand:
