@@ -27,7 +27,7 @@ def pump(seed, *, new_speed_from=None, seasons=False, stops=False, n_days=RUNNIN
     is_new = days >= (np.inf if new_speed_from is None else new_speed_from)
     is_day = (times.hour >= 6) & (times.hour < 22)
     speed = np.where(is_day, np.where(is_new, 1350.0, DAY_SPEED), NIGHT_SPEED)
-    speed *= ~(stops & (times.dayofweek >= 5))
+    speed *= ~(stops & (times.day_of_week >= 5))
 
     def noise(size):
         return size * random.standard_normal(len(times))

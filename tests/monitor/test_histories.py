@@ -141,7 +141,7 @@ def test_a_nightly_job_is_alerted_only_when_it_runs_at_noon(process, freq, per_d
 @pytest.mark.parametrize("n_training_days", [4, 14])
 def test_a_wednesday_that_looks_like_a_sunday(process, n_training_days):
     frame = dated(process(49 * DAY))
-    is_work = (frame.index.dayofweek < 5) & (frame.index.hour >= 8) & (frame.index.hour < 18)
+    is_work = (frame.index.day_of_week < 5) & (frame.index.hour >= 8) & (frame.index.hour < 18)
     frame.loc[is_work & (frame.index.normalize() != "2024-02-07"), ["x0", "x1", "x2"]] += 5
     monitor = watch(frame[: n_training_days * DAY], frame[n_training_days * DAY :])
     (event,) = [event for event in alerted(monitor) if str(event.start_time) >= "2024-01-24"]

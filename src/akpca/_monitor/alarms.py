@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from akpca._monitor import explain, tuning
-from akpca._monitor.alerts import Action, Signs
+from akpca._monitor.alerts import Action, Signs, lasting_rows
 from akpca._monitor.detectors.modes import Aligned, are_alike, profile_of
 from akpca._monitor.detectors.steps import Step
 from akpca._monitor.event_log import Reading, Run
@@ -118,6 +118,7 @@ def _read_signs(state: MonitorState, row: Row) -> Signs:
         is_known_fault=state.is_known_fault,
         is_repeat=is_repeat,
         is_expected=(is_routine and not row.stray) or is_settling,
+        n_lasting=lasting_rows(state.clock.step),
     )
 
 

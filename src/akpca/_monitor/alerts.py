@@ -6,6 +6,7 @@ from enum import Enum, auto
 from typing import NamedTuple, Self
 
 from akpca._base.constraints import Count
+from akpca._base.time import HOUR
 from akpca._monitor import tuning
 from akpca._monitor.events import Severity, Trend
 
@@ -23,6 +24,13 @@ class Signs(NamedTuple):
     is_known_fault: bool = False  # the alarm is like one that was marked as a fault
     is_repeat: bool = False  # it is like one that was alerted just before
     is_expected: bool = False  # it follows a start, or comes at this time anyway
+    n_lasting: int = tuning.LASTING_ALARMS  # rows, after which an alarm has lasted at this plant
+
+
+def lasting_rows(step: int) -> int:
+    """From the usual nanoseconds between rows, or 0. Where rows are slow, the hours decide."""
+    n_rows = math.ceil(tuning.LASTING_HOURS * HOUR / step) if step else tuning.LASTING_ALARMS
+    return min(max(n_rows, tuning.LARGE_ALARMS), tuning.LASTING_ALARMS)
 
 
 class Action(Enum):
@@ -99,7 +107,7 @@ class AlertPolicy:
         if signs.is_expected and not signs.is_known_fault:
             return self._calm_down()
         if not self.is_alerted:
-            is_due = is_new or signs.is_known_fault or self._has_lasted()
+            is_due = is_new or signs.is_known_fault or self._has_lasted(signs.n_lasting)
             return self._alert(Action.ALERT) if is_due else Action.NOTHING
         if is_new:
             return self._alert(Action.ESCALATE)
@@ -140,9 +148,9 @@ class AlertPolicy:
             self.n_since_step = 0
         return is_new
 
-    def _has_lasted(self) -> bool:
+    def _has_lasted(self, n_lasting: int) -> bool:
         """A fault that was alerted just before is alerted again only once it is seen to recur."""
-        if self.n_unexpected >= tuning.LASTING_ALARMS:
+        if self.n_unexpected >= n_lasting:
             return True
         return (
             self.n_bursts >= tuning.RECURRENCES

@@ -44,7 +44,7 @@ MEMORY_RIDGE = 0.05  # variance that is added to every value before whitening
 MEMORY_DELAY = 25  # rows that a row waits at least, before it can become a landmark
 FORGETTING_ROWS = 500  # without a match, after which a landmark of an alerted event is forgotten
 USUAL_ROWS, USUAL_SHARE = 5000, 0.99  # the usual distance is this quantile of so many latest rows
-NOVELTY_MARGIN = 1.8  # times the usual distance, a row is novel
+NOVELTY_MARGIN = 2.1  # times the usual distance, a row is novel
 LEAST_NOVELTY = 2.0  # deviations. With few sensors, landmarks lie closer together than the noise.
 APART_ROWS = (10, 30)  # before and after a novel row in alarm, that are kept apart with it
 
@@ -82,10 +82,10 @@ SETTLING_MARGIN = 1.5  # times the longest alarm after a start in training
 
 # Alerts. A row's size is its index before smoothing.
 QUIET_ROWS = 10  # this many rows without an alarm end an event
-CALM_ROWS = 30  # with nothing novel, before something novel is alerted again
+CALM_ROWS = 60  # with nothing novel, before something novel is alerted again
 STEP_CALM_ROWS = 7  # the same for a step in another sensor
 ONSET_ALARMS = 10  # rows that name an event's variables; later, a fault has spread to others
-LASTING_ALARMS = 60  # an alarm this long is alerted, however faint
+LASTING_ALARMS, LASTING_HOURS = 60, 4  # an alarm that reaches either is alerted, however faint
 LARGE_SIZE, LARGE_ALARMS = 4.0, 15  # and so is one with so many rows of this size
 SEVERE_SIZE, GROSS_SIZE = 10.0, 30.0  # make the severity high: one if it lasts, the other at once
 SETTLING_GROSS_SIZE = 1000.0  # is alerted even after a start

@@ -20,7 +20,9 @@ _ROBUST_ROUNDS = 5
 _MOST_ODD = 0.25  # of the rows
 _MOST_ROWS = 50_000
 _MEDIAN_TO_DEVIATION = 1.48  # of the absolute values of normal noise
-_LEAST_NOISE = 1e-3  # of a sensor's deviation, for one that is computed from the inputs
+# Of a sensor's deviation. One that is computed from the inputs has no noise, but no regression
+# follows it better than this at an operating point that is new.
+_LEAST_NOISE = 0.01
 _LEAST_SIZE, _MEAN_LOGARITHM = 0.3, -0.40  # of normal noise, once it is raised to that size
 _ODD_ROWS = 6  # in a row, that are set aside
 
@@ -53,7 +55,8 @@ def fit_context(values: Floats, inputs: Indices, is_plain: Flags) -> tuple[Conte
             _mean_of(misses[is_used]) < _LEAST_GAIN * _mean_of(np.abs(targets[is_used]))
         )
         misses /= held_out.widening
-        noise = np.maximum(_MEDIAN_TO_DEVIATION * _median_of(misses[is_sampled]), _LEAST_NOISE)
+        own_noise = _MEDIAN_TO_DEVIATION * _median_of(misses[is_sampled])
+        noise = np.maximum(own_noise, _LEAST_NOISE)
         noisiness = _fit_noisiness(table, misses / noise, folds, is_used)
         spreads = noise * spreads_from(table @ noisiness)
         is_odd = _find_odd_rows((misses / spreads)[:, is_driven])
@@ -79,11 +82,10 @@ def fit_context(values: Floats, inputs: Indices, is_plain: Flags) -> tuple[Conte
         new_targets=no_rows,
     )
     in_noise = Prediction(held_out.means / noise, held_out.leverages)
-    return (
-        context,
-        context.correct(values, table, in_noise)[-1].values,
-        binary_opening(is_odd, np.ones(_ODD_ROWS)),
-    )
+    corrected = context.correct(values, table, in_noise)[-1].values
+    lacking = is_driven * spread * np.sqrt(noise**2 - own_noise**2)
+    corrected += lacking * np.random.default_rng(0).normal(size=corrected.shape)
+    return context, corrected, binary_opening(is_odd, np.ones(_ODD_ROWS))
 
 
 def _draw_features(inputs: Indices, scales: Scales, spread: Floats, n_rows: int) -> Features:
