@@ -102,7 +102,9 @@ def held_out():
     """Each system is scored with the candidate that is best on the other four."""
     for system in SYSTEMS:
         trained(system)
-    candidates = [dict(zip(CANDIDATES, each, strict=True)) for each in product(*CANDIDATES.values())]
+    candidates = [
+        dict(zip(CANDIDATES, each, strict=True)) for each in product(*CANDIDATES.values())
+    ]
     scores = []
     for candidate in candidates:
         with constants(**candidate):

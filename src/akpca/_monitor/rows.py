@@ -67,9 +67,11 @@ def choose_lags(rows: Floats) -> int:
     return DEFAULT_LAGS if correlations.max() > max(0.2, 4 / np.sqrt(len(positions))) else 0
 
 
-def split_folds(probes: Indices, support: Indices, lags: int) -> Iterator[tuple[Indices, NDArray]]:
+def split_folds(
+    probes: Indices, support: Indices, lags: int, n_folds: int = tuning.FOLDS
+) -> Iterator[tuple[Indices, NDArray]]:
     """Stretches of the probes' positions, and for each the support rows that lie apart from it."""
-    for stretch in np.array_split(np.unique(probes), tuning.FOLDS):
+    for stretch in np.array_split(np.unique(probes), n_folds):
         first, last = stretch[[0, -1]]
         overlap = min(lags, len(stretch))
         fold = np.flatnonzero((probes >= first) & (probes <= last))

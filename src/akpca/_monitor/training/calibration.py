@@ -10,7 +10,7 @@ from akpca._monitor import tuning
 from akpca._monitor.detectors.adaptive_chart import AdaptiveChart
 from akpca._monitor.detectors.forecast import Forecast, Moments, Units
 from akpca._monitor.detectors.kernel_chart import Sample, calibrate_kernel_chart
-from akpca._monitor.detectors.limits import Tail, cap_glitches
+from akpca._monitor.detectors.limits import Tail, cap_glitches, moving_average
 from akpca._monitor.detectors.modes import ReferenceModes
 from akpca._monitor.detectors.reference import ReferenceModel
 from akpca._monitor.intake.angles import Angles
@@ -96,12 +96,21 @@ def _fit_forecast(sample: Sample, scales: Scales, recipe: Recipe) -> tuple[Refer
     grouped = _fill_from_each_other(units.group(sample.rows), n_members)
 
     positions = sample.positions[find_originals((values - scales.centre) / scale)]
-    distances = np.empty(grouped.shape[1])
-    for fold, is_apart in split_folds(positions, positions, recipe.lags):
-        forecast = Forecast.of(
-            Moments.of(grouped[:, is_apart]), n_members, tuning.BIAS, grouped.shape[1]
-        )
-        distances[fold] = (forecast.innovations(grouped[:, fold]) ** 2).sum(axis=(0, 2))
+
+    def held_out(n_folds: int) -> Floats:
+        distances = np.empty(grouped.shape[1])
+        for fold, is_apart in split_folds(positions, positions, recipe.lags, n_folds):
+            moments = Moments.of(grouped[:, is_apart])
+            forecast = Forecast.of(moments, n_members, tuning.BIAS, grouped.shape[1])
+            distances[fold] = (forecast.innovations(grouped[:, fold]) ** 2).sum(axis=(0, 2))
+        return distances
+
+    distances = held_out(tuning.FOLDS)
+    # Rows of a machine at rest teach little, so a fold must not hold out too many of the others.
+    levels = moving_average(distances, recipe.smoothing, float(np.median(distances)))
+    active_share = np.mean(levels >= tuning.QUIET_LEVEL * np.quantile(levels, 0.75))
+    if (n_folds := int(tuning.FOLDS / active_share)) > tuning.FOLDS:
+        distances = held_out(min(n_folds, len(np.unique(positions))))
     usual = max(float(cap_glitches(distances).mean()), 1e-3)
     tail = Tail.of(cap_glitches(distances) / usual, recipe.smoothing)
     # Values that were drawn for gaps vary less than real ones.
