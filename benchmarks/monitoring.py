@@ -4,15 +4,19 @@ python -m benchmarks.monitoring [--only TABLE ...]
 """
 
 import copy
+import pickle
 import warnings
 from functools import partial
 
 import numpy as np
+import pandas as pd
+import psutil
 from threadpoolctl import threadpool_limits
 
 from akpca import KernelPCAMonitor
+from akpca._persistence.model_file import to_bytes
 from akpca.datasets import turning_manifold
-from benchmarks import hard_life
+from benchmarks import hard_life, turbine
 from benchmarks import monitoring_protocols as protocols
 from benchmarks.measure import chosen, print_table, timed
 from benchmarks.monitoring_peers import SCORERS, HalfSpaceTrees, StaticMonitor
@@ -84,6 +88,36 @@ def pump_lives(n_seeds=20):
         f"{np.mean(n_false):.2f} / {max(n_false)}",
         *(f"{n} of {n_seeds}" for n in n_named.values()),
     ]
+
+
+def turbine_lives():
+    for n_training in 500, 1000, 1500, 2000:
+        found = turbine.outcome(KernelPCAMonitor(inputs=[turbine.WIND]), n_training)
+        stops = f"{found.n_alerted} of {found.n_stops}"
+        yield [f"{n_training:,}", percent(found.alarm_share), stops, f"{found.n_alerts}"]
+
+
+def long_life(n_sensors=8, block=20_000):
+    """One-minute rows, with a brief fault in each block."""
+    random = np.random.default_rng(0)
+    mixing = random.normal(size=(3, n_sensors))
+
+    def rows(number):
+        values = random.normal(size=(block, 3)) @ mixing + random.normal(0, 0.3, (block, n_sensors))
+        return pd.DataFrame(values, pd.to_datetime(number * block + np.arange(block), unit="m"))
+
+    monitor = KernelPCAMonitor().fit(rows(0)[-2000:])
+    for number in range(1, 10_000_000 // block + 1):
+        faulty = rows(number)
+        faulty.iloc[1000:1030, number % n_sensors] += 6
+        monitor.track(faulty)
+        if number * block in (100_000, 1_000_000, 10_000_000):
+            without_events = copy.deepcopy(monitor)
+            without_events._state.log.closed = ()
+            sizes = [len(to_bytes(each)) for each in (monitor, without_events)]
+            sizes += [len(pickle.dumps(monitor)), psutil.Process().memory_info().rss]
+            counts = number * block, len(monitor.events_)
+            yield [*(f"{count:,}" for count in counts), *(f"{size / 1e6:.2f}" for size in sizes)]
 
 
 def marking():
@@ -175,6 +209,14 @@ TABLES = {
         lambda: compared(alert_accuracy, PEERS | {"`HalfSpaceTrees`": HalfSpaceTrees}),
     ),
     "pump": (["false alerts in 90 days: mean / most", "bearing named", "flow named"], pump_lives),
+    "turbine": (
+        ["training rows", "% of rows on the curve in alarm", "stops alerted", "all alerts"],
+        turbine_lives,
+    ),
+    "long-life": (
+        ["rows", "events kept", "file, MB", "without the events", "in memory", "the process"],
+        long_life,
+    ),
     "marking": (
         ["", "found", "false alerts, first half", "second half", "% of normal rows in alarm"],
         marking,

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from akpca import KernelPCAMonitor
-from benchmarks import hard_life
+from benchmarks import hard_life, turbine
 from benchmarks import monitoring_protocols as protocols
 
 pytestmark = pytest.mark.filterwarnings("ignore:A lasting alarm")
@@ -22,6 +22,13 @@ def test_tennessee_eastman(plant_monitor):
     detection = protocols.plant_detection(plant_monitor, protocols.DETECTABLE)
     assert np.mean(list(detection.values())) >= 0.9
     assert protocols.afresh(plant_monitor, protocols.plant("d21_te")).drift[-100:].min() > 1
+
+
+def test_a_turbine_is_judged_given_the_wind(data_folder):
+    found = turbine.outcome(KernelPCAMonitor(inputs=[turbine.WIND]), n_training=1000)
+    assert found.alarm_share <= 0.05
+    assert found.n_alerted == found.n_stops == 9
+    assert found.n_alerts <= 10
 
 
 def test_harmless_drift(plant_monitor):

@@ -1,7 +1,8 @@
 """The alert policy, on a letter for each row."""
 
+from akpca._base.time import HOUR, MINUTE, SECOND
 from akpca._monitor import tuning
-from akpca._monitor.alerts import Action, AlertPolicy, Signs
+from akpca._monitor.alerts import Action, AlertPolicy, Signs, lasting_rows
 
 SIGNS = {
     "a": Signs(1.2),
@@ -66,3 +67,8 @@ def test_repeats_hold_one_event_open_which_is_alerted_once_it_recurs():
     policy, found = run(("r" * 10 + "." * 40) * 5 + "." * 60)
     assert found == {50 * (tuning.RECURRENCES - 1): Action.ALERT, 309: Action.END_ALARM}
     assert policy.n_bursts == 5
+
+
+def test_an_alarm_lasts_after_60_rows_or_4_hours_but_no_fewer_than_15_rows():
+    steps = 0, SECOND, 10 * MINUTE, HOUR
+    assert [lasting_rows(step) for step in steps] == [60, 60, 24, 15]
