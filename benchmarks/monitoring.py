@@ -29,6 +29,7 @@ OURS = "`KernelPCAMonitor`"
 VARIANTS = {OURS: KernelPCAMonitor}
 PEERS = {name: partial(StaticMonitor, scorer) for name, scorer in SCORERS.items()}
 CREEPING_SENSORS = (2, 10, 21, 44)
+SINGLE_ROWS = 500  # that are timed one a call
 
 warnings.simplefilter("ignore", UserWarning)  # every lasting fault freezes a monitor
 threadpool_limits(1)
@@ -159,34 +160,30 @@ def diagnosis():
     yield ["alerts in its 20,000 rows", f"{min(counts)} to {max(counts)}"]
 
 
-def costs(n_sensors):
-    """Seconds to calibrate on 1,000 rows; µs a row in blocks, and alone."""
-    rows = turning_manifold(3300, n_sensors, rows_per_turn=1e6)
-    monitor = KernelPCAMonitor(lags=2).fit(rows[:1000])
-    copy.deepcopy(monitor).track(rows[1000:1500])  # warms up
-    _, calibration = timed(KernelPCAMonitor(lags=2).fit, rows[:1000])
-    _, in_blocks = timed(monitor.track, rows[1000:3000])
-    _, alone = timed(list, map(monitor.track, rows[3000:, None]))
-    return f"{calibration:.1f} / {1e6 * in_blocks / 2000:,.0f} / {1e6 * alone / 300:,.0f}"
+def costs(training, rows, **settings):
+    """Seconds to train; µs a row in blocks, alone, and for River alone. Medians of three turns."""
+    samples = [dict(enumerate(row)) for row in rows[:SINGLE_ROWS].tolist()]
+    trees = HalfSpaceTrees().fit(training).trees
 
-
-def plant_costs():
-    """The same on Tennessee Eastman's normal runs, as the median of three."""
-    rows = plant("d00_te")
+    def score_and_learn(sample):
+        return trees.score_one(sample), trees.learn_one(sample)
 
     def turn():
-        monitor, calibration = timed(KernelPCAMonitor().fit, plant("d00"))
-        in_blocks = timed(copy.deepcopy(monitor).track, rows)[1]
-        return calibration, in_blocks, timed(list, map(monitor.track, rows[:, None]))[1]
+        monitor, to_train = timed(KernelPCAMonitor(**settings).fit, training)
+        in_blocks = timed(copy.deepcopy(monitor).track, rows)[1] / len(rows)
+        alone = timed(list, map(monitor.track, rows[:SINGLE_ROWS, None]))[1] / len(samples)
+        peer = timed(list, map(score_and_learn, samples))[1] / len(samples)
+        return to_train, in_blocks, alone, peer
 
-    calibration, *times = np.median([turn() for _ in range(3)], axis=0)
-    return " / ".join([f"{calibration:.1f}", *(f"{1e6 * time / len(rows):,.0f}" for time in times)])
+    to_train, *times = np.median([turn() for _ in range(3)], axis=0)
+    return [f"{to_train:.1f}", *(f"{1e6 * time:,.0f}" for time in times)]
 
 
 def speed():
-    yield ["52, the plant", plant_costs()]
+    yield ["52, the plant", *costs(plant("d00"), plant("d00_te"))]
     for n_sensors in (8, 52, 1000):
-        yield [f"{n_sensors:,}", costs(n_sensors)]
+        rows = turning_manifold(3000, n_sensors, rows_per_turn=1e6)
+        yield [f"{n_sensors:,}", *costs(rows[:1000], rows[1000:], lags=2)]
 
 
 TABLES = {
@@ -223,7 +220,10 @@ TABLES = {
     ),
     "hard-life": (["history", OURS], hard_life_rows),
     "diagnosis": (["measure", "value"], diagnosis),
-    "speed": (["sensors", OURS], speed),
+    "speed": (
+        ["sensors", "seconds to train", "µs a row in blocks", "µs a row alone", "`HalfSpaceTrees`"],
+        speed,
+    ),
 }
 
 

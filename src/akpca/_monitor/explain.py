@@ -9,7 +9,7 @@ import numpy as np
 
 from akpca._base.arrays import Flags, Floats
 from akpca._monitor.detectors.adaptive_chart import AdaptiveChart
-from akpca._monitor.detectors.forecast import CULPRIT_DROP, Forecast, Units
+from akpca._monitor.detectors.forecast import Forecast, Units
 from akpca._monitor.detectors.modes import Aligned
 from akpca._monitor.detectors.reference import ReferenceModel, ReferenceScores
 
@@ -70,18 +70,9 @@ def forecast_shares(forecast: Forecast, units: Units, row: Floats) -> Floats:
 def expected_values(reference: ReferenceModel, aligned: Aligned) -> Floats:
     """What each sensor should read, given the others, in the user's units."""
     forecast, units = reference.forecast, reference.modes.units
-    repaired = _repair_culprits(forecast, aligned.rows)
+    repaired = forecast.repair(aligned.rows)  # a wrong sensor would distort the others
     values = (repaired + aligned.shifts)[:, :, : units.n_members]
     return units.restore(units.by_sensor(values - forecast.likely_errors(repaired)))
-
-
-def _repair_culprits(forecast: Forecast, rows: Floats) -> Floats:
-    """A sensor that is plainly wrong would distort what is expected of the others."""
-    repaired, _ = forecast.repair_worst(rows, CULPRIT_DROP)
-    has_more = forecast.repairs(repaired).drops.max(axis=2, keepdims=True) > CULPRIT_DROP
-    if has_more.any():
-        return np.where(has_more, forecast.repair_several(rows, CULPRIT_DROP), repaired)
-    return repaired
 
 
 def _kernel_shares(

@@ -55,14 +55,19 @@ class MonitorResult:
 
     @classmethod
     def blank(cls, n_rows: int, n_components: int, n_variables: int) -> Self:
-        numbers, flags = np.full((4, n_rows), np.nan), np.zeros((4, n_rows), dtype=bool)
-        index, t2, spe, drift = numbers[0], numbers[1], numbers[2], numbers[3]
-        alarm, learned, scored, frozen = flags[0], flags[1], flags[2], flags[3]
-        missing = np.zeros(n_rows, dtype=np.intp)
-        scores = np.empty((n_rows, min(N_SCORES, n_components)))
-        predicted = np.empty((n_rows, n_variables), np.float32)
+        """The numbers are yet to be written."""
         return cls(
-            index, alarm, t2, spe, drift, learned, missing, scored, frozen, scores, predicted
+            index=np.empty(n_rows),
+            alarm=np.zeros(n_rows, bool),
+            t2=np.empty(n_rows),
+            spe=np.empty(n_rows),
+            drift=np.empty(n_rows),
+            learned=np.zeros(n_rows, bool),
+            missing=np.empty(n_rows, np.intp),
+            scored=np.zeros(n_rows, bool),
+            frozen=np.zeros(n_rows, bool),
+            scores=np.empty((n_rows, min(N_SCORES, n_components))),
+            _predicted=np.empty((n_rows, n_variables), np.float32),
         )
 
     def to_frame(self) -> Any:

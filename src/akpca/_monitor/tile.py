@@ -11,6 +11,7 @@ import numpy as np
 from akpca._base.arrays import Flags, Floats
 from akpca._base.time import Nanoseconds
 from akpca._monitor.detectors.calendar import Timeliness
+from akpca._monitor.detectors.memory import Sightings
 from akpca._monitor.detectors.modes import Aligned
 from akpca._monitor.detectors.reference import ReferenceScores
 from akpca._monitor.intake.stream import Readings
@@ -22,14 +23,16 @@ from akpca._monitor.state import MonitorState
 class Tile:
     """The state's next rows, scored. They must not reach past the end of their tile.
 
-    What the loop over rows reads is in lists, which it reads quicker than arrays.
+    What the loop over rows reads is in lists, which it reads quicker than arrays. What only a
+    row in alarm needs is computed on demand.
     """
 
     def __init__(self, state: MonitorState, readings: Readings, times: Nanoseconds | None) -> None:
         """`times` are by the clock on the wall."""
         reference, rows, n_variables = state.reference, readings.rows, state.n_variables
         units, forecast = reference.modes.units, reference.forecast
-        self.readings, self.times, self._calendar = readings, times, state.calendar
+        self.readings, self.times = readings, times
+        self._units, self._memory, self._calendar = units, state.memory, state.calendar
         is_gap = np.isnan(rows)
         self._is_missing = is_gap[:, :n_variables]
         self._n_missing, self.is_learnable = [0] * len(rows), [True] * len(rows)
@@ -46,7 +49,7 @@ class Tile:
         if reference.modes.accepted:
             shifts = mode_shifts[:, :, : units.n_members]
             values, predicted = values + shifts, predicted + shifts
-        self.sightings = state.memory.look(units, values)
+        self.values = values  # grouped, without lags or gaps
         self.errors, self._predicted = units.by_sensor(errors), units.by_sensor(predicted)
         if state.intake.context:
             self._predicted = units.soften(units.restore(self._predicted) + readings.shifts)
@@ -57,6 +60,10 @@ class Tile:
             if state.calendar.may_stray(scores.deviations, times) and self.timeliness:
                 is_accepted = mode_shifts.any(axis=(0, 2))  # at whatever time it comes
                 self.strays = (self.timeliness.strays.max(axis=1) * ~is_accepted).tolist()
+
+    @cached_property
+    def sightings(self) -> Sightings:
+        return self._memory.look(self._units, self.values)
 
     @cached_property
     def timeliness(self) -> Timeliness | None:
@@ -80,7 +87,14 @@ class Tile:
         predicted = predicted_in(result)
         predicted[span] = self._predicted
         if not all(self.is_scored):
-            for numbers in result.t2, result.spe, result.scores, predicted:
+            for numbers in (
+                result.index,
+                result.drift,
+                result.t2,
+                result.spe,
+                result.scores,
+                predicted,
+            ):
                 numbers[span][~result.scored[span]] = np.nan
 
 

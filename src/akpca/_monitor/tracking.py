@@ -9,7 +9,6 @@ from akpca._base.arrays import Flags, Floats
 from akpca._base.time import Times
 from akpca._monitor import alarms, tuning
 from akpca._monitor.detectors.limits import smooth
-from akpca._monitor.detectors.memory import Sightings
 from akpca._monitor.detectors.steps import Step
 from akpca._monitor.event_log import Reading, strongest
 from akpca._monitor.events import SEVERITIES
@@ -89,15 +88,16 @@ class Tracking:
         return n_rows
 
     def _track_row(self, tile: Tile, i: int, step: Step, is_settling: bool) -> None:
-        state, result, row = self.state, self.result, tile.readings.rows[i]
+        state, result, done = self.state, self.result, self.n_done
         state.n_strays = state.n_strays + 1 if tile.strays[i] > 1 else 0
         stray = tile.strays[i] if state.n_strays >= tuning.STRAY_ROWS else 0.0
-        index, result.drift[self.n_done] = self._smooth(tile.indices[i])
+        index, result.drift[done] = self._smooth(tile.indices[i])
         index = state.index = max(index, step.size, stray)
-        result.index[self.n_done], result.alarm[self.n_done] = index, index > 1
+        result.index[done], result.alarm[done] = index, index > 1
 
+        row = tile.readings.rows[i]
         is_learnable = self.rules.can_learn and tile.is_learnable[i] and not is_settling
-        result.learned[self.n_done] = state.delay.offer(row, index, is_learnable)
+        result.learned[done] = state.delay.offer(row, index, is_learnable)
         state.keep_last_row(row)
 
         if index > 1:
@@ -124,8 +124,8 @@ class Tracking:
         state = self.state
         if not scored:
             return
-        numbers = np.array([first_row + i for i in scored])
-        state.memory.note(Sightings(*_pick(scored, *tile.sightings)), numbers)
+        values = tile.values if len(scored) == len(tile.is_scored) else tile.values[:, scored]
+        state.memory.note(values, [first_row + i for i in scored])
         if state.calendar and tile.times is not None:
             state.calendar.note(*_pick(scored, tile.calendar_rows, tile.times))
         if state.intake.context:
@@ -146,7 +146,7 @@ class Tracking:
         """At the end of a tile."""
         state, n_rows, reference = self.state, self.state.n_rows, self.state.reference
         state.step_chart.end_tile()
-        state.memory.learn(n_rows)
+        state.memory.learn(reference.modes.units, n_rows)
         if state.calendar:
             state.calendar.learn(state.clock.step)
         if context := state.intake.context:

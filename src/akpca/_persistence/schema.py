@@ -137,7 +137,9 @@ _DETECTORS: FileSchema = {
     limits.Tail: keys("mean deviation n_independent"),
     adaptive_chart.AdaptiveChart: keys("size rows mean tracker", baseline="trained"),
     kernel_chart.KernelChart: keys("centre scale subspace t2_mean spe_mean limit"),
-    memory.Memory: keys("whitening landmarks usual limit points distances rows matched alerted"),
+    memory.Memory: keys(
+        "whitening landmarks usual limit points distances rows unseen unseen_rows alerted"
+    ),
     landmarks.Landmarks: keys("points rows last_matched is_apart"),
     memory.Span: keys("start stop"),
     steps.StepChart: keys("values levels errors records this_tile last_tile stepping out"),

@@ -102,9 +102,28 @@ template <class T> void multiply_band(const Band<T> &band) {
     pass_over_tiles(band, ComputedTiles<T>(band));
 }
 
+// With no other row to share it, the matrix is best read once, in the order in which it lies.
+void multiply_one_row(const double *row, Matrix<double> matrix, double *product, Index depth) {
+    constexpr Index N_TERMS = 4; // that are added between a load and a store of a sum
+    clear(product, matrix.stride);
+    Index k = 0;
+    for (; k + N_TERMS <= depth; k += N_TERMS) {
+        double amounts[N_TERMS];
+        std::copy_n(row + k, N_TERMS, amounts);
+        for (Index n = 0; n < matrix.stride; n += STEP) {
+            Doubles sums = load(product + n);
+            UNROLLED for (Index i = 0; i < N_TERMS; i++)
+                sums += load(matrix[k + i] + n) * amounts[i];
+            store(product + n, sums);
+        }
+    }
+    for (; k < depth; k++) add_multiple(product, row[k], matrix[k], matrix.stride);
+}
+
 // `rows @ matrix`. Each sum runs in one order, so no row's digits depend on the others.
 void multiply_rows(Matrix<double> rows, Matrix<double> matrix, Matrix<double> product,
                    Index n_rows) {
+    if (n_rows == 1) return multiply_one_row(rows.data, matrix, product.data, rows.stride);
     multiply(rows, matrix, product, n_rows, rows.stride, matrix.stride);
 }
 

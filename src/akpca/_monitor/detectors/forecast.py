@@ -15,7 +15,7 @@ from typing import Annotated, NamedTuple, Self
 import numpy as np
 from scipy.linalg import lapack
 
-from akpca._base.arrays import Floats, Indices, as_floats, spans
+from akpca._base.arrays import Flags, Floats, Indices, as_floats, spans
 from akpca._base.constraints import POSITIVE, Within, require
 from akpca._core.row_products import RightFactor
 from akpca._monitor import tuning
@@ -24,7 +24,7 @@ _STACK_CELLS = 2**20
 # Of the full scatter, for drawn values. At 1, a dead sensor's variance would grow for ever.
 _SCATTER = 0.95
 _MOST_CULPRITS, _QUICK_REPAIRS = 8, 4
-CULPRIT_DROP = 25.0  # in the distance. Chance does not give it: it is five standard deviations.
+_CULPRIT_DROP = 25.0  # in the distance. Chance does not give it: it is five standard deviations.
 _CHANCE_DROP = 7.0  # in the distance; freeing one more value gives it by chance once in 100 times
 
 
@@ -183,26 +183,26 @@ class Forecast:
     def predict(self, grouped: Floats, errors: Floats) -> Floats:
         """What the others expect of each sensor, once those that are plainly wrong are repaired.
 
-        It is quicker and rougher than `repair_several`. With too many wrong, it gives the mean.
+        It runs on every row, so it repairs one sensor at a time, which is quicker and rougher than
+        `repair`. With too many wrong, it gives the mean.
         """
         n_members = len(self._columns)
         predicted = grouped[:, :, :n_members] - errors
         is_wrong = np.abs(errors) > self._wrong_errors
         if not np.count_nonzero(is_wrong):
             return predicted
-        is_suspect, repaired = is_wrong.any(axis=2), grouped.copy()
+        suspects = np.flatnonzero(is_wrong.any(axis=(0, 2)))
+        rows, is_bad = grouped[:, suspects], is_wrong[:, suspects].max(axis=2, keepdims=True)
         for _ in range(_QUICK_REPAIRS):
-            group, row = np.nonzero(is_wrong.any(axis=2))
-            worst = self._drops(repaired)[group, row].argmax(axis=1)
-            centred = (repaired[group, row] - self.mean[group, 0])[:, None]
-            moves = (self._repairing[group, worst] * centred).sum(axis=2)
-            repaired[group[:, None], row[:, None], self._columns[worst]] -= moves
-            errors = self.errors(repaired)
-            is_wrong = np.abs(errors) > self._wrong_errors
-            if not is_wrong.any():
+            moves, _, drops = self._moves(rows)
+            rows = rows - _of_worst(moves, drops, is_bad).reshape(rows.shape)
+            errors = self.errors(rows)
+            is_bad = (np.abs(errors) > self._wrong_errors).max(axis=2, keepdims=True)
+            if not is_bad.any():
                 break
-        predicted[is_suspect] = (repaired[:, :, :n_members] - errors)[is_suspect]
-        return np.where(is_wrong.any(axis=2, keepdims=True), self.mean[:, :, :n_members], predicted)
+        mean = self.mean[:, :, :n_members]
+        predicted[:, suspects] = np.where(is_bad, mean, rows[:, :, :n_members] - errors)
+        return predicted
 
     def mean_distance(self, moments: Moments) -> float:
         return float(np.vdot(self._whitening, moments.about(self.mean[:, 0]) @ self._whitening))
@@ -213,8 +213,8 @@ class Forecast:
         return reduce(np.add, (self._times_precision(centred) * centred).sum(axis=2))
 
     def repairs(self, grouped: Floats) -> Repairs:
-        moves, drops = self._moves(self._pulls(grouped))
-        return Repairs(moves[:, :, 0].mT, drops.mT)
+        moves, _, drops = self._moves(grouped)
+        return Repairs(moves[:, :, 0], drops)
 
     @property
     def error_spreads(self) -> Floats:
@@ -223,34 +223,38 @@ class Forecast:
 
     def likely_errors(self, grouped: Floats) -> Floats:
         """As in `repairs`, but a bias that is the same in all lags is measured on them all."""
-        return self._likely_moves(grouped)[0][:, :, 0].mT
+        return self._likely_moves(grouped)[0][:, :, 0]
 
     def repair_worst(self, grouped: Floats, least_drop: float) -> tuple[Floats, Floats]:
         """Repair each group's worst sensor, if it is that bad. Returns the rows and the errors."""
         moves, drops = self._likely_moves(grouped)
-        is_worst = np.arange(drops.shape[1])[:, None] == drops.argmax(axis=1, keepdims=True)
-        moves *= (is_worst & (drops > least_drop))[:, :, None]
-        return grouped - moves.transpose(0, 3, 2, 1).reshape(grouped.shape), moves[:, :, 0].mT
+        moves = _of_worst(moves, drops, drops > least_drop)
+        return grouped - moves.reshape(grouped.shape), moves[:, :, 0]
 
-    def repair_several(self, grouped: Floats, least_drop: float) -> Floats:
-        """Fill the bad sensors from the others or, if too many are bad, with the mean.
+    def repair(self, grouped: Floats) -> Floats:
+        """Fill the plainly wrong sensors from the others or, if too many are, with the mean.
 
         Two wild sensors can make a third look bad, so the furthest out are tried as well.
         """
+        repaired, _ = self.repair_worst(grouped, _CULPRIT_DROP)
+        has_more = self._has_culprit(repaired)
+        if not has_more.any():
+            return repaired
         best = np.broadcast_to(self.mean, grouped.shape)
         for suspicion in (self._squared_deviations, self._drops):
-            filled = self._repair_suspects(grouped, least_drop, suspicion)
-            best = np.where(self._drops(filled).max(2, keepdims=True) > least_drop, best, filled)
-        return best
+            filled = self._repair_suspects(grouped, suspicion)
+            best = np.where(self._has_culprit(filled), best, filled)
+        return np.where(has_more, best, repaired)
 
-    def _repair_suspects(
-        self, grouped: Floats, least_drop: float, suspicion: Callable[[Floats], Floats]
-    ) -> Floats:
+    def _has_culprit(self, grouped: Floats) -> Flags:
+        return self._drops(grouped).max(axis=2, keepdims=True) > _CULPRIT_DROP
+
+    def _repair_suspects(self, grouped: Floats, suspicion: Callable[[Floats], Floats]) -> Floats:
         n_members = len(self._columns)
         owners, gappy, filled = np.arange(grouped.shape[2]) % n_members, grouped.copy(), grouped
         n_suspects, most = 0, min(n_members // 2, _MOST_CULPRITS)
         while n_suspects < most:
-            is_bad = self._drops(filled).max(axis=2, keepdims=True) > least_drop
+            is_bad = self._has_culprit(filled)
             if not is_bad.any():
                 break
             # Twice as many each time, since a fault of the whole process goes through every round.
@@ -268,21 +272,18 @@ class Forecast:
         return ((grouped - self.mean)[:, :, self._columns] ** 2).sum(axis=3)
 
     def _likely_moves(self, grouped: Floats) -> tuple[Floats, Floats]:
-        pulls = self._pulls(grouped)
-        moves, drops = self._moves(pulls)
+        moves, pulls, drops = self._moves(grouped)
         joint_pulls = pulls.sum(axis=2)
-        biases = joint_pulls / self._own_precisions.sum(axis=(2, 3))[..., None]
+        biases = joint_pulls / self._own_precisions.sum(axis=(2, 3))[:, None]
         is_steady = drops - biases * joint_pulls < _CHANCE_DROP * (self._columns.shape[1] - 1)
         return np.where(is_steady[:, :, None], biases[:, :, None], moves), drops
 
-    def _moves(self, pulls: Floats) -> tuple[Floats, Floats]:
-        """What to take off each sensor, of shape (groups, members, lags, rows); and the drops."""
-        moves = self._own_covariances @ pulls
-        return moves, (moves * pulls).sum(axis=2)
-
-    def _pulls(self, grouped: Floats) -> Floats:
-        pulls = self._by_sensor_precision @ (grouped - self.mean).mT
-        return pulls.reshape(len(pulls), *self._columns.shape, grouped.shape[1])
+    def _moves(self, grouped: Floats) -> tuple[Floats, Floats, Floats]:
+        """What to take off each sensor and its pulls, as (groups, rows, lags, members); drops."""
+        centred, shape = grouped - self.mean, (*grouped.shape[:2], *self._columns.T.shape)
+        moves = self._to_moves(centred).reshape(shape)
+        pulls = self._times_precision(centred).reshape(shape)
+        return moves, pulls, (moves * pulls).sum(axis=2)
 
     def fill_gaps(
         self, grouped: Floats, random: np.random.Generator | None = None, scatter: float = _SCATTER
@@ -321,27 +322,32 @@ class Forecast:
         return RightFactor(self._repairing[:, :, 0].mT)
 
     @cached_property
+    def _to_moves(self) -> RightFactor:
+        return RightFactor(self._repairing.transpose(0, 3, 2, 1).reshape(self._precision.shape))
+
+    @property
     def _repairing(self) -> Floats:
         """From a centred row to what to take off a sensor: (groups, members, lags, values)."""
         return self._own_covariances @ self._precision[:, self._columns]
 
     @cached_property
     def _wrong_errors(self) -> Floats:
-        return np.sqrt(CULPRIT_DROP * self._own_covariances[:, None, :, 0, 0])
-
-    @cached_property
-    def _by_sensor_precision(self) -> Floats:
-        """With the rows of a sensor and its lags next to each other."""
-        return self._precision[:, self._columns.ravel()]
+        return np.sqrt(_CULPRIT_DROP * self._own_covariances[:, None, :, 0, 0])
 
     @cached_property
     def _own_covariances(self) -> Floats:
         """Of each sensor with its lags, given all the others."""
         return as_floats(np.linalg.inv(self._own_precisions))
 
-    @property
+    @cached_property
     def _own_precisions(self) -> Floats:
         return self._precision[:, self._columns[..., None], self._columns[:, None]]
+
+
+def _of_worst(moves: Floats, drops: Floats, is_bad: Flags) -> Floats:
+    """Only the moves of each group's sensor with the largest drop, if that is bad."""
+    is_worst = np.arange(drops.shape[2]) == drops.argmax(axis=2, keepdims=True)
+    return moves * (is_worst & is_bad)[:, :, None]
 
 
 def _inverse(covariance: Floats) -> Floats:

@@ -1,8 +1,9 @@
 """A bounded set of points that lie as far apart as possible, for the memory."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Annotated, Self
+from typing import Annotated, NamedTuple, Self
 
 import numpy as np
 
@@ -12,23 +13,25 @@ from akpca._core.row_products import RightFactor, sum_of_squares
 from akpca._monitor import tuning
 
 
+class Spread(NamedTuple):
+    squares: Floats  # of the distances between some points
+    least: float  # of those
+
+
 class Points:
     """Each distance has the same digits in whatever order or company it is computed."""
 
-    def __init__(self, points: Floats, squares: Floats | None = None) -> None:
+    def __init__(self, points: Floats, spread: Spread | None = None) -> None:
         self._factor, self._lengths = RightFactor(-2 * points.T), sum_of_squares(points)
-        if squares is None:
+        if spread is None:
             squares = self.squares_from(points)
             np.fill_diagonal(squares, np.inf)
-        self.squares = squares  # of the distances between them
+            spread = Spread(squares, float(squares.min()))
+        self.squares, self.closest = spread.squares, math.sqrt(max(spread.least, 0.0))
 
     def squares_from(self, others: Floats) -> Floats:
         """Of the distances of other points from these. Rounding can leave one just below 0."""
         return (sum_of_squares(others)[:, None] + self._lengths) + self._factor(others)
-
-    @cached_property
-    def closest(self) -> float:
-        return float(np.sqrt(max(self.squares.min(), 0.0)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,10 +59,8 @@ class Landmarks:
         return replace(self, last_matched=last_matched, is_apart=is_apart, prepared=self.geometry)
 
     def keep(self, places: Indices) -> "Landmarks":
-        columns = self.points, self.rows, self.last_matched, self.is_apart
-        return Landmarks(
-            columns[0][places], columns[1][places], columns[2][places], columns[3][places]
-        )
+        marks = self.last_matched[places], self.is_apart[places]
+        return Landmarks(self.points[places], self.rows[places], *marks)
 
     def join(self, new: "Landmarks") -> "Landmarks":
         """Of the two that are nearest each other one goes, until they are few enough."""
@@ -77,28 +78,36 @@ class Landmarks:
         )
 
         # The last ones move into the places that fall free, so that few distances move with them.
-        is_kept, n_kept = _spread_out(squares, joined), min(n_all, tuning.LANDMARKS)
+        is_kept, least = _spread_out(squares, joined)
+        n_kept = min(n_all, tuning.LANDMARKS)
         free, movers = np.flatnonzero(~is_kept[:n_kept]), n_kept + np.flatnonzero(is_kept[n_kept:])
         places = np.arange(n_kept)
         places[free] = movers
         squares[free] = squares[movers]
         squares[:, free] = squares[:, movers]
         kept = joined.keep(places)
-        return replace(kept, prepared=Points(kept.points, squares[:n_kept, :n_kept]))
+        return replace(kept, prepared=Points(kept.points, Spread(squares[:n_kept, :n_kept], least)))
 
 
-def _spread_out(squares: Floats, landmarks: Landmarks) -> Flags:
-    """Which to keep. Of a pair, the later one goes, unless only the earlier is kept apart."""
-    partners = squares.argmin(axis=1)
-    nearest, penalties = squares[np.arange(len(squares)), partners], np.zeros(len(squares))
+def _spread_out(squares: Floats, landmarks: Landmarks) -> tuple[Flags, float]:
+    """Which to keep, and the least square among those.
+
+    Of a pair, the later one goes, unless only the earlier is kept apart.
+    """
+    found = squares.argmin(axis=1)
+    nearest, penalties = squares[np.arange(len(squares)), found], np.zeros(len(squares))
+    partners, gone = found.tolist(), set[int]()
     ranks = list(zip(landmarks.is_apart.tolist(), landmarks.rows.tolist(), strict=True))
-    for _ in range(len(squares) - tuning.LANDMARKS):
+    while True:
         first = int(nearest.argmin())
-        while penalties[partners[first]]:  # its partner has gone
+        partner = partners[first]
+        if partner in gone:
             others = squares[first] + penalties
-            partners[first] = others.argmin()
-            nearest[first] = others[partners[first]]
-            first = int(nearest.argmin())
-        leaver = max(first, int(partners[first]), key=ranks.__getitem__)
-        nearest[leaver] = penalties[leaver] = np.inf
-    return penalties == 0
+            partners[first] = partner = int(others.argmin())
+            nearest[first] = others[partner]
+        elif len(squares) - len(gone) > tuning.LANDMARKS:
+            leaver = partner if ranks[partner] > ranks[first] else first
+            nearest[leaver] = penalties[leaver] = np.inf
+            gone.add(leaver)
+        else:
+            return penalties == 0, float(nearest[first])

@@ -50,7 +50,9 @@ class Memory:
     points: Annotated[Floats, "waiting rows", "variables"]
     distances: Annotated[Floats, "waiting rows", NOT_NEGATIVE]
     rows: Annotated[Indices, "waiting rows"]
-    matched: tuple[Count, ...] = ()  # the landmarks that were nearest to this tile's rows
+    # This tile's rows. It looks at them together at its end, which is quicker than one by one.
+    unseen: Annotated[Floats, "groups", "unseen rows", "members"]
+    unseen_rows: tuple[Count, ...] = ()
     alerted: tuple[Span, ...] = ()  # rows that it has yet to keep apart
 
     @classmethod
@@ -80,7 +82,7 @@ class Memory:
             landmarks.points, np.full_like(landmarks.rows, _LONG_AGO), landmarks.is_apart
         )
         usual = distances[-tuning.USUAL_ROWS :]
-        waiting = points[:0].copy(), np.zeros(0), np.zeros(0, np.intp)
+        waiting = points[:0].copy(), np.zeros(0), np.zeros(0, np.intp), values[:, :0].copy()
         memory = cls(whitening, landmarks, usual, _limit_of(usual), *waiting)
         return memory, distances / memory.limit
 
@@ -97,12 +99,10 @@ class Memory:
         squares = (sightings.points[row] - self.landmarks.points[sightings.nearest[row]]) ** 2
         return squares / (squares.sum() or 1.0)
 
-    def note(self, sightings: Sightings, rows: Indices) -> None:
-        """The rows with these numbers have been monitored."""
-        self.points = np.concatenate([self.points, sightings.points])
-        self.distances = np.concatenate([self.distances, sightings.distances])
-        self.rows = np.concatenate([self.rows, rows])
-        self.matched += tuple(sightings.nearest.tolist())
+    def note(self, values: Floats, rows: list[int]) -> None:
+        """These grouped rows, with these numbers, have been monitored."""
+        self.unseen = np.concatenate([self.unseen, values], axis=1)
+        self.unseen_rows += tuple(rows)
 
     def keep_apart(self, start: int, stop: int) -> None:
         earlier = self.alerted
@@ -112,15 +112,15 @@ class Memory:
 
     def accept(self, units: Units, values: Floats, start: int, n_rows: int) -> None:
         """These rows are usual from now on, and so are all since the row `start`."""
-        old, points = self._mark_matches(n_rows), np.array(self.look(units, values).points)
+        old, points = self._catch_up(units, n_rows), np.array(self.look(units, values).points)
         long_ago = np.full(len(points), _LONG_AGO)
         old = old.with_marks(old.last_matched, old.is_apart & (old.rows < start))
-        self.landmarks, self.matched = old.join(Landmarks.of(points, long_ago, long_ago > 0)), ()
+        self.landmarks = old.join(Landmarks.of(points, long_ago, long_ago > 0))
         self.alerted = tuple(span for span in self.alerted if span.stop <= start)
 
-    def learn(self, n_rows: int) -> None:
+    def learn(self, units: Units, n_rows: int) -> None:
         """At the end of a tile. The last rows wait, so that a fault just begun stays novel."""
-        landmarks, first_waiting = self._mark_matches(n_rows), n_rows - tuning.MEMORY_DELAY
+        landmarks, first_waiting = self._catch_up(units, n_rows), n_rows - tuning.MEMORY_DELAY
         is_forgotten = landmarks.is_apart & (
             landmarks.last_matched < n_rows - tuning.FORGETTING_ROWS
         )
@@ -133,7 +133,7 @@ class Memory:
             landmarks = landmarks.join(
                 Landmarks.of(self.points[is_new], self.rows[is_new], is_alerted[is_new])
             )
-        self.landmarks, self.matched = landmarks, ()
+        self.landmarks = landmarks
 
         self.usual = np.append(self.usual, self.distances[is_due & ~is_alerted])[
             -tuning.USUAL_ROWS :
@@ -148,15 +148,21 @@ class Memory:
         require(
             0 < n_landmarks <= tuning.LANDMARKS and len(self.usual), "it should remember some rows"
         )
-        require(max(self.matched, default=0) < n_landmarks, "matched should be landmarks")
+        require(self.unseen.shape[1] == len(self.unseen_rows), "each unseen row needs its number")
 
     @cached_property
     def _whiten(self) -> RightFactor:
         return RightFactor(self.whitening)
 
-    def _mark_matches(self, n_rows: int) -> Landmarks:
+    def _catch_up(self, units: Units, n_rows: int) -> Landmarks:
+        """Look at the unseen rows. Returns the landmarks, with their matches marked."""
+        sightings = self.look(units, self.unseen)
+        self.points = np.concatenate([self.points, sightings.points])
+        self.distances = np.concatenate([self.distances, sightings.distances])
+        self.rows = np.concatenate([self.rows, np.array(self.unseen_rows, np.intp)])
+        self.unseen, self.unseen_rows = self.unseen[:, :0].copy(), ()
         last_matched = self.landmarks.last_matched.copy()
-        last_matched[list(self.matched)] = n_rows
+        last_matched[sightings.nearest] = n_rows
         is_apart = self.landmarks.is_apart | self._is_alerted(self.landmarks.rows)
         return self.landmarks.with_marks(last_matched, is_apart)
 

@@ -18,6 +18,7 @@ from akpca._monitor import tuning
 
 _SPAN = tuning.LEVEL_ROWS
 _STRETCHES = np.arange(1, tuning.TILE_ROWS + 1)[:, None] + np.arange(_SPAN)
+_MANY_CELLS = 600  # from which sorting each stretch by itself is the slower way
 
 
 class Step(NamedTuple):
@@ -108,9 +109,18 @@ class StepChart:
 
 def _medians(rows: Floats) -> Floats:
     """Of each stretch but the first."""
-    stretches = rows.take(_STRETCHES[: len(rows) - _SPAN], axis=0)
-    stretches.sort(axis=1)
-    return stretches[:, _SPAN // 2]
+    n_rows = len(rows) - _SPAN
+    if n_rows * rows.shape[1] < _MANY_CELLS:
+        stretches = rows.take(_STRETCHES[:n_rows], axis=0)
+        stretches.sort(axis=1)
+        return stretches[:, _SPAN // 2]
+    # A bubble sort of all stretches at once, down to the middle. NaN goes last, as above.
+    ranked = [rows[start : start + n_rows] for start in range(1, _SPAN + 1)]
+    for top in reversed(range(_SPAN // 2, _SPAN)):
+        for i in range(top):
+            pair = ranked[i], ranked[i + 1]
+            ranked[i], ranked[i + 1] = np.fmin(*pair), np.maximum(*pair)
+    return ranked[_SPAN // 2]
 
 
 def _steps_away(levels: Floats, earlier: Floats) -> Floats:

@@ -54,13 +54,13 @@ class SensorHealth:
     def count_rests(self, rows: Floats, is_held: Flags, carried: Floats) -> Indices:
         """Of shape (rests, rows, variables). A value that is only held has not been repeated."""
         is_missing = np.isnan(rows)
-        is_reading = ~(is_missing | is_held)
-        counts = np.array([is_reading, is_missing, is_held])
-        restarts = np.array([carried[1:] != carried[:-1], ~is_missing, is_reading])
-        if len(rows) == 1:
-            return np.where(restarts, 0, self.rests[:, None]) + counts
-        totals = self.rests[:, None] + counts.cumsum(axis=1)
-        return totals - np.maximum.accumulate(np.where(restarts, totals - counts, 0), axis=1)
+        is_absent, has_moved = is_missing | is_held, carried[1:] != carried[:-1]
+        if not np.count_nonzero(is_absent):
+            rests = np.zeros((len(self.rests), *rows.shape), np.intp)
+            rests[REPEATS] = _count(self.rests[REPEATS], ~is_absent, has_moved)
+            return rests
+        counts = np.array([~is_absent, is_missing, is_held])
+        return _count(self.rests, counts, np.array([has_moved, ~is_missing, ~is_absent]))
 
     def advance(
         self, rows: Floats, is_held: Flags, carried: Floats, dead_rows: int | None
@@ -103,6 +103,14 @@ class SensorHealth:
             return stream
         sources = np.where(np.isnan(stream), 0, np.arange(len(stream))[:, None])
         return np.take_along_axis(stream, np.maximum.accumulate(sources), axis=0)
+
+
+def _count(before: Indices, counts: Flags, restarts: Flags) -> Indices:
+    """Running totals down the rows, which are the last axis but one."""
+    if counts.shape[-2] == 1:
+        return np.where(restarts, 0, before[..., None, :]) + counts
+    totals = before[..., None, :] + counts.cumsum(axis=-2)
+    return totals - np.maximum.accumulate(restarts * (totals - counts), axis=-2)
 
 
 def _patience_for(kind: int, counts: Indices) -> float:
