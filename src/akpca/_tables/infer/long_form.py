@@ -97,3 +97,18 @@ def _may_be_key(cells: pl.Series, times: pl.Series, may_take_turns: bool) -> boo
     is_restart = np.diff(times.to_numpy()) < 0
     starts_anew = is_restart[is_change].mean() > 0.5 > is_restart[~is_change].sum() / n_rows
     return starts_anew or (may_take_turns and is_change.mean() > 0.5)
+
+
+def names_of_long_form(names: list[str]) -> tuple[str, ...]:
+    """The tag's and the value's, if the names alone show that form, for rows that come one by one.
+
+    >>> names_of_long_form(["TagName", "Value", "Unit"]), names_of_long_form(["flow", "value"])
+    (('TagName', 'Value'), ())
+    """
+    words = {name: words_of(name) for name in names}
+    values = [name for name in names if _VALUE_NAME.fullmatch(words[name])]
+    values.sort(key=lambda name: (words[name] in _LAST_RESORTS, words[name] == "measurement"))
+    tags = [name for name in names if _TAG_NAME.fullmatch(words[name]) and name not in values[:1]]
+    aside = [n for n in names if _UNIT_NAME.fullmatch(words[n]) or is_quality_name(words[n])]
+    is_all = {*values[:1], *tags, *aside} == {*names}
+    return (*tags, values[0]) if tags and values and is_all else ()

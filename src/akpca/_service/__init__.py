@@ -1,0 +1,1 @@
+"""`akpca serve`. docs/contributing.md follows a row through it."""

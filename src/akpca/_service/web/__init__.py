@@ -1,0 +1,1 @@
+"""The service's HTTP side: the guard, the API and the page."""
