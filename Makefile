@@ -11,10 +11,11 @@ demo: .venv/has-akpca
 
 # The workers fill the cores, and more threads in each would only spin against the others.
 test: .venv/has-tools
-	OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal $(TESTS)
+	OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 POLARS_MAX_THREADS=1 \
+		$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal $(TESTS)
 
 test-all:
-	$(MAKE) test TESTS='-m "slow or not slow"'
+	AKPCA_TEST_ALL=1 $(MAKE) test TESTS='-m "slow or not slow"'
 
 # The extension's tests, on a copy that is built with ASan and UBSan.
 sanitize: .venv/has-tools

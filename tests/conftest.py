@@ -1,14 +1,39 @@
+import copy
 import os
 
+import joblib
 import numpy as np
 import pytest
 from hypothesis import settings
 
 from akpca._core import native
+from akpca._core.kernels import Custom
+from akpca._monitor.detectors import kernel_chart
 from benchmarks import public_data
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+# Their tests train monitors on the same rows again and again, and are not about the solver.
+FOLDERS_THAT_SHARE_SOLUTIONS = {"cli", "monitor", "pipeline", "report"}
+_solutions = {}
+
+
+@pytest.fixture(autouse=True)
+def _a_monitors_kernel_pca_is_solved_once(request, monkeypatch):
+    """It is most of the training, and depends on its arguments alone."""
+    solve = kernel_chart.exact_subspace
+
+    def solve_or_recall(kernel, *arguments):
+        if isinstance(kernel, Custom):  # a test's own function may count its calls, or fail
+            return solve(kernel, *arguments)
+        key = joblib.hash((kernel, arguments))
+        if key not in _solutions:
+            _solutions[key] = copy.deepcopy(solve(kernel, *arguments))
+        return copy.deepcopy(_solutions[key])
+
+    if request.path.parent.name in FOLDERS_THAT_SHARE_SOLUTIONS:
+        monkeypatch.setattr(kernel_chart, "exact_subspace", solve_or_recall)
 
 
 @pytest.fixture(autouse=True)

@@ -1,5 +1,5 @@
 import os
-import subprocess
+import runpy
 import sys
 import tracemalloc
 
@@ -219,10 +219,10 @@ def test_wrong_arguments_say_what_is_accepted():
         akpca.dask.transform(IncrementalKernelPCA().fit(np.eye(4)), X)
 
 
-def test_without_dask_the_import_names_the_extra():
-    code = "import sys; sys.modules['dask'] = None; import akpca.dask"
-    result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
-    assert "extra [dask]" in result.stderr
+def test_without_dask_the_import_names_the_extra(monkeypatch):
+    monkeypatch.setitem(sys.modules, "dask", None)
+    with pytest.raises(ImportError, match=r"extra \[dask\]"):
+        runpy.run_path(akpca.dask.__file__)
 
 
 def test_a_datetime_column_is_no_feature(rng):

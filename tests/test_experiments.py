@@ -5,13 +5,14 @@ import re
 import pytest
 
 from benchmarks import public_data
-from benchmarks.experiments import arguments
+from benchmarks.experiments import arguments, measures
 from benchmarks.experiments.__main__ import DOCS, main
 
 BETWEEN_MARKERS = re.compile(r"<!-- begin (\S+) -->(.*?)<!-- end \1 -->", re.S)
 
 
-def test_quick_mode_rewrites_every_table_and_plot(data_folder, tmp_path):
+def test_quick_mode_rewrites_every_table_and_plot(data_folder, tmp_path, monkeypatch):
+    monkeypatch.setattr(measures, "MOST_REPEATS", 0)
     prose = BETWEEN_MARKERS.sub(
         r"<!-- begin \1 -->\n<!-- end \1 -->", (DOCS / "experiments.md").read_text(encoding="utf-8")
     )

@@ -142,6 +142,8 @@ ALL_OR_NOTHING = [
 def test_any_other_call_is_whole_or_has_not_happened(name, method, is_fitted, survivors):
     model = MODELS[name]().fit(X[:40]) if is_fitted else MODELS[name]()
     arguments = [X[40:66]]
+    if name == "history":  # dear under a tracer; these still outnumber its landmarks
+        arguments = [X[40:53]]
     if name == "monitor" and method != "fit":
         model.track(X[:40])
         arguments = [np.vstack([X[:40]] * 4 + [X[:25] + 1])] * (method == "track")

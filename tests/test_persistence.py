@@ -19,11 +19,12 @@ from akpca import AdaptiveKernelPCA, IncrementalKernelPCA, KernelPCAMonitor
 from akpca._estimators.model import attach, attachment_of
 from akpca._persistence import archive, model_file
 from akpca.datasets import turning_manifold
+from tests.slow import examples
 
 FIXTURES = Path(__file__).parent / "fixtures"
 ROWS = turning_manifold(1300, 4)
 shares_tmp_path = settings(
-    max_examples=150, suppress_health_check=[HealthCheck.function_scoped_fixture]
+    max_examples=examples(80, 150), suppress_health_check=[HealthCheck.function_scoped_fixture]
 )
 
 
@@ -207,7 +208,7 @@ def entries(state):
             yield from entries(value)
 
 
-@settings(shares_tmp_path, max_examples=400)
+@settings(shares_tmp_path, max_examples=examples(200, 400))
 @given(kind=st.integers(0, 2), data=st.data())
 @pytest.mark.filterwarnings("ignore::UserWarning")
 def test_impossible_state_with_a_valid_checksum_is_refused(contents, tmp_path, kind, data):

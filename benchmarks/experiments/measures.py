@@ -13,6 +13,8 @@ import numpy as np
 from akpca import IncrementalKernelPCA
 from akpca.baselines import BatchKernelPCA, GramTracker
 
+MOST_REPEATS = 4
+
 
 def machine():
     details = Path("/proc/cpuinfo")
@@ -35,9 +37,9 @@ def processor_timed(function):
 
 
 def quickest(function):
-    """The result, and the least processor seconds of up to five runs in about half a second."""
+    """The result, and the least processor seconds of a few runs in about half a second."""
     result, first = processor_timed(function)
-    repeats = min(4, int(0.5 / max(first, 1e-3)))
+    repeats = min(MOST_REPEATS, int(0.5 / max(first, 1e-3)))
     return result, min([first, *(processor_timed(function)[1] for _ in range(repeats))])
 
 

@@ -1,19 +1,14 @@
-import copy
 import io
 import subprocess
 import sys
 from dataclasses import dataclass
 
-import joblib
 import numpy as np
 import pandas as pd
 import pytest
 
 from akpca._cli import main
-from akpca._monitor.training import calibration
 from tests.processes import ForkedCommand
-
-_CHARTS = {}
 
 
 @dataclass
@@ -37,20 +32,6 @@ class Outcome:
 @pytest.fixture(autouse=True)
 def _in_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-
-
-@pytest.fixture(autouse=True)
-def _same_rows_are_calibrated_once(monkeypatch):
-    """Hundreds of runs train on the same rows. The dearest step depends on its arguments alone."""
-    calibrate = calibration.calibrate_kernel_chart
-
-    def calibrate_or_recall(*arguments):
-        key = joblib.hash(arguments)
-        if key not in _CHARTS:
-            _CHARTS[key] = calibrate(*arguments)
-        return copy.deepcopy(_CHARTS[key])
-
-    monkeypatch.setattr(calibration, "calibrate_kernel_chart", calibrate_or_recall)
 
 
 @pytest.fixture

@@ -14,6 +14,7 @@ from akpca._core import krylov
 from akpca.datasets import turning_manifold
 from benchmarks import public_data
 from tests.reference import NaiveKernelPCA, same_signs
+from tests.slow import slow
 
 
 def quadratic(left, right):
@@ -89,13 +90,19 @@ def test_track_scores_before_it_learns(kernel, step):
     assert_allclose(table, np.vstack(expected), rtol=1e-6, atol=1e-8)
 
 
-@settings(max_examples=15)
-@given(st.lists(st.integers(0, 1100), max_size=6))
-def test_tracking_is_identical_however_the_stream_is_cut(cuts):
+@pytest.fixture(scope="module")
+def uncut():
     X = turning_manifold(1100, 9)
+    return X, AdaptiveKernelPCA(4, window=600).track(X).scores
+
+
+@settings(max_examples=15)
+@given(cuts=st.lists(st.integers(0, 1100), max_size=6))
+def test_tracking_is_identical_however_the_stream_is_cut(uncut, cuts):
+    X, expected = uncut
     model = AdaptiveKernelPCA(4, window=600)
     pieces = [model.track(rows).scores for rows in np.split(X, sorted(cuts))]
-    assert_array_equal(np.vstack(pieces), AdaptiveKernelPCA(4, window=600).track(X).scores)
+    assert_array_equal(np.vstack(pieces), expected)
 
 
 @pytest.mark.parametrize("half_life", [None, 60])
@@ -108,12 +115,13 @@ def test_batches_of_any_size_with_many_components(size, half_life):
     assert -1e-9 < deficit(model, X) < 1e-3
 
 
-def test_the_four_real_streams_meet_their_deficits(data_folder):
+@pytest.mark.parametrize("stride", [150, *slow(50)])
+def test_the_four_real_streams_meet_their_deficits(data_folder, stride):
     for name, X in public_data.real_streams().items():
         model = AdaptiveKernelPCA(window=500).fit(X[:500])
         deficits = []
-        for stop in range(550, len(X), 50):
-            model.track(X[stop - 50 : stop])
+        for stop in range(500 + stride, len(X), stride):
+            model.track(X[stop - stride : stop])
             peer = KernelPCA(10, kernel="rbf", gamma=model.gamma_).fit(X[stop - 500 : stop])
             captured = model.transform(X[stop - 500 : stop]).var(axis=0).sum()
             deficits.append(1 - captured / (peer.eigenvalues_.sum() / 500))

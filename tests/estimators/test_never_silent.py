@@ -10,13 +10,23 @@ from akpca import AdaptiveKernelPCA, IncrementalKernelPCA
 from akpca._core.audit import measured_deficit
 from benchmarks import public_data
 from tests.reference import NaiveKernelPCA, true_deficit
+from tests.slow import slow
 from tests.streams import KINDS, exploding, hostile_case
 
 pytestmark = pytest.mark.filterwarnings("ignore:The kernel is too narrow", "ignore:An outlier")
 
 
-@pytest.mark.parametrize(("period", "window"), [(1000, 1000), (24, 240)])
-@pytest.mark.parametrize(("noise", "decimals"), [(0, 15), (1e-6, 15), (0, 3)])
+@pytest.mark.parametrize(
+    ("period", "window", "noise", "decimals"),
+    [
+        (24, 240, 0, 15),
+        (24, 240, 1e-6, 15),
+        (24, 240, 0, 3),
+        (1000, 1000, 0, 15),
+        pytest.param(1000, 1000, 1e-6, 15, marks=pytest.mark.slow),
+        pytest.param(1000, 1000, 0, 3, marks=pytest.mark.slow),
+    ],
+)
 def test_a_periodic_stream_keeps_its_exact_eigenvalues(period, window, noise, decimals, rng):
     angles = 2 * np.pi * np.arange(7000) / period
     X = np.column_stack([np.cos(angles), np.sin(angles)]) + noise * rng.normal(size=(7000, 2))
@@ -87,7 +97,7 @@ def checks(model, X, sizes):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", [*range(4), *slow(*range(4, 8))])
 def test_hostile_streams_stay_right_and_the_estimate_knows_how_right(kind, seed):
     settings, X = hostile_case(kind, seed, windows=(40, 120))
     sizes = np.random.default_rng(seed).integers(1, settings["window"], size=30)

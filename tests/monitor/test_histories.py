@@ -41,8 +41,15 @@ def test_a_new_set_point_and_the_seasons():
     assert len(alerted(monitor)) <= 2
 
 
-@pytest.mark.parametrize("inputs", [INPUTS, None])
-@pytest.mark.parametrize("are_logged", [True, False])
+@pytest.mark.parametrize(
+    ("inputs", "are_logged"),
+    [
+        (INPUTS, True),
+        (None, False),
+        pytest.param(INPUTS, False, marks=pytest.mark.slow),
+        pytest.param(None, True, marks=pytest.mark.slow),
+    ],
+)
 def test_weekend_stops_with_a_cold_bearing_at_each_start(inputs, are_logged):
     training, rows = pump(2, stops=True, n_days=42)
     if not are_logged:

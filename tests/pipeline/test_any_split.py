@@ -12,9 +12,9 @@ import pytest
 from benchmarks.operations import run_quietly
 from tests.pipeline.nights import FILES, account, lines
 from tests.processes import warm_context
+from tests.slow import slow
 
 N_ROWS, N_TRAINING, N_NIGHTS = 700, 200, 5
-SLOW = pytest.mark.slow
 
 
 def rough_table(random):
@@ -109,15 +109,13 @@ def check_nights(akpca, seed, *, n_assets=0, kill_share=0.0):
     assert not left_over
 
 
-@pytest.mark.parametrize(
-    "seed", [*range(50, 53), *(pytest.param(i, marks=SLOW) for i in range(53, 250))]
-)
+@pytest.mark.parametrize("seed", [*range(50, 53), *slow(*range(53, 250))])
 def test_any_split_equals_one_run(akpca, seed):
     check_nights(akpca, seed)
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
 @pytest.mark.parametrize("n_assets", [0, 2])
-@pytest.mark.parametrize("seed", [300, *(pytest.param(i, marks=SLOW) for i in range(301, 320))])
+@pytest.mark.parametrize("seed", [300, *slow(*range(301, 320))])
 def test_kills_change_nothing(akpca, seed, n_assets):
     check_nights(akpca, seed, n_assets=n_assets, kill_share=0.8)

@@ -165,7 +165,9 @@ def test_retries_go_on_while_a_run_does():
     assert (notifier.undelivered("pump"), titles(taken), notifier.close()) == ((), ["a"], 0)
 
 
-def test_a_slow_receiver_gets_no_copy_and_holds_up_no_other():
+def test_a_slow_receiver_gets_no_copy_and_holds_up_no_other(monkeypatch):
+    monkeypatch.setattr(URLBase, "socket_read_timeout", 1.0)  # Apprise's own, which we override
+
     def slowly(request):
         time.sleep(URLBase.socket_read_timeout + 0.3)
         return 200

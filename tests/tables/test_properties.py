@@ -8,6 +8,7 @@ from numpy.testing import assert_array_equal
 
 from akpca._base.notes import InputError
 from akpca._tables.sentinels import _is_code
+from tests.slow import examples
 
 NUMBERS = (st.floats(-1e29, 1e29) | st.integers(-999, 999).map(float)).filter(
     lambda number: not _is_code(np.array(number))
@@ -23,7 +24,7 @@ JUMBLES = st.lists(st.sampled_from(PIECES), max_size=40).map(lambda parts: "".jo
 STARTS = st.sampled_from([b"", b"\xff\xfe", b"\x93NUMPY\x01\x00", b"PAR1\x15", b"a,b\n1,2\n"])
 
 
-@settings(max_examples=100)
+@settings(max_examples=examples(60, 100))
 @given(
     rows=st.integers(2, 5).flatmap(
         lambda width: st.lists(st.tuples(*[NUMBERS] * width), min_size=1, max_size=6)
@@ -58,7 +59,7 @@ def test_every_dialect_round_trips(
     assert (result.columns == names) == (top != "nothing")
 
 
-@settings(max_examples=300)
+@settings(max_examples=examples(120, 300))
 @given(
     data=ROUGH_TABLES | JUMBLES | st.builds(bytes.__add__, STARTS, st.binary(max_size=60)),
     step=st.integers(1, 9),

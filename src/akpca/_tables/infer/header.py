@@ -21,7 +21,10 @@ class Row(NamedTuple):
 
     @property
     def filled_width(self) -> int:
-        return max((i for i, kind in enumerate(self.kinds, 1) if kind is not Kind.EMPTY), default=0)
+        width = len(self.kinds)
+        while width and self.kinds[width - 1] is Kind.EMPTY:
+            width -= 1
+        return width
 
     @property
     def n_names(self) -> int:
