@@ -3,12 +3,14 @@ import pytest
 
 from akpca import AdaptiveKernelPCA
 from benchmarks import soak
+from tests.slow import slow
 
 
 @pytest.mark.parametrize("kernel", ["rbf", "laplacian", "linear"])
-def test_a_short_soak(kernel):
+@pytest.mark.parametrize("n_rows", [12_500, *slow(25_000)])
+def test_a_short_soak(kernel, n_rows):
     model = AdaptiveKernelPCA(window=150, kernel=kernel)
-    findings = soak.soak(model, soak.spells(25_000, longest=500, seed=0))
+    findings = soak.soak(model, soak.spells(n_rows, longest=500, seed=0))
     assert set(findings.checks) == set(soak.HAZARDS)
     assert findings.n_not_finite == 0
     assert max(findings.sizes) < 100_000
