@@ -1,5 +1,7 @@
 import copy
+import gc
 import os
+from collections import defaultdict
 
 import joblib
 import numpy as np
@@ -17,6 +19,30 @@ settings.load_profile("seeded")
 # Their tests train monitors on the same rows again and again, and are not about the solver.
 FOLDERS_THAT_SHARE_SOLUTIONS = {"cli", "monitor", "pipeline", "report"}
 _solutions = {}
+
+
+@pytest.hookimpl(tryfirst=True)  # before the mark `slow` is looked at
+def pytest_collection_modifyitems(items):
+    cases_by_test = defaultdict(list)
+    for item in items:
+        if item.get_closest_marker("each_value") and not item.get_closest_marker("slow"):
+            cases_by_test[item.path, item.originalname].append(item)
+    for cases in cases_by_test.values():
+        for case in find_surplus(cases):
+            case.add_marker(pytest.mark.slow)
+
+
+def find_surplus(cases):
+    """The cases that are left once each value of each parameter has been chosen."""
+    left = {case: set(map(repr, case.callspec.params.items())) for case in cases}
+    while any(left.values()):
+        chosen = left.pop(max(left, key=lambda case: len(left[case])))
+        left = {case: values - chosen for case, values in left.items()}
+    return list(left)
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each full collection walks through all the libraries
 
 
 @pytest.fixture(autouse=True)

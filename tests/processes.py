@@ -7,6 +7,7 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from multiprocessing.connection import Connection
 
 import dask
 from distributed import LocalCluster
@@ -54,11 +55,16 @@ def open_text(descriptor, mode):
 class ForkedCommand:
     """The `akpca` command with a pipe for each standard stream, used like a `subprocess.Popen`."""
 
-    def __init__(self, arguments):
+    def __init__(self, arguments, stdout=None, stderr=None):
+        """`stdout` and `stderr` are descriptors to write to in place of the pipes."""
         context = warm_context()
         (their_in, our_in), (our_out, their_out), (our_err, their_err) = (
             context.Pipe(duplex=False) for _ in range(3)
         )
+        if stdout is not None:
+            their_out = Connection(os.dup(stdout))
+        if stderr is not None:
+            their_err = Connection(os.dup(stderr))
         theirs = their_in, their_out, their_err
         self._process = context.Process(
             target=run_command, args=(arguments, dict(os.environ), theirs)

@@ -96,6 +96,7 @@ WINDOW_CALLS = {
 
 @pytest.mark.parametrize("call", WINDOW_CALLS)
 @pytest.mark.parametrize("start", ["fit", "partial_fit"])  # the second is still warming up
+@pytest.mark.each_value
 def test_a_window_is_that_of_the_rows_it_counts(call, start, survivors):
     model = getattr(AdaptiveKernelPCA(40, window=120), start)(X[:100])
     for found in survivors(model, WINDOW_CALLS[call]):

@@ -40,6 +40,7 @@ def test_usps_is_denoised_to_the_target(make, data_folder, rng):
 
 @pytest.mark.parametrize("standardize", [False, True])
 @pytest.mark.parametrize("kernel", KERNELS)
+@pytest.mark.each_value
 def test_every_kernel_removes_noise(make, kernel, standardize, rng):
     clean, noisy = noisy_curve(rng)
     model = make(4, kernel=kernel, standardize=standardize).fit(noisy[:300])

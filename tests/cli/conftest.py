@@ -52,8 +52,8 @@ def spawn():
     """Start the command as a process, with pipes."""
     started = []
 
-    def start(*arguments):
-        started.append(ForkedCommand(list(map(str, arguments))))
+    def start(*arguments, **streams):
+        started.append(ForkedCommand(list(map(str, arguments)), **streams))
         return started[-1]
 
     yield start
@@ -63,7 +63,7 @@ def spawn():
 
 @pytest.fixture
 def spawn_afresh():
-    """In a new interpreter, which takes seconds. Its standard streams can be any files."""
+    """In a new interpreter, which takes seconds. For tests of how Python itself ends."""
     started = []
 
     def start(*arguments, **streams):

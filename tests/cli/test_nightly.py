@@ -69,6 +69,7 @@ def test_rows_that_share_a_stamp_go_by_their_order_and_slow_tags_hold(akpca, pla
 
 @pytest.mark.parametrize("wrong", ["2042-01-01 00:00:00", "2000-01-01 00:00:00"])
 @pytest.mark.parametrize("n_wrong", [1, 4])
+@pytest.mark.each_value
 def test_wrong_stamps_neither_blind_the_next_run_nor_repeat_rows(akpca, plant, wrong, n_wrong):
     first = plant[:600].copy()
     first.loc[600 - n_wrong :, "time"] = wrong

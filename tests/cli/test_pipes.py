@@ -2,7 +2,6 @@
 
 import os
 import signal
-import subprocess
 import sys
 import time
 from contextlib import suppress
@@ -53,9 +52,9 @@ def test_a_bad_cell_does_not_stop_a_live_pipe(spawn, plant):
 
 
 @pytest.mark.parametrize("output", ["-", "/dev/stdout"])
-def test_a_model_can_go_to_standard_output(spawn_afresh, plant, output):
+def test_a_model_can_go_to_standard_output(spawn, plant, output):
     with Path("model").open("wb") as file:
-        process = spawn_afresh("fit", "plant.csv", "--landmarks", 20, "-o", output, stdout=file)
+        process = spawn("fit", "plant.csv", "--landmarks", 20, "-o", output, stdout=file.fileno())
         assert process.wait() == 0
     assert load("model").n_samples_seen_ == 900
     assert not Path("-").exists()
@@ -81,10 +80,10 @@ def test_a_closed_pipe_ends_quietly(spawn_afresh, plant):
     assert all("Error" not in line and "Traceback" not in line for line in process.stderr)
 
 
-def test_a_terminal_shows_progress(spawn_afresh, plant, monkeypatch):
+def test_a_terminal_shows_progress(spawn, plant, monkeypatch):
     monkeypatch.setenv("TERM", "xterm")
     ours, theirs = os.openpty()
-    process = spawn_afresh("track", "plant.csv", stdout=subprocess.DEVNULL, stderr=theirs)
+    process = spawn("track", "plant.csv", "-o", "out.csv", stderr=theirs)
     os.close(theirs)
     shown = b""
     with suppress(OSError), os.fdopen(ours, "rb", buffering=0) as terminal:

@@ -107,6 +107,7 @@ def test_tracking_is_identical_however_the_stream_is_cut(uncut, cuts):
 
 @pytest.mark.parametrize("half_life", [None, 60])
 @pytest.mark.parametrize("size", [3, 20, 90, 250])
+@pytest.mark.each_value
 def test_batches_of_any_size_with_many_components(size, half_life):
     X = turning_manifold(700, 12)
     model = AdaptiveKernelPCA(60, window=200, half_life=half_life).fit(X[:120])

@@ -32,6 +32,7 @@ def test_it_states_what_it_holds(offset):
 
 @pytest.mark.parametrize("kernel", ["rbf", "laplacian"])
 @pytest.mark.parametrize("offset", [0, 1e6])
+@pytest.mark.each_value
 def test_it_holds_as_much_as_a_stream(kernel, offset):
     X = POOL[PICKS] + offset
     exact = NaiveKernelPCA(POOL, 4, weights=np.bincount(PICKS), gamma=0.1, kernel=kernel)

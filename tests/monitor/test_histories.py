@@ -94,6 +94,7 @@ def test_a_change_of_speed_during_a_standing_alarm_is_no_news(pump_monitor):
 
 @pytest.mark.parametrize("delay", [12, 25, 60, 600])
 @pytest.mark.parametrize("n_sensors", [6, 40])
+@pytest.mark.each_value
 def test_a_second_sensor_moves_during_a_standing_alarm(process, delay, n_sensors):
     rows = process(700 + delay, n_sensors)
     deviation = rows[:500].std(axis=0)
@@ -181,6 +182,7 @@ def test_after_a_start_only_a_gross_alarm_is_alerted_until_it_has_settled(proces
 
 @pytest.mark.parametrize("hours", [38, 500])
 @pytest.mark.parametrize("is_frozen", [False, True])
+@pytest.mark.each_value
 def test_a_sensor_that_had_one_long_gap_in_training_is_missed_within_a_day(
     process, hours, is_frozen
 ):

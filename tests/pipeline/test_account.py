@@ -119,6 +119,7 @@ def test_a_night_on_which_the_machine_stood_still_is_no_failure(akpca, plant):
 
 @pytest.mark.parametrize("is_cumulative", [False, True])
 @pytest.mark.parametrize("flaw", ["empty", "header", "words", "lacking", "new"])
+@pytest.mark.each_value
 def test_one_odd_export_gets_a_warning_and_spoils_no_night(akpca, plant, flaw, is_cumulative):
     odd = {
         "empty": plant[:0].drop(columns=plant.columns),
@@ -147,6 +148,7 @@ def test_an_export_that_cannot_be_read_fails_the_run_but_not_the_others(akpca, p
 
 @pytest.mark.parametrize("is_dated", [True, False])
 @pytest.mark.parametrize("n_cut", [1, 6, 20, 40])
+@pytest.mark.each_value
 def test_a_line_that_is_being_written_waits(akpca, plant, n_cut, is_dated):
     export(whole=plant if is_dated else plant.drop(columns="time"))
     text = Path("whole").read_text()
@@ -166,6 +168,7 @@ def test_a_last_line_with_no_end_is_scored_before_the_next_export(akpca, plant):
 
 @pytest.mark.parametrize("period", [7, 200])
 @pytest.mark.parametrize("n_carried_over", [0, 2])
+@pytest.mark.each_value
 def test_long_form_with_a_slow_tag_is_as_one_run(akpca, plant, period, n_carried_over):
     plant.loc[np.arange(900) % period > 0, "heat"] = np.nan
     long = plant.melt("time", ignore_index=False).dropna().sort_index(kind="stable")

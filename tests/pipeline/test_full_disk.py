@@ -61,6 +61,7 @@ def squeeze(request, monkeypatch):
 
 @pytest.mark.parametrize("is_fleet", [False, True])
 @pytest.mark.parametrize("growth", [3, pytest.param(1.1, marks=pytest.mark.slow)])
+@pytest.mark.each_value
 def test_a_full_disk_is_a_clear_error_and_the_rerun_is_whole(plant, squeeze, is_fleet, growth):
     plant, flags = plant[450:780], ["--train", 150]
     if is_fleet:

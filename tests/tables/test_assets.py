@@ -103,6 +103,7 @@ def test_too_many_assets_are_refused_before_any_is_stored(tmp_path):
 
 @pytest.mark.parametrize("n_awaited", [1, 10, 500])
 @pytest.mark.parametrize("form", TEXTS)
+@pytest.mark.each_value
 def test_a_fleet_on_a_pipe_is_answered_as_it_comes(fleet, form, n_awaited):
     fleet = fleet[:60]
     pipe = stream.Pipe("standard input", trickle(TEXTS[form](fleet), 45))
