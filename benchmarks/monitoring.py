@@ -7,6 +7,8 @@ import copy
 import pickle
 import warnings
 from functools import partial
+from time import process_time
+from timeit import Timer
 
 import numpy as np
 import pandas as pd
@@ -18,7 +20,7 @@ from akpca._persistence.model_file import to_bytes
 from akpca.datasets import turning_manifold
 from benchmarks import hard_life, turbine
 from benchmarks import monitoring_protocols as protocols
-from benchmarks.measure import chosen, print_table, timed
+from benchmarks.measure import chosen, print_table
 from benchmarks.monitoring_peers import SCORERS, HalfSpaceTrees, StaticMonitor
 from benchmarks.monitoring_protocols import Tally, plant
 from benchmarks.pump import DAY, INPUTS, alerted, pump
@@ -161,21 +163,25 @@ def diagnosis():
 
 
 def costs(training, rows, **settings):
-    """Seconds to train; µs a row in blocks, alone, and for River alone. Medians of three turns."""
-    samples = [dict(enumerate(row)) for row in rows[:SINGLE_ROWS].tolist()]
-    trees = HalfSpaceTrees().fit(training).trees
+    """Processor time: seconds to train; µs a row in blocks, alone, and for River alone."""
+    singles = rows[:SINGLE_ROWS]
+    samples = [dict(enumerate(row)) for row in singles.tolist()]
+    trees, monitor = HalfSpaceTrees().fit(training).trees, KernelPCAMonitor(**settings)
 
-    def score_and_learn(sample):
-        return trees.score_one(sample), trees.learn_one(sample)
+    def seconds(work):
+        return Timer(work, timer=process_time).timeit(1)
 
     def turn():
-        monitor, to_train = timed(KernelPCAMonitor(**settings).fit, training)
-        in_blocks = timed(copy.deepcopy(monitor).track, rows)[1] / len(rows)
-        alone = timed(list, map(monitor.track, rows[:SINGLE_ROWS, None]))[1] / len(samples)
-        peer = timed(list, map(score_and_learn, samples))[1] / len(samples)
-        return to_train, in_blocks, alone, peer
+        in_blocks, alone = copy.deepcopy(monitor), copy.deepcopy(monitor)
+        return (
+            seconds(lambda: in_blocks.track(rows)) / len(rows),
+            seconds(lambda: [alone.track(row) for row in singles[:, None]]) / len(singles),
+            seconds(lambda: [(trees.score_one(x), trees.learn_one(x)) for x in samples])
+            / len(singles),
+        )
 
-    to_train, *times = np.median([turn() for _ in range(3)], axis=0)
+    to_train = seconds(lambda: monitor.fit(training))
+    times = np.median([turn() for _ in range(3)], axis=0)
     return [f"{to_train:.1f}", *(f"{1e6 * time:,.0f}" for time in times)]
 
 

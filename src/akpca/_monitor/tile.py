@@ -43,8 +43,7 @@ class Tile:
 
         scores = self.scores = reference.score(rows)
         self.indices = list(zip(*[chart.tolist() for chart in scores[:4]], strict=True))
-        filled, mode_shifts = scores.aligned
-        errors = forecast.errors(filled)
+        (filled, mode_shifts), errors = scores.aligned, scores.errors
         values, predicted = filled[:, :, : units.n_members], forecast.predict(filled, errors)
         if reference.modes.accepted:
             shifts = mode_shifts[:, :, : units.n_members]

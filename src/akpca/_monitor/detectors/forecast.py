@@ -154,9 +154,10 @@ class Forecast:
         width = moments.mean.shape[1]
         # With few rows, most directions have shown no variance only by chance.
         ridge = tuning.RIDGE + 0.1 * max(width / n_rows - 0.5, 0.0)
-        covariance = moments.covariance + ridge * np.eye(width)
-        if bias:
-            covariance += bias * np.tile(np.eye(n_members), (width // n_members,) * 2)
+        covariance, places = moments.covariance.copy(), np.arange(width)
+        covariance[:, places, places] += ridge
+        own = places.reshape(-1, n_members)  # each sensor's places, one for each lag
+        covariance[:, own[:, None], own] += bias
         return cls(Moments(moments.mean, covariance), n_members)
 
     def regularize_for(self, row: Floats) -> "Forecast":
@@ -176,9 +177,10 @@ class Forecast:
         """Of complete rows. Their squares add up to the Mahalanobis distance from the forecast."""
         return self._times_whitening(grouped - self.mean)
 
-    def errors(self, grouped: Floats) -> Floats:
-        """Each sensor less what the others expect of it, as in `repairs`."""
-        return self._to_errors(grouped - self.mean)
+    def examine(self, grouped: Floats) -> tuple[Floats, Floats]:
+        """The innovations, and each sensor less what the others expect of it, as in `repairs`."""
+        both, n_members = self._to_innovations_and_errors(grouped - self.mean), len(self._columns)
+        return both[:, :, :n_members], both[:, :, n_members:]
 
     def predict(self, grouped: Floats, errors: Floats) -> Floats:
         """What the others expect of each sensor, once those that are plainly wrong are repaired.
@@ -196,7 +198,7 @@ class Forecast:
         for _ in range(_QUICK_REPAIRS):
             moves, _, drops = self._moves(rows)
             rows = rows - _of_worst(moves, drops, is_bad).reshape(rows.shape)
-            errors = self.errors(rows)
+            _, errors = self.examine(rows)
             is_bad = (np.abs(errors) > self._wrong_errors).max(axis=2, keepdims=True)
             if not is_bad.any():
                 break
@@ -318,8 +320,8 @@ class Forecast:
         return RightFactor(self._precision)
 
     @cached_property
-    def _to_errors(self) -> RightFactor:
-        return RightFactor(self._repairing[:, :, 0].mT)
+    def _to_innovations_and_errors(self) -> RightFactor:
+        return RightFactor(np.concatenate([self._whitening, self._repairing[:, :, 0].mT], axis=2))
 
     @cached_property
     def _to_moves(self) -> RightFactor:

@@ -35,6 +35,7 @@ class ReferenceScores(NamedTuple):
     aligned: Aligned  # with the gaps filled
     deviations: Floats  # of the aligned rows, of shape (rows, sensors)
     innovations: Floats  # of the same shape
+    errors: Floats  # grouped: each sensor less what the others expect of it
     points: Floats  # standardised for the T²/SPE chart, with the gaps filled
 
 
@@ -90,7 +91,8 @@ class ReferenceModel:
         modes, units = self.modes, self.modes.units
         grouped, shifts = modes.align(rows)
         filled = self.forecast.fill_gaps(grouped)
-        innovations = units.by_sensor(self.forecast.innovations(filled))
+        innovations, errors = self.forecast.examine(filled)
+        innovations = units.by_sensor(innovations)
         forecast = fixed_forecast = sum_of_squares(innovations) / self._farthest
         if self.forecast is not modes.forecast:
             fixed = grouped if filled is grouped else modes.forecast.fill_gaps(grouped)
@@ -104,7 +106,9 @@ class ReferenceModel:
         kernel, fixed_kernel, projection = self._score_points(points)
         indices, aligned = (kernel, forecast, fixed_kernel, fixed_forecast), Aligned(filled, shifts)
         deviations = units.by_sensor(filled[:, :, : units.n_members])
-        return ReferenceScores(*indices, projection, aligned, deviations, innovations, points)
+        return ReferenceScores(
+            *indices, projection, aligned, deviations, innovations, errors, points
+        )
 
     def learn(self, rows: Floats, seed: int) -> Self:
         """A window of more than `MAX_SUPPORT` rows is held as an even sample."""
