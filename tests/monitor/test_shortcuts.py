@@ -33,14 +33,14 @@ def test_the_calendar_screens_out_no_stray(rng):
 
 @pytest.mark.filterwarnings("ignore:A lasting alarm")
 def test_a_driven_sensor_is_predicted_at_a_far_level_that_was_accepted(rng):
-    load = rng.uniform(-1, 1, 500)
-    rows = np.column_stack([load, 50 * load + rng.normal(0, 0.1, 500)])
+    load = rng.uniform(-1, 1, 1100)
+    rows = np.column_stack([load, 50 * load + rng.normal(0, 0.1, 1100)])
     rows[300:, 1] += 1000
     monitor = KernelPCAMonitor(inputs=[0]).fit(rows[:300])
-    monitor.track(rows[300:400])
-    predicted = predicted_in(monitor.rebaseline().track(rows[400:])).astype(float)
+    monitor.track(rows[300:1000])  # until the standing residual has settled
+    predicted = predicted_in(monitor.rebaseline().track(rows[1000:])).astype(float)
     expected = monitor._state.reference.modes.units.restore(predicted)
-    assert_allclose(np.median(expected[:, 1] / rows[400:, 1]), 1, atol=0.1)
+    assert_allclose(np.median(expected[:, 1] / rows[1000:, 1]), 1, atol=0.1)
 
 
 def test_a_length_of_time_without_times_is_refused_before_training(process, monkeypatch):
