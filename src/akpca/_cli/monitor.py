@@ -29,7 +29,8 @@ def monitor(
         Option(metavar="COLUMN|FILE", help="Backtest on a 0/1 column, or on starts and ends."),
     ] = None,
     train: Annotated[
-        int | None, flag(_TRAINING, "ROWS", "Train on the first ROWS rows.", min=1)
+        str | None,
+        flag(_TRAINING, "ROWS|TIME", "Train on the first so many rows, or so long: 14d."),
     ] = None,
     train_period: Annotated[
         list[str] | None, flag(_TRAINING, "FROM..TO", "Train on this stretch. May be repeated.")
@@ -84,7 +85,7 @@ def monitor(
     from akpca._cli.stopping import stop_on_signals
     from akpca._cli.terminal import discard_output, progress
     from akpca._monitor.events import SEVERITIES
-    from akpca._pipeline.job import Job
+    from akpca._pipeline.job import Job, parse_training
     from akpca._pipeline.run import run_monitor
     from akpca._pipeline.site import Outputs
     from akpca._pipeline.workers import Workplace
@@ -97,10 +98,12 @@ def monitor(
     # A backtest would send every event of the past.
     receivers = notify or ([] if truth else os.environ.get("AKPCA_NOTIFY", "").split())
     truth_file = Path(truth) if truth and os.path.isfile(truth) else None  # noqa: PTH113
+    n_training_rows, train_span = (None, None) if train is None else parse_training(train)
     job = Job(
         reading,
         settings,
-        train=train,
+        train=n_training_rows,
+        train_span=train_span,
         train_file=train_file,
         train_period=tuple(train_period or ()),
         running=running,

@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from akpca._base.notes import InputError
-from akpca._base.time import Length
+from akpca._base.time import Length, parse_duration
+from akpca._base.words import shown
 from akpca._monitor.events import Severity
 from akpca._tables import ReadOptions
 
@@ -18,6 +19,7 @@ class Job:
     reading: ReadOptions = field(default_factory=ReadOptions)
     model: dict[str, Any] = field(default_factory=dict)  # the monitor's parameters
     train: int | None = None
+    train_span: int | None = None  # nanoseconds, if `train` is given as a time
     train_file: Path | None = None
     train_period: tuple[str, ...] = ()
     running: str | None = None
@@ -36,7 +38,7 @@ class Job:
     spell_mark: Callable[[Path, str | None], str] | None = None
 
     def __post_init__(self) -> None:
-        if self.train and (self.train_file or self.train_period):
+        if (self.train or self.train_span) and (self.train_file or self.train_period):
             other = "{train_file}" if self.train_file else "{train_period}"
             raise InputError(
                 "The training rows are chosen twice.", f"Give {{train}} or {other}, not both."
@@ -56,3 +58,17 @@ class Job:
 
     def is_truth(self, column: str) -> bool:
         return column.casefold() == (self.truth_column or "").casefold()
+
+
+def parse_training(text: str) -> tuple[int | None, int | None]:
+    """The setting `train`, as a job's `train` and `train_span`."""
+    try:
+        length = Length.parse(text, "train")
+    except InputError:
+        length = Length()
+    if not any(length):
+        raise InputError(
+            f"{shown(text)} is no length of training.",
+            "{train} takes a number of rows, such as 500, or a time, such as 14d.",
+        )
+    return (length.n_rows, None) if length.n_rows else (None, parse_duration(text, "train"))

@@ -1,7 +1,6 @@
 """Which rows train a monitor: the first ones, those of some periods, or all of a table."""
 
-from datetime import UTC, datetime
-from typing import NamedTuple
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -10,14 +9,16 @@ from akpca._base.arrays import Flags
 from akpca._base.batch import Batch
 from akpca._base.limits import MAX_TRAINING_CELLS
 from akpca._base.notes import InputError, Note
-from akpca._base.time import LONGEST, SECOND, Times, usual_step
-from akpca._base.words import counted, shown
+from akpca._base.time import LONGEST, NO_TIME, Times, spoken, usual_step
+from akpca._base.words import counted
 from akpca._pipeline.job import Job
 from akpca._pipeline.notices import Voice
+from akpca._pipeline.periods import Bound, Period
 from akpca._pipeline.rows import Rows
 
 DEFAULT_ROWS = 500
 _CONFIRMING_ROWS = 5  # in a row past the end of a period. Fewer may be wrong stamps.
+_TELLING_ROWS = 15  # whose stamps show where a stream is, and its pace, even if a few are wrong
 
 
 class Trainer:
@@ -109,64 +110,40 @@ class DefaultRows(FirstRows):
         )
 
 
-class _Bound(NamedTuple):
-    nanoseconds: float
-    is_zoned: bool = False  # else it is by the clock on the wall
+class _UpToATime(Trainer):
+    """Training ends with the first of several rows in a row that are past its end."""
 
-    def is_reached(self, times: Times, slack: float = 0) -> Flags:
-        stamps = times.nanoseconds if self.is_zoned else times.on_the_wall
-        return stamps >= self.nanoseconds - slack
-
-
-class Periods(Trainer):
-    """A period runs up to its end, and not including it. Monitoring starts after the last."""
-
-    def __init__(self, table_name: str, voice: Voice, texts: tuple[str, ...]) -> None:
+    def __init__(self, table_name: str, voice: Voice, setting: str) -> None:
         super().__init__(table_name, voice)
-        self._texts = texts
-        self._n_inside = np.zeros(len(texts), int)
-        self._first_time = ""
+        self._setting = setting
+        self._doubtful: list[Rows] = []  # past the end, but too few so far
+        self._latest: list[Times] = []
         self._is_over = False
 
-    def feed(self, rows: Rows) -> Rows | None:
-        times = rows.batch.times
-        if times is None:
-            raise InputError(
-                f"{self._table_name} has no time.", "{train_period} needs a time: see {time}."
-            )
-        periods = [_parse_period(text, times.is_dated) for text in self._texts]
-        is_past = np.array([end.is_reached(times) for _, end in periods])
-        is_inside = np.array([start.is_reached(times) for start, _ in periods]) & ~is_past
-        is_inside &= rows.is_running
-        self._n_inside += is_inside.sum(axis=1)
-        self._first_time = self._first_time or times.at(slice(1)).written()[0]
-        last_end = max(end for _, end in periods)
-        is_at_end = last_end.is_reached(times, slack=usual_step(times.nanoseconds))[-1]
-        is_endless = last_end.nanoseconds == LONGEST
-        self._is_over = bool(is_at_end or is_past.all(axis=0).any() or is_endless)
-        is_over = np.pad(is_past.all(axis=0), (0, _CONFIRMING_ROWS - 1), constant_values=True)
-        stays_over = sliding_window_view(is_over, _CONFIRMING_ROWS).all(axis=1)
-        stop = int(stays_over.argmax()) if stays_over.any() else len(times)
-        self._take(rows.at(slice(stop)), np.any(is_inside, axis=0)[:stop])
-        return rows.at(slice(stop, None)) if stop < len(times) else None
+    def finish(self) -> Rows | None:
+        return Rows.join(self._doubtful) if self._doubtful else None
 
-    def collect(self) -> Rows:
-        if self._taken and not self._n_inside.all():
+    def _times_of(self, rows: Rows) -> Times:
+        if rows.batch.times is None:
             raise InputError(
-                f"The period {self._texts[self._n_inside.argmin()]} holds no row of "
-                f"{self._table_name} to train on. The table starts at {self._first_time}.",
-                "Give {train_period} a stretch within its span.",
+                f"{self._table_name} has no time.",
+                f"{{{self._setting}}} needs a time: see {{time}}.",
             )
-        rows = super().collect()
-        if not self._is_over:
-            self._voice.warn(
-                Note(
-                    f"{self._table_name} ends before the training period does.",
-                    "A later run will not add to the training: to have it all, train anew once "
-                    "the period is over.",
-                )
-            )
-        return rows
+        return rows.batch.times
+
+    def _split(self, rows: Rows, ends: Sequence[Bound]) -> tuple[Rows, Rows | None]:
+        """The rows before the end; and those after it, once it has surely come."""
+        recent = Times.joined([*self._latest, self._times_of(rows)]).at(slice(-_TELLING_ROWS, None))
+        rows = Rows.join([*self._doubtful, rows])
+        is_past = np.all([end.is_reached(self._times_of(rows)) for end in ends], axis=0)
+        padded = np.pad(is_past, (0, _CONFIRMING_ROWS), constant_values=True)
+        stop = int(sliding_window_view(padded, _CONFIRMING_ROWS).all(axis=1).argmax())
+        rest = rows.at(slice(stop, None))
+        is_confirmed = rest.batch.n_rows >= _CONFIRMING_ROWS
+        self._doubtful = [rest] if rest.batch.n_rows and not is_confirmed else []
+        self._latest, step = [recent], usual_step(recent.nanoseconds)
+        self._is_over = is_confirmed or all(end.is_reached(recent, step)[-1] for end in ends)
+        return rows.at(slice(stop)), rest if is_confirmed else None
 
     def _describe(self, batch: Batch) -> Note:
         assert batch.times is not None
@@ -177,33 +154,89 @@ class Periods(Trainer):
         return Note(fact)
 
 
+class FirstSpan(_UpToATime):
+    """The running rows of the first so long, counted from the first of them."""
+
+    def __init__(self, table_name: str, voice: Voice, span: int) -> None:
+        super().__init__(table_name, voice, "train")
+        self._span = span
+        self._first_stamps = np.empty(0, np.int64)
+
+    def feed(self, rows: Rows) -> Rows | None:
+        if n_missing := _TELLING_ROWS - len(self._first_stamps):
+            stamps = self._times_of(rows).nanoseconds
+            telling = np.flatnonzero(rows.is_running & (stamps != NO_TIME))[:n_missing]
+            self._first_stamps = np.append(self._first_stamps, stamps[telling])
+            stop = telling[-1] + 1 if len(telling) == n_missing else len(stamps)
+            super().feed(rows.at(slice(stop)))
+            rows = rows.at(slice(stop, None))
+        if not rows.batch.n_rows:
+            return None
+        before, rest = self._split(rows, [Bound(self._start + self._span, is_zoned=True)])
+        super().feed(before)
+        return rest
+
+    def finish(self) -> Rows | None:
+        if self._n_taken and not self._is_over:
+            raise InputError(
+                f"Training needs {spoken(self._span)} of rows, but {self._table_name} ends sooner, "
+                f"after {counted(self._n_taken, 'row')}.",
+                "Give {train} a shorter time.",
+            )
+        return super().finish()
+
+    @property
+    def _start(self) -> int:
+        """The earliest of the first stamps, but for any that lie far from the others."""
+        stamps = np.sort(self._first_stamps)
+        reach = 2 * len(stamps) * round(usual_step(stamps))
+        return int(stamps[stamps >= int(stamps[len(stamps) // 2]) - reach][0])
+
+
+class Periods(_UpToATime):
+    """Monitoring starts after the last of them."""
+
+    def __init__(self, table_name: str, voice: Voice, texts: tuple[str, ...]) -> None:
+        super().__init__(table_name, voice, "train_period")
+        self._texts = texts
+        self._n_inside = np.zeros(len(texts), int)
+        self._first_time = ""
+        self._is_endless = False
+
+    def feed(self, rows: Rows) -> Rows | None:
+        times = self._times_of(rows)
+        periods = [Period.parse(text, times.is_dated) for text in self._texts]
+        self._first_time = self._first_time or times.at(slice(1)).written()[0]
+        self._is_endless = any(period.end.nanoseconds == LONGEST for period in periods)
+        before, rest = self._split(rows, [period.end for period in periods])
+        is_inside = np.array([period.holds(self._times_of(before)) for period in periods])
+        is_inside &= before.is_running
+        self._n_inside += is_inside.sum(axis=1)
+        self._take(before, np.any(is_inside, axis=0))
+        return rest
+
+    def collect(self) -> Rows:
+        if self._taken and not self._n_inside.all():
+            raise InputError(
+                f"The period {self._texts[self._n_inside.argmin()]} holds no row of "
+                f"{self._table_name} to train on. The table starts at {self._first_time}.",
+                "Give {train_period} a stretch within its span.",
+            )
+        rows = super().collect()
+        if not self._is_over and not self._is_endless:
+            self._voice.warn(
+                Note(
+                    f"{self._table_name} ends before the training period does.",
+                    "A later run will not add to the training: to have it all, train anew once "
+                    "the period is over.",
+                )
+            )
+        return rows
+
+
 def choose_trainer(job: Job, table_name: str, voice: Voice) -> Trainer:
     if job.train_period:
         return Periods(table_name, voice, job.train_period)
+    if job.train_span:
+        return FirstSpan(table_name, voice, job.train_span)
     return FirstRows(table_name, voice, job.train) if job.train else DefaultRows(table_name, voice)
-
-
-def _parse_period(text: str, is_dated: bool) -> tuple[_Bound, _Bound]:
-    try:
-        first, last = (part.strip() for part in text.split(".."))
-        start = _parse_bound(first, is_dated) if first else _Bound(-LONGEST)
-        end = _parse_bound(last, is_dated) if last else _Bound(LONGEST)
-    except ValueError:
-        example = "2024-01-01..2024-03-01T12:00" if is_dated else "0..3600, in seconds"
-        raise InputError(
-            f"{shown(text)} is no period.", f"{{train_period}} takes FROM..TO, as {example}."
-        ) from None
-    if start >= end:
-        raise InputError(
-            f"The period {shown(text)} ends no later than it starts.", "Correct {train_period}."
-        )
-    return start, end
-
-
-def _parse_bound(text: str, is_dated: bool) -> _Bound:
-    if not is_dated:
-        return _Bound(float(text) * SECOND)
-    is_month = len(text) == len("2024-01")
-    moment = datetime.fromisoformat(f"{text}-01" if is_month else text)
-    seconds = (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
-    return _Bound(round(seconds * 1e6) * 1000, is_zoned=moment.tzinfo is not None)
