@@ -13,6 +13,8 @@ from akpca._core.kernels import Custom
 from akpca._monitor.detectors import kernel_chart
 from benchmarks import public_data
 
+pytest_plugins = ["tests.browsers"]
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 

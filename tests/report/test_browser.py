@@ -1,64 +1,38 @@
 import csv
-import os
 import re
 import shutil
 import subprocess
 import sys
 from itertools import pairwise
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from akpca import KernelPCAMonitor
 from akpca._cli import main
 from akpca.report import Report
 from benchmarks.operations import history
+from tests.browsers import DESK, PHONE, assert_accessible, require
 
-AXE = Path(__file__).parents[2] / "node_modules/axe-core/axe.min.js"
-DESKTOP = {"viewport": {"width": 1280, "height": 900}}
-PHONE = {"viewport": {"width": 360, "height": 700}, "is_mobile": True, "has_touch": True}
 KINDS = "alarm", "escalation", "sensor", "pause", "found", "missed"
-QUIET = "--disable-gpu --disable-quic --disable-background-networking --disable-component-update"
-expect.set_options(timeout=20_000)
-
-
-def require(is_there, reason):
-    if not is_there:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    path = shutil.which("chromium") or shutil.which("chromium-browser")
-    require(path, "no chromium on PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=QUIET.split())
 
 
 @pytest.fixture
-def show(browser, tmp_path):
-    """Opens a report. The test then fails on any console message, error or request."""
-    path, problems, pages = tmp_path / "report.html", [], []
+def show(open_page, tmp_path):
+    """Opens a report, or with None the one that was written last."""
+    path = tmp_path / "report.html"
 
-    def show(report, address="", device=DESKTOP, **options):
+    def show(report, address="", device=DESK, **options):
         if report:
             report.write(path, **options)
-        pages.append(page := browser.new_page(offline=True, **device))
-        page.on("console", lambda message: problems.append(message.text))
-        page.on("pageerror", problems.append)
-        page.on("request", lambda r: r.url.startswith(path.as_uri()) or problems.append(r.url))
-        page.goto(path.as_uri() + address)
+        page = open_page(path.as_uri() + address, device)
         if device.get("java_script_enabled", True):
             page.wait_for_selector("body[data-ready]")
         return page
 
-    yield show
-    for page in pages:
-        page.close()
-    assert problems == []
+    return show
 
 
 @pytest.fixture
@@ -99,15 +73,8 @@ def tick_edges(page):
     return ticks.evaluate_all("all => all.map(t => t.getBBox()).map(b => [b.x, b.x + b.width])")
 
 
-def assert_accessible(page):
-    require(AXE.exists(), "no axe-core: run make node_modules")
-    page.evaluate(AXE.read_text("utf-8"))
-    found = page.evaluate("axe.run({resultTypes: ['violations']})")["violations"]
-    assert [(each["id"], each["nodes"][0]["html"]) for each in found] == []
-
-
 def test_the_verdict_needs_no_script(show, pump):
-    page = show(pump.report, device=DESKTOP | {"java_script_enabled": False})
+    page = show(pump.report, device=DESK | {"java_script_enabled": False})
     expect(page.locator("#verdict")).to_contain_text("at the peak: bearing temperature")
     expect(page.locator("#viewer")).to_be_hidden()
 
@@ -306,7 +273,7 @@ def test_a_stopped_machine_its_units_and_the_command_that_marks_its_event(show, 
     assert "s0 (bar)" in charted(page)
 
 
-@pytest.mark.parametrize("device", [DESKTOP, PHONE], ids=["desktop", "phone"])
+@pytest.mark.parametrize("device", [DESK, PHONE], ids=["desktop", "phone"])
 def test_a_fleet_is_ranked_first_and_each_asset_has_its_charts(show, monitor_command, device):
     sizes = {"quiet": 560, "<b>": 700, "broken": 10}
     parts = [history(n_rows, n_sensors=3).assign(pump=name) for name, n_rows in sizes.items()]
