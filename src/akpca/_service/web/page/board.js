@@ -1,0 +1,135 @@
+// An asset's charts. Each stretch is fetched anew, in as many buckets as there are pixels.
+import { byId, clamp, nearestPlace } from "../scripts/dom.js";
+import { Finder } from "../scripts/finder.js";
+import { Frame, path } from "../scripts/plot.js";
+import { ChartStack } from "../scripts/stack.js";
+import { apiAddress, assetPath, read } from "./api.js";
+import { plantTime } from "./clock.js";
+import { refresh } from "./live.js";
+import { chartsOf } from "./series.js";
+import { Stretch } from "./stretch.js";
+
+const FIRST_SENSORS = 12; // of an asset
+const MOST_SENSORS = 50; // that the API gives at once
+const [FEWEST_POINTS, MOST_POINTS] = [100, 4000];
+const MOST_EVENTS = 1000; // that are shaded
+
+export class Board extends ChartStack {
+  sensors = [];
+  finder = null;
+  index = null;
+
+  /** The charts of an event show its sensors alone, and open at its time. */
+  constructor(name, { isOfEvent = false } = {}) {
+    super();
+    Object.assign(this, { name, isOfEvent });
+    this.stretch = new Stretch(() => this.reload());
+    this.listen(byId("charts"));
+    addEventListener("resize", () => this.draw());
+  }
+
+  get view() {
+    return this.stretch.view;
+  }
+
+  zoom(view) {
+    this.stretch.zoom(view);
+  }
+
+  click(x) {
+    this.pointAt(this.frame.position(x));
+  }
+
+  reload() {
+    byId("charts").setAttribute("aria-busy", true);
+    this.stretch.show();
+    refresh();
+  }
+
+  /** `event` is the one whose sensors come first, if any. */
+  async update(asset, event) {
+    byId("no-rows").hidden = asset.first !== null;
+    byId("drawing").hidden = asset.first === null;
+    // The charts hold still under a drag.
+    if (asset.first === null || !byId("brush").hidden) return;
+    this.picked = this.isOfEvent ? event : null;
+    this.maintenance = asset.maintenance;
+    this.stretch.follow(asset, this.picked);
+    this.stretch.show();
+    this.offerSensors(asset.sensors, event);
+    const { view } = this;
+    const names = this.finder.shown.map((number) => this.sensors[number].name);
+    const [series, events] = await Promise.all([this.seriesOf(view, names), this.eventsIn(view)]);
+    const pointed = this.index?.series.positions[this.cursor];
+    Object.assign(this, { drawnView: view, events }, chartsOf(series, this.sensors));
+    const isPointedAt = view[0] <= pointed && pointed <= view[1];
+    this.cursor = isPointedAt ? nearestPlace(this.index.series.positions, pointed) : null;
+    byId("export-rows").href = apiAddress(`${assetPath(this.name)}/export`, endsOf(view));
+    byId("chart-note").textContent = noteOn(series, names);
+    byId("charts").removeAttribute("aria-busy");
+    this.draw();
+  }
+
+  async seriesOf(view, names) {
+    const points = clamp(byId("drawing").clientWidth, FEWEST_POINTS, MOST_POINTS);
+    const wanted = names.slice(0, MOST_SENSORS).map((name) => ["sensor", name]);
+    const query = [...Object.entries({ ...endsOf(view), points }), ...wanted];
+    const series = await read(`${assetPath(this.name)}/series`, query);
+    return names.length ? series : { ...series, sensors: [] };
+  }
+
+  async eventsIn([from, to]) {
+    const events = await read("events", { asset: this.name, limit: MOST_EVENTS });
+    return events.filter((event) => plantTime(event.start) <= to && plantTime(event.last) >= from);
+  }
+
+  /** The reader's choice stays for as long as the asset has the same sensors. */
+  offerSensors(sensors, event) {
+    const namesOf = (list) => JSON.stringify(list.map(({ name }) => name));
+    const isSame = this.finder && namesOf(sensors) === namesOf(this.sensors);
+    this.sensors = sensors;
+    if (isSame) return;
+    const offers = sensors.map(({ name, is_input: isInput }) => ({ name, isInput }));
+    const moved = (event?.variables ?? [])
+      .map((variable) => sensors.findIndex(({ name }) => name === variable.name))
+      .filter((number) => number >= 0);
+    const first = this.isOfEvent && moved.length ? moved : [...moved, ...sensors.keys()];
+    this.finder = new Finder(offers, () => this.reload());
+    this.finder.ofEvent = [...new Set(first)].slice(0, FIRST_SENSORS);
+    this.finder.offer();
+  }
+
+  draw() {
+    if (!this.index) return;
+    byId("charts").hidden = !this.index.rows.length;
+    const width = byId("charts").clientWidth;
+    if (!width) return;
+    this.frame = new Frame(this.drawnView, width);
+    this.ticks = this.axis.ticks(this.frame);
+    // On an event's page, the sensor that it names is the first thing to see.
+    this.panels = this.sensorPanels.toSpliced(this.isOfEvent ? 1 : 0, 0, this.index);
+    const figures = this.panels.map((panel) => this.figure(panel));
+    byId("panels").replaceChildren(this.ruler(true), ...figures, this.ruler(false));
+    this.trimLegend();
+    this.point(this.cursor);
+  }
+
+  overlays(height) {
+    const boxes = (kind, spans) => path(kind, this.frame.boxes(spans, 0, height));
+    const spanOf = ({ start, last, end }) => [plantTime(start), plantTime(last ?? end)];
+    const alarms = this.events.filter((event) => event.kind === "alarm");
+    return [
+      boxes("stop", this.gaps),
+      boxes("maintenance", this.maintenance.map(spanOf)),
+      boxes("shade", alarms.map(spanOf)),
+      boxes("picked", this.stretch.event ? [spanOf(this.stretch.event)] : []),
+    ];
+  }
+}
+
+const endsOf = ([from, to]) => ({ start: Math.floor(from), end: Math.ceil(to) });
+
+function noteOn(series, names) {
+  if (!series.times.length) return "No rows are kept from this stretch.";
+  return names.length > MOST_SENSORS ? `Only the first ${MOST_SENSORS} sensors are drawn.` : "";
+}

@@ -1,0 +1,121 @@
+// One event: what is wrong, what to do about it, and what others have found.
+import { byId, html } from "../scripts/dom.js";
+import { assetAddress, eventAddress } from "./address.js";
+import { answer, onSubmit, openerOf } from "./answers.js";
+import { assetPath, eventPath, post, read, remove } from "./api.js";
+import { Board } from "./board.js";
+import { plantText, plantTime } from "./clock.js";
+import { factsOf } from "./facts.js";
+import { Holds } from "./holds.js";
+import { eventEntry, logEntry, showEntries } from "./lists.js";
+import { morph } from "./morph.js";
+import { answerTag, severityTag, tag } from "./tags.js";
+import { headline, isOpen, KIND_NAMES, reading } from "./words.js";
+
+const ADVICE = {
+  alarm: "Look at the machine, starting with this sensor. Then mark the event, so that the monitor learns.",
+  escalation: "Something new began during an alarm, or it grew much worse. Look at the machine now.",
+  sensor: "Check the sensor, its wiring and its feed. Until it works again, a fault in it goes unseen.",
+  drift: "Check the sensor's calibration, and look for wear or fouling.",
+  over: "It is over. Mark it as a fault or as normal, so that the monitor knows when it returns.",
+  fault: "It is marked as a fault, and is alerted whenever it returns. Note what mended it.",
+  normal: "It is marked as normal, and is not alerted again. If that was wrong, take the mark back.",
+};
+
+export class EventView {
+  static template = "event-view";
+
+  constructor(name, id) {
+    Object.assign(this, { name, path: eventPath(name, id) });
+    this.holds = new Holds(name);
+    this.board = new Board(name, { isOfEvent: true });
+    morph(byId("trail"), [
+      html("span", { class: "step" }, html("a", { href: assetAddress(name) }, name)),
+      html("span", { class: "step" }, `Event ${id}`),
+    ]);
+    onSubmit("remark", ({ note = "" }) => post(`${this.path}/note`, { note }));
+    for (const verdict of ["fault", "normal"]) {
+      onSubmit(verdict, ({ note }) => post(`${this.path}/mark`, { verdict, note }));
+    }
+    byId("acknowledge").onclick = ({ target }) =>
+      answer(target, () => post(`${this.path}/acknowledge`));
+    byId("unmark").onclick = ({ target }) => answer(target, () => remove(`${this.path}/mark`));
+  }
+
+  async update() {
+    const [event, asset] = await Promise.all([
+      read(`${this.path}/story`),
+      read(`${assetPath(this.name)}/summary`),
+    ]);
+    const title = `${event.asset}: ${headline(event)}`;
+    const facts = factsOf(event, asset, await this.lastReading(event, asset));
+    byId("finding").dataset.tone = isOpen(event) ? "bad" : "plain";
+    morph(byId("event-title"), [title]);
+    morph(byId("event-tags"), tagsOf(event));
+    morph(byId("facts"), facts);
+    morph(byId("advice"), adviceOf(event));
+    morph(byId("variables"), event.variables.map((variable) => variableRow(variable, asset)));
+    byId("moved").hidden = !event.variables.length;
+    const similar = event.similar.map((each) => eventEntry(each));
+    showEntries(byId("similar"), similar, "This asset has had none.");
+    morph(byId("event-log"), event.log.map((entry) => logEntry(entry)));
+    offerAnswers(event);
+    this.holds.show(asset);
+    byId("view").hidden = false;
+    await this.board.update(asset, event);
+    return title;
+  }
+
+  /** An event's own figures are from its start, and one that goes on may have come far since. */
+  async lastReading(event, asset) {
+    const [name, time] = [event.variables[0]?.name, plantTime(event.last)];
+    const isKnown = asset.sensors.some((sensor) => sensor.name === name);
+    if (!isOpen(event) || !isKnown || Number.isNaN(time)) return null;
+    const query = { start: time, end: time + 1, sensor: name };
+    const [curve] = (await read(`${assetPath(this.name)}/series`, query)).sensors;
+    const [actual, expected] = [curve.high.at(-1) ?? null, curve.expected_high.at(-1) ?? null];
+    return actual === null || expected === null ? null : { name, actual, expected };
+  }
+}
+
+function tagsOf(event) {
+  const kind = KIND_NAMES[event.kind];
+  return [
+    isOpen(event) ? tag(`${kind}, going on`, "bad", "loud") : tag(`${kind}, over`, "plain"),
+    severityTag(event.severity),
+    answerTag(event),
+  ];
+}
+
+function adviceOf(event) {
+  const isOver = !isOpen(event) && event.kind !== "drift"; // a drift is noticed, and stays
+  const advice = html("p", {}, ADVICE[event.mark ?? (isOver ? "over" : event.kind)]);
+  const earlier = event.similar.find(({ note }) => note);
+  if (!earlier) return [advice];
+  const link = html("a", { href: eventAddress(earlier.asset, earlier.id) }, plantText(earlier.start));
+  return [
+    advice,
+    html("p", {}, "When it happened on ", link, ", someone noted:"),
+    html("blockquote", { class: "excerpt" }, earlier.note),
+  ];
+}
+
+function variableRow({ name, actual, expected }, asset) {
+  const unit = asset.sensors.find((sensor) => sensor.name === name)?.unit;
+  return html(
+    "tr",
+    {},
+    html("th", { scope: "row" }, unit ? `${name} (${unit})` : name),
+    html("td", {}, reading(actual, expected)),
+    html("td", {}, reading(expected, actual)),
+  );
+}
+
+/** When the button that was pressed goes, the focus moves to the words that replace it. */
+function offerAnswers({ acknowledged, mark }) {
+  const focused = document.activeElement;
+  byId("acknowledge").hidden = acknowledged;
+  byId("unmark").hidden = !mark;
+  for (const verdict of ["fault", "normal"]) openerOf(verdict).hidden = Boolean(mark);
+  if (focused.hidden) byId("advice").focus({ preventScroll: true });
+}
