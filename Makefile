@@ -43,7 +43,7 @@ lint-native: .venv/has-dependencies
 		-isystem "$$($(BIN)/python -c "import sysconfig; print(sysconfig.get_path('include'))")"
 
 lint-page: .venv/has-dependencies node_modules
-	$(BIN)/djlint --lint src/akpca/report/_templates
+	$(BIN)/djlint --lint src/akpca/report/_templates src/akpca/_service/web/page
 	node_modules/.bin/biome ci --error-on-warnings
 
 docs: .venv/has-tools
@@ -67,7 +67,7 @@ $(BIN)/pip:
 	$(BIN)/pip install --quiet --no-deps --no-build-isolation --editable .
 	touch $@
 
-# The linter for the report's script and style, and axe-core for its browser tests.
+# The linter for the pages' scripts and styles, and axe-core for their browser tests.
 node_modules: package.json
 	npm install --no-package-lock --no-audit --no-fund
 	touch $@

@@ -35,7 +35,19 @@ _MEANINGS = {
     "limit": "Limit, in multiples of a normal row",
 }
 _IF_NONE = {"rebaseline_after": "never", "settle": "as trained", "dead_after": "as trained"}
-_SCRIPTS = "dom", "packing", "axis", "plot", "panels", "timeline", "finder", "table", "card", "page"
+_SCRIPTS = (
+    "dom",
+    "packing",
+    "axis",
+    "plot",
+    "panels",
+    "stack",
+    "timeline",
+    "finder",
+    "table",
+    "card",
+    "page",
+)
 _IMPORT = re.compile(r"^import [^;]*;\n", re.MULTILINE)
 
 

@@ -1,13 +1,14 @@
 // The charts, one above another on one axis, and moving about in them.
 import { LETTER_PIXELS } from "./axis.js";
-import { button, byId, clamp, html, nearestPlace, svg } from "./dom.js";
+import { button, byId, clamp, svg } from "./dom.js";
 import { LevelPanel, SensorPanel } from "./panels.js";
 import { Frame, path } from "./plot.js";
+import { ChartStack, CLICK_PIXELS } from "./stack.js";
 
-const [LANE_HEIGHT, AXIS_HEIGHT] = [22, 34];
+const LANE_HEIGHT = 22;
 const FEWEST_STEPS = 5; // in view
 const LEAST_MARGIN_ROWS = 50; // on each side of an event
-const [CLICK_PIXELS, HATCH_PIXELS] = [5, 5];
+const HATCH_PIXELS = 5;
 const PAPER_WIDTH = 690; // between the margins of an A4 sheet
 const BREAK_NAMES = { pause: "no rows", stop: "stopped", rewind: "clock set back" };
 const SHAPES = {
@@ -16,15 +17,15 @@ const SHAPES = {
   false: "m-4-4l8 8m0-8l-8 8",
 };
 
-export class Timeline {
+export class Timeline extends ChartStack {
   events = []; // that the table lists
   picked = null;
-  cursor = null;
   isPrinting = false;
   sensors = new Map();
 
   /** `on` has `pick`, for an event that was clicked, and `drop`, for a sensor. */
   constructor(data, axis, on) {
+    super();
     Object.assign(this, { data, axis, on, view: axis.whole });
     this.index = new LevelPanel("Index: how unusual the rows are", 130, data.index, axis);
     this.drift = new LevelPanel(
@@ -56,23 +57,15 @@ export class Timeline {
     this.draw();
   }
 
-  /** Move each end of the view by a share of its length. */
-  move(fromShare, toShare) {
-    const [from, to] = this.view;
-    this.zoom([from + fromShare * (to - from), to + toShare * (to - from)]);
-  }
-
   draw() {
     const frame = new Frame(this.view, this.isPrinting ? PAPER_WIDTH : byId("charts").clientWidth);
     this.frame = frame;
     this.ticks = this.axis.ticks(frame);
     this.panels = [this.index, ...this.sensors.values(), this.drift];
     const lanes = this.lanes();
-    const figures = this.panels.map((panel) => this.figure(panel));
+    const figures = this.panels.map((panel) => this.figure(panel, ...this.controlsOf(panel)));
     byId("panels").replaceChildren(this.ruler(true), ...lanes, ...figures, this.ruler(false));
-    for (const item of byId("legend").children) {
-      item.hidden = !byId("panels").querySelector(`.${item.dataset.kind}:not([d=""])`);
-    }
+    this.trimLegend();
     byId("show-all").setAttribute("aria-disabled", this.view === this.axis.whole);
     if (this.axis.isDated) {
       const ends = this.view.map((end) =>
@@ -84,19 +77,6 @@ export class Timeline {
       });
     }
     this.point(this.cursor);
-  }
-
-  canvas(height, attributes, ...shapes) {
-    return svg("svg", { viewBox: `0 0 ${this.frame.width} ${height}`, ...attributes }, ...shapes);
-  }
-
-  ruler(isOnTop) {
-    const labels = this.ticks.map(({ position, lines }) => {
-      const x = this.frame.x(position);
-      const y = (i) => (isOnTop ? AXIS_HEIGHT - 5 - 14 * i : 14 + 14 * i);
-      return svg("text", {}, ...lines.map((line, i) => svg("tspan", { x, y: y(i) }, line)));
-    });
-    return this.canvas(AXIS_HEIGHT, { class: "ruler", "aria-hidden": true }, ...labels);
   }
 
   spans(events) {
@@ -153,19 +133,6 @@ export class Timeline {
     return this.canvas(LANE_HEIGHT, attributes, label, ...behind, ...shapes);
   }
 
-  grid(height, levels = []) {
-    const { frame } = this;
-    const uprights = frame.marks(
-      this.ticks.map((tick) => tick.position),
-      0,
-      `v${height}`,
-    );
-    return path(
-      "grid",
-      uprights + levels.map((y) => `M${frame.left} ${y}H${frame.right}`).join(""),
-    );
-  }
-
   /** Breaks are drawn on top of the lines, so a narrow one must not hide a peak. */
   breaks(height, leastPixels) {
     const { frame, axis } = this;
@@ -186,72 +153,21 @@ export class Timeline {
     return [...boxes, ...labels];
   }
 
-  figure(panel) {
+  overlays(height) {
     const { frame, axis } = this;
-    const { height, title } = panel;
-    const { scale, shapes } = panel.draw(frame);
     const alarms = this.events.filter((event) => event.kind === "alarm");
     const rebaselines = this.data.rebaselines.map((row) => axis.position(row));
-    const inner = { x: frame.left, width: frame.right - frame.left, height };
-    const plot = svg(
-      "svg",
-      { ...inner, viewBox: `${inner.x} 0 ${inner.width} ${height}` },
-      ...shapes,
-      this.grid(
-        height,
-        scale.ticks.map(([value]) => scale.y(value)),
-      ),
+    return [
       path("shade", frame.boxes(this.spans(alarms), 0, height, 1)),
       path("picked", frame.boxes(this.spans(this.picked ? [this.picked] : []), 0, height)),
       ...this.breaks(height, HATCH_PIXELS),
       path("rebaseline", frame.marks(rebaselines, 0, `v${height}`)),
-    );
-    const labels = scale.ticks.map(([value, text]) =>
-      svg("text", { x: frame.left - 6, y: scale.y(value) + 4, class: "label" }, text),
-    );
-    panel.output = html("span", { class: "readout" });
-    const caption = html("figcaption", {}, html("b", {}, title), panel.output);
-    if (panel.sensor) {
-      const attributes = { class: "drop", "aria-label": `Hide ${title}` };
-      caption.append(button("×", () => this.on.drop(panel.number), attributes));
-    }
-    const chart = this.canvas(
-      height,
-      { role: "img", "aria-label": `Chart of ${title}` },
-      plot,
-      ...labels,
-    );
-    return html("figure", {}, caption, chart);
+    ];
   }
 
-  /** Put the cursor on a place of the index's line, or nowhere, and say what is there. */
-  point(place) {
-    this.cursor = place;
-    const [row, position] = [this.index.rows[place], this.index.series.positions[place]];
-    byId("cursor").hidden = place === null;
-    byId("moment").textContent = place === null ? "" : this.axis.text(position);
-    if (place !== null) byId("cursor").style.left = `${this.frame.x(position)}px`;
-    for (const panel of this.panels)
-      panel.output.textContent = place === null ? "" : panel.readout(row);
-  }
-
-  pointAt(position) {
-    this.point(nearestPlace(this.index.series.positions, position));
-  }
-
-  /** The arrows move the cursor by a row, or with Shift by a twentieth of the view. */
-  step(direction, isLong) {
-    const { positions } = this.index.series;
-    const [from, to] = this.view;
-    let place = this.cursor ?? nearestPlace(positions, (from + to) / 2);
-    const far = nearestPlace(positions, positions[place] + (direction * (to - from)) / 20);
-    place = isLong && far !== place ? far : clamp(place + direction, 0, positions.length - 1);
-    const position = positions[place];
-    if (position < from || position > to)
-      this.zoom([position - (to - from) / 2, position + (to - from) / 2]);
-    this.point(place);
-    const readouts = this.panels.map((panel) => `${panel.title}: ${panel.output.textContent}`);
-    byId("spoken").textContent = [byId("moment").textContent, ...readouts].join(". ");
+  controlsOf(panel) {
+    const attributes = { class: "drop", "aria-label": `Hide ${panel.title}` };
+    return panel.sensor ? [button("×", () => this.on.drop(panel.number), attributes)] : [];
   }
 
   eventAt(x) {
@@ -263,68 +179,19 @@ export class Timeline {
     return near.sort((a, b) => b.isAlerted - a.isAlerted || distance(a) - distance(b))[0];
   }
 
-  /** Handlers are assigned, and not added, so that another asset's replace them. */
+  click(x) {
+    const event = this.eventAt(x);
+    if (event && (event !== this.picked || this.view === this.axis.whole)) this.on.pick(event);
+    else this.pointAt(this.frame.position(x));
+  }
+
   listen(charts) {
-    const actions = {
-      "zoom-in": () => this.move(0.25, -0.25),
-      "zoom-out": () => this.move(-0.5, 0.5),
-      earlier: () => this.move(-0.5, -0.5),
-      later: () => this.move(0.5, 0.5),
-      "show-all": () => this.zoom(this.axis.whole),
-    };
-    for (const [id, action] of Object.entries(actions)) byId(id).onclick = action;
+    super.listen(charts);
+    byId("show-all").onclick = () => this.zoom(this.axis.whole);
+    charts.ondblclick = byId("show-all").onclick;
     byId("dates").onchange = () => {
       const times = ["from", "to"].map((id) => Date.parse(`${byId(id).value}Z`));
       if (times[0] < times[1]) this.zoom(times.map((time) => this.axis.positionOfTime(time)));
-    };
-    charts.onkeydown = (press) => {
-      const direction = { ArrowLeft: -1, ArrowRight: 1 }[press.key];
-      if (!direction || press.ctrlKey || press.altKey || press.metaKey) return;
-      press.preventDefault();
-      this.step(direction, press.shiftKey);
-    };
-    charts.ondblclick = actions["show-all"];
-    this.listenToPointer(charts);
-  }
-
-  /** A mouse drags to zoom. A finger only points, so that a swipe scrolls the page. */
-  listenToPointer(charts) {
-    const xOf = (pointer) => pointer.clientX - charts.getBoundingClientRect().left;
-    const brush = byId("brush");
-    let start = null;
-    charts.onpointerdown = (pointer) => {
-      if (pointer.button || pointer.target.closest("button")) return;
-      start = xOf(pointer);
-      charts.setPointerCapture(pointer.pointerId);
-    };
-    charts.onpointermove = (pointer) => {
-      const x = xOf(pointer);
-      this.pointAt(this.frame.position(x));
-      if (start === null || pointer.pointerType !== "mouse") return;
-      brush.hidden = Math.abs(x - start) <= CLICK_PIXELS;
-      Object.assign(brush.style, {
-        left: `${Math.min(x, start)}px`,
-        width: `${Math.abs(x - start)}px`,
-      });
-    };
-    charts.onpointerup = (pointer) => {
-      const [from, x] = [start, xOf(pointer)];
-      charts.onpointercancel();
-      if (from === null) return;
-      if (Math.abs(x - from) <= CLICK_PIXELS) {
-        const event = this.eventAt(x);
-        if (event && (event !== this.picked || this.view === this.axis.whole)) this.on.pick(event);
-        else this.pointAt(this.frame.position(x));
-      } else if (pointer.pointerType === "mouse") {
-        this.zoom([Math.min(x, from), Math.max(x, from)].map((end) => this.frame.position(end)));
-      }
-    };
-    charts.onpointercancel = () => {
-      start = null;
-      brush.hidden = true;
-    };
-    charts.onpointerleave = (pointer) => {
-      if (pointer.pointerType === "mouse") this.point(null);
     };
   }
 }

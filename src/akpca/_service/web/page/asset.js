@@ -4,7 +4,15 @@ import { eventAddress } from "./address.js";
 import { onSubmit, openerOf } from "./answers.js";
 import { assetPath, post, read } from "./api.js";
 import { Board } from "./board.js";
-import { duration, fieldText, fieldTexts, HOUR, plantText, plantTime, sinceServiceTime } from "./clock.js";
+import {
+  duration,
+  fieldText,
+  fieldTexts,
+  HOUR,
+  plantText,
+  plantTime,
+  sinceServiceTime,
+} from "./clock.js";
 import { Holds } from "./holds.js";
 import { EventList, logEntry, showEntries } from "./lists.js";
 import { morph } from "./morph.js";

@@ -13,13 +13,17 @@ import { answerTag, severityTag, tag } from "./tags.js";
 import { headline, isOpen, KIND_NAMES, reading } from "./words.js";
 
 const ADVICE = {
-  alarm: "Look at the machine, starting with this sensor. Then mark the event, so that the monitor learns.",
-  escalation: "Something new began during an alarm, or it grew much worse. Look at the machine now.",
-  sensor: "Check the sensor, its wiring and its feed. Until it works again, a fault in it goes unseen.",
+  alarm:
+    "Look at the machine, starting with this sensor. Then mark the event, so that the monitor learns.",
+  escalation:
+    "Something new began during an alarm, or it grew much worse. Look at the machine now.",
+  sensor:
+    "Check the sensor, its wiring and its feed. Until it works again, a fault in it goes unseen.",
   drift: "Check the sensor's calibration, and look for wear or fouling.",
   over: "It is over. Mark it as a fault or as normal, so that the monitor knows when it returns.",
   fault: "It is marked as a fault, and is alerted whenever it returns. Note what mended it.",
-  normal: "It is marked as normal, and is not alerted again. If that was wrong, take the mark back.",
+  normal:
+    "It is marked as normal, and is not alerted again. If that was wrong, take the mark back.",
 };
 
 export class EventView {
@@ -54,11 +58,17 @@ export class EventView {
     morph(byId("event-tags"), tagsOf(event));
     morph(byId("facts"), facts);
     morph(byId("advice"), adviceOf(event));
-    morph(byId("variables"), event.variables.map((variable) => variableRow(variable, asset)));
+    morph(
+      byId("variables"),
+      event.variables.map((variable) => variableRow(variable, asset)),
+    );
     byId("moved").hidden = !event.variables.length;
     const similar = event.similar.map((each) => eventEntry(each));
     showEntries(byId("similar"), similar, "This asset has had none.");
-    morph(byId("event-log"), event.log.map((entry) => logEntry(entry)));
+    morph(
+      byId("event-log"),
+      event.log.map((entry) => logEntry(entry)),
+    );
     offerAnswers(event);
     this.holds.show(asset);
     byId("view").hidden = false;
@@ -92,7 +102,11 @@ function adviceOf(event) {
   const advice = html("p", {}, ADVICE[event.mark ?? (isOver ? "over" : event.kind)]);
   const earlier = event.similar.find(({ note }) => note);
   if (!earlier) return [advice];
-  const link = html("a", { href: eventAddress(earlier.asset, earlier.id) }, plantText(earlier.start));
+  const link = html(
+    "a",
+    { href: eventAddress(earlier.asset, earlier.id) },
+    plantText(earlier.start),
+  );
   return [
     advice,
     html("p", {}, "When it happened on ", link, ", someone noted:"),

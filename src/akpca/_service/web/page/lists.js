@@ -58,7 +58,9 @@ export function eventEntry(event, isAssetNamed = false) {
 /** With an asset, an answer links to its event. */
 export function logEntry({ time, action, event, words, note }, asset = null) {
   const isLinked = asset !== null && event !== null;
-  const link = isLinked ? [" · ", html("a", { href: eventAddress(asset, event) }, `Event ${event}`)] : [];
+  const link = isLinked
+    ? [" · ", html("a", { href: eventAddress(asset, event) }, `Event ${event}`)]
+    : [];
   return html(
     "li",
     { "data-key": `${time} ${action}` },

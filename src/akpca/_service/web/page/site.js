@@ -42,7 +42,10 @@ export class SiteView {
     const title = titleOf(this.assets);
     morph(byId("site-title"), [title]);
     morph(byId("site-words"), [summaryOf(this.assets)]);
-    morph(byId("site-warnings"), site.warnings.map((warning) => notice("doubtful", [warning])));
+    morph(
+      byId("site-warnings"),
+      site.warnings.map((warning) => notice("doubtful", [warning])),
+    );
     morph(byId("sources"), site.sources.map(sourceEntry));
     byId("feeds").hidden = !site.sources.length;
     byId("welcome").hidden = this.assets.length > 0;
@@ -70,9 +73,13 @@ export class SiteView {
     found.sort((a, b) => (b.name === query) - (a.name === query));
     const shown = found.slice(0, this.nShown);
     morph(byId("assets"), shown.map(assetRow));
-    morph(byId("statuses"), Object.keys(STATUSES).map((status) => this.statusButton(status)));
+    morph(
+      byId("statuses"),
+      Object.keys(STATUSES).map((status) => this.statusButton(status)),
+    );
     const all = counted(found.length, "asset");
-    const count = shown.length < found.length ? `The first ${grouped(shown.length)} of ${all}` : all;
+    const count =
+      shown.length < found.length ? `The first ${grouped(shown.length)} of ${all}` : all;
     morph(byId("asset-count"), [found.length ? count : "No asset matches."]);
     byId("more-assets").hidden = shown.length === found.length;
   }

@@ -31,7 +31,12 @@ export function answerTag({ mark, acknowledged }) {
 }
 
 export function notice(tone, words, ...controls) {
-  return html("div", { class: "notice", "data-tone": tone }, html("div", {}, ...words), ...controls);
+  return html(
+    "div",
+    { class: "notice", "data-tone": tone },
+    html("div", {}, ...words),
+    ...controls,
+  );
 }
 
 export function trainingBar({ training }) {
