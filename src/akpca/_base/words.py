@@ -1,5 +1,6 @@
 """Putting users' text and counts into messages."""
 
+import csv
 import re
 from collections.abc import Sequence
 
@@ -22,6 +23,11 @@ def shown(text: str) -> str:
     if len(text) > _LONGEST_QUOTE:
         text = text[: _LONGEST_QUOTE - 3] + "..."
     return f"'{text}'"
+
+
+def split_items(lists: Sequence[str] | None) -> tuple[str, ...]:
+    """Split at commas. As in CSV, a name that holds one goes in double quotes."""
+    return tuple(item for row in csv.reader(lists or [], skipinitialspace=True) for item in row)
 
 
 def counted(count: int, noun: str) -> str:

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 import akpca
-from akpca._cli import demo, fit, info, mark, monitor, outliers, retrain, track, transform
+from akpca._cli import demo, fit, info, mark, monitor, outliers, retrain, serve, track, transform
 from akpca._cli.options import GroupedCommand
 from akpca._cli.terminal import plain_messages
 
@@ -21,6 +21,7 @@ for command in (
     info.info,
     track.track,
     monitor.monitor,
+    serve.serve,
     mark.mark,
     retrain.retrain,
     outliers.outliers,

@@ -84,15 +84,12 @@ def monitor(
     from akpca._cli.narrator import Narrator, spell_mark
     from akpca._cli.stopping import stop_on_signals
     from akpca._cli.terminal import discard_output, progress
-    from akpca._monitor.events import SEVERITIES
     from akpca._pipeline.job import Job, parse_training
+    from akpca._pipeline.monitor_settings import parse_severity
     from akpca._pipeline.run import run_monitor
     from akpca._pipeline.site import Outputs
     from akpca._pipeline.workers import Workplace
 
-    least: Any = notify_from.lower()
-    if least not in SEVERITIES:
-        raise ValueError(f"--notify-from takes low, medium or high, not {notify_from!r}.")
     if (jobs or scheduler) and not by:
         raise ValueError("--jobs and --scheduler share out the assets of a fleet. Give --by too.")
     # A backtest would send every event of the past.
@@ -109,7 +106,7 @@ def monitor(
         running=running,
         min_duration=None if min_duration is None else Length.parse(min_duration, "min_duration"),
         remind=None if remind is None else Length.parse(remind, "remind"),
-        notify_from=least,
+        notify_from=parse_severity(notify_from),
         truth_column=None if truth_file else truth,
         truth_file=truth_file,
         by=by,

@@ -4,6 +4,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
+from akpca._base.words import split_items
 from akpca._cli import options
 from akpca._cli.options import MODEL, flag
 
@@ -53,48 +54,22 @@ def _settings(
     gamma: options.Gamma = None,
 ) -> dict[str, Any]:
     """Those that were given, checked."""
-    from akpca import KernelPCAMonitor
-    from akpca._estimators.model import check_settings
+    from akpca._pipeline.monitor_settings import parse_model
 
-    settings = options.given(
+    return parse_model(
+        inputs=split_items(inputs) if inputs else None,
+        cycles=None if cycles is None else cycles.split(","),
+        settle=settle,
+        dead_after=dead_after,
         false_alarm_rate=false_alarm_rate,
         rebaseline_after=rebaseline_after,
         learn=learn,
-        n_components=options.count_or_share(components),
+        components=components,
         window=window,
         lags=lags,
         kernel=kernel,
         gamma=gamma,
     )
-    if inputs:
-        names = [name.strip() for name in options.split_items(inputs) if name.strip()]
-        settings["inputs"] = None if [name.lower() for name in names] in ([], ["none"]) else names
-    if cycles is not None:
-        settings["cycles"] = _parse_cycles(cycles)
-    for setting, text in options.given(settle=settle, dead_after=dead_after).items():
-        settings[setting] = _parse_length(text, setting)
-    check_settings(KernelPCAMonitor(**settings))
-    return settings
-
-
-def _parse_cycles(text: str) -> str | list[str] | None:
-    periods = sorted({part.strip().lower() for part in text.split(",")})
-    if periods == ["auto"]:
-        return "auto"
-    if periods == ["none"]:
-        return None
-    if not set(periods) <= {"day", "week"}:
-        raise ValueError(f"--cycles takes auto, none, day, week or day,week, not {text!r}.")
-    return periods
-
-
-def _parse_length(text: str, setting: str) -> int | str | None:
-    from akpca._base.time import Length
-
-    if text.strip().lower() == "auto":
-        return None
-    length = Length.parse(text, setting)
-    return text.strip() if length.seconds else length.n_rows
 
 
 sets_up_a_monitor = options.gather_flags("settings", _settings)

@@ -1,6 +1,7 @@
 """The pipeline's notices in words."""
 
 import shlex
+from collections.abc import Callable
 from pathlib import Path
 
 from akpca._cli.terminal import flag_for, say
@@ -18,11 +19,9 @@ class Narrator:
         self._errors: list[str] = []
 
     def hear(self, notice: Notice) -> None:
-        line = _PREFIXES[notice.level] + notice.note.worded(flag_for)
+        line = word_notice(notice, flag_for)
         self.has_failed |= notice.level == "error"
-        if notice.asset is not None:
-            say(f"{notice.asset}: {line}")
-        elif notice.level == "error":
+        if notice.asset is None and notice.level == "error":
             self._errors.append(line)
         else:
             say(line)
@@ -30,6 +29,11 @@ class Narrator:
     def conclude(self, account: Account) -> None:
         """The last line always ends with the account."""
         say(*self._errors[:-1], " ".join([*self._errors[-1:], str(account)]))
+
+
+def word_notice(notice: Notice, spell: Callable[[str], str]) -> str:
+    line = _PREFIXES[notice.level] + notice.note.worded(spell)
+    return line if notice.asset is None else f"{notice.asset}: {line}"
 
 
 def spell_mark(state: Path, asset: str | None) -> str:

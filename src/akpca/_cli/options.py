@@ -12,6 +12,8 @@ from typing import Annotated, Any
 from typer import Argument, Option
 from typer.core import TyperCommand
 
+from akpca._base.words import split_items
+
 _READING, MODEL = "Reading the table", "The model"
 
 Command = Callable[..., None]
@@ -154,13 +156,6 @@ def _reading(
         split_items(angles),
         strict,
     )
-
-
-def split_items(lists: list[str] | None) -> tuple[str, ...]:
-    """Split at commas. As in CSV, a name that holds one goes in double quotes."""
-    import csv
-
-    return tuple(item for row in csv.reader(lists or [], skipinitialspace=True) for item in row)
 
 
 def gather_flags(name: str, gather: Callable[..., Any]) -> Callable[[Command], Command]:

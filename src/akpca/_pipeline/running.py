@@ -43,6 +43,12 @@ class Running:
         self._markers = declared_markers(missing)
         self._codes = [each.number for each in map(quantity_in, self._markers) if each]
 
+    def check(self) -> None:
+        """Before any row has come: whether some types of its columns would make sense of it."""
+        n_ways = len(_TYPES) ** len(self.columns)
+        if self._condition is not None and n_ways <= _MOST_TRIALS:
+            self.bind(Schema((), labels=tuple(self.columns), extras=tuple(self.columns)))
+
     def bind(self, schema: Schema) -> None:
         """The reader has carried those of its columns that are no variables among the extras."""
         if self._condition is None:

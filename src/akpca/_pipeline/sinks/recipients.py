@@ -83,7 +83,7 @@ def load_recipients(urls: Sequence[str], warn: Warn) -> list[Recipient]:
         raise ImportError("Messages need Apprise. Install akpca with the extra [notify].") from None
     logging.getLogger("apprise").propagate = False  # its lines can hold an address
 
-    addresses = [address for url in urls for address in parse_urls(_expand(url)) or [""]]
+    addresses = [address for url in urls for address in parse_urls(expand_address(url)) or [""]]
     recipients = []
     n_alike: Counter[str] = Counter()
     for position, address in enumerate(addresses):
@@ -101,7 +101,7 @@ def load_recipients(urls: Sequence[str], warn: Warn) -> list[Recipient]:
     return recipients
 
 
-def _expand(url: str) -> str:
+def expand_address(url: str) -> str:
     """Put in each `${NAME}`, quoted as its place in the address requires."""
 
     def substitute(match: re.Match[str]) -> str:
