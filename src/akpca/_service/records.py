@@ -3,10 +3,11 @@
 import json
 import math
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from functools import lru_cache
+from itertools import islice
 from typing import Any, Literal, NamedTuple
 from zoneinfo import ZoneInfo
 
@@ -17,8 +18,10 @@ from akpca._service import limits
 from akpca._tables import ReadOptions
 from akpca._tables.cells import NUMBER
 from akpca._tables.infer.clocks.counted import is_time_name
-from akpca._tables.infer.long_form import names_of_long_form
-from akpca._tables.names import NameFinder
+from akpca._tables.infer.long_form import names_of_long_form, names_of_values
+from akpca._tables.names import NameFinder, words_of
+from akpca._tables.options import Choices
+from akpca._tables.quality import RunningQuality, is_quality_name
 
 Cell = float | str | None  # None is a gap
 # In a "scan", a sensor that is absent still holds its last value. A "reading" is a part of a scan.
@@ -28,6 +31,15 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _LATEST_COUNT = 10**10  # of seconds, in the year 2286. A larger one is in a smaller unit.
 _COUNTED_UNITS = SECOND, 10**6, 10**3, 1
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+# Such as 202403011200. As counts since 1970, these would lie in the 1970s.
+_DIGITS_OF_DATE = re.compile(r"(20\d\d[01]\d[0-3]\d)(\d{4}|\d{6})?")
+_STAMP_NAME = re.compile(r"ts|stamp|(?:\w+ )?time ?stamp|date ?time|\w+ed at")
+_LENGTH_NAME = re.compile(r"^(?:elapsed|rel|seconds|x value)")  # of a time that has no date
+_NESTS = dict, list
+_NUMBERS = int, Decimal
+_MOST_KEYS = limits.MAX_SENSORS + 1  # with the time
+_KNOWN_LAYOUTS = 2048
+ASSET_KEY = "asset"  # that names a row's asset, unless a source says otherwise
 
 
 class Stamp(NamedTuple):
@@ -72,13 +84,100 @@ def records_of(rows: Any, options: ReadOptions, now: Stamp | None = None) -> lis
     if not isinstance(rows, list):
         raise InputError("The rows are not a list.", "Send a list with an object for each row.")
     check_size(len(rows), limits.MAX_ROWS, "rows")
-    records = []
+    maker, records = RecordMaker(options), []
     for number, row in enumerate(rows, 1):
         try:
-            records.append(_record_of(row, options, now))
+            records.append(maker.convert_row(row, now))
         except InputError as error:
             raise type(error)(f"Row {number:,}: {error.note.fact}", error.note.advice) from None
     return records
+
+
+class RecordMaker:
+    """For the rows of one asset. It learns from them what their quality codes mean."""
+
+    def __init__(self, options: ReadOptions) -> None:
+        self._options = options
+        self._choices = options.time, options.long, options.columns, options.ignore
+        self._judge_of = lru_cache(limits.MAX_SENSORS)(RunningQuality)
+
+    def convert_row(self, row: Any, now: Stamp | None = None) -> Record:
+        flat = _flatten(row)
+        keys = _understand(tuple(flat), *self._choices)
+        stamp = self._take_stamp(flat, keys.time, now)
+        if keys.long:
+            *tags, value = (flat[key] for key in keys.long)
+            tag = check_name(" ".join(str(tag) for tag in tags if tag is not None), "a sensor")
+            return self._make_reading(stamp, tag, value, keys.quality, flat)
+        cells = {key: cell_of(value) for key, value in flat.items()}
+        for owner, quality in keys.judged:
+            if self._refuses(quality, cells[quality]):
+                cells[owner] = None
+        return Record(stamp, cells)
+
+    def convert_reading(self, sensor: str, payload: Any, now: Stamp) -> Record:
+        """The payload is the value itself, or an object with it."""
+        check_name(sensor, "a sensor")
+        if not isinstance(payload, dict | list):
+            return Record(now, {sensor: cell_of(payload)}, "reading")
+        flat = _flatten(payload)
+        keys = _understand(tuple(flat), *self._choices)
+        if keys.value is None:
+            raise InputError(
+                f"There is no value among {listed(list(flat))}.",
+                'Write it as {"value": 12.5, "time": ...}.',
+            )
+        stamp = self._take_stamp(flat, keys.time, now)
+        return self._make_reading(stamp, sensor, flat[keys.value], keys.quality, flat)
+
+    def _take_stamp(self, flat: dict[str, Any], keys: tuple[str, ...], now: Stamp | None) -> Stamp:
+        if keys:
+            return stamp_of(join_time([flat.pop(key) for key in keys]), self._options)
+        if now is None or not flat:
+            fact = f"There is no time among {listed(list(flat))}." if flat else "It is empty."
+            raise InputError(fact, 'Give it the key "time", or name its key with {time}.')
+        return now
+
+    def _make_reading(
+        self, stamp: Stamp, sensor: str, value: Any, quality: str | None, flat: dict[str, Any]
+    ) -> Record:
+        is_refused = quality is not None and self._refuses(quality, cell_of(flat[quality]))
+        return Record(stamp, {sensor: None if is_refused else cell_of(value)}, "reading")
+
+    def _refuses(self, key: str, cell: Cell) -> bool:
+        if key.lower().endswith("status") and not isinstance(cell, str) and " " in words_of(key):
+            return False  # "pump status" is a variable, unless it is worded as a quality is
+        if isinstance(cell, str) and cell.isdecimal():
+            cell = float(cell)
+        return cell is not None and self._judge_of(key).refuses(cell)
+
+
+def take_asset(row: dict[str, Any], by: str | None) -> str:
+    """Remove the key that names the row's asset, and return that name."""
+    key = by or ASSET_KEY
+    if key not in row:
+        key = next((each for each in row if each.casefold() == key.casefold()), key)
+    name = row.pop(key, None)
+    if name is None or isinstance(name, dict | list):
+        raise InputError(
+            f"No asset is named in {shown(key)}.",
+            "Give {by} the key or column that names it, or {asset} its name.",
+        )
+    return check_name(str(name).strip(), "an asset")
+
+
+def find_time_keys(keys: Sequence[str], time: Sequence[Any]) -> list[str]:
+    """Those that `time` chooses, or else the likeliest, if there is any."""
+    if time:
+        return [keys[i] for i in NameFinder(keys, "the row").positions(time, "time")]
+    words = {key: words_of(key) for key in keys}
+    stamps = [key for key in keys if _STAMP_NAME.fullmatch(words[key])]
+    others = [key for key in keys if is_time_name(key) and not _LENGTH_NAME.search(words[key])]
+    return sorted([*stamps, *others], key=lambda key: words[key] != "time")[:1]
+
+
+def join_time(parts: Sequence[Any]) -> Any:
+    return parts[0] if len(parts) == 1 else " ".join(map(str, parts))
 
 
 def check_name(name: str, what: str) -> str:
@@ -101,7 +200,7 @@ def check_size(count: int, most: int, unit: str) -> None:
 def stamp_of(value: Any, options: ReadOptions) -> Stamp:
     try:
         stamp = _parse_time(value, options)
-    except (ValueError, OverflowError, re.error):
+    except (ValueError, ArithmeticError, re.error):
         stamp = None
     if stamp is None or abs(stamp.time) >= LONGEST:
         raise InputError(
@@ -112,11 +211,12 @@ def stamp_of(value: Any, options: ReadOptions) -> Stamp:
 
 
 def cell_of(value: Any) -> Cell:
+    if isinstance(value, _NUMBERS):
+        value = float(Decimal(value))  # no overflow
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
     if value is None:
         return None
-    if isinstance(value, float | int | Decimal):
-        number = value if isinstance(value, float) else float(Decimal(value))  # no overflow
-        return number if math.isfinite(number) else None
     text = printable(str(value))
     check_size(len(text), limits.MAX_CELL_LENGTH, "characters in a value")
     return text
@@ -127,67 +227,74 @@ class _Keys(NamedTuple):
 
     time: tuple[str, ...]
     long: tuple[str, ...]  # those of the tag, and then that of the value; or none
+    value: str | None  # if the row is one reading
+    quality: str | None  # of that reading
+    judged: tuple[tuple[str, str], ...]  # if the row is wide: pairs such as flow and flow_quality
 
 
-def _record_of(row: Any, options: ReadOptions, now: Stamp | None) -> Record:
-    if not isinstance(row, Mapping):
-        raise InputError("it is no object.", 'Write it as {"time": ..., "flow": 12.5}.')
-    flat = dict(_flatten(row, "", limits.MAX_DEPTH))
-    check_size(len(flat), limits.MAX_SENSORS, "sensors")
-    keys = _understand(tuple(flat), options.time, options.long)
-    times = [flat.pop(key) for key in keys.time]
-    if times:
-        stamp = stamp_of(times[0] if len(times) == 1 else " ".join(map(str, times)), options)
-    elif now:
-        stamp = now
-    else:
-        fact = f"it has no time among {listed(list(flat))}." if flat else "it is empty."
-        raise InputError(fact, 'Give it the key "time", or name its key with {time}.')
-    if not keys.long:
-        return Record(stamp, {key: cell_of(value) for key, value in flat.items()})
-    *tags, value = (flat[key] for key in keys.long)
-    tag = check_name(" ".join(str(tag) for tag in tags if tag is not None), "a sensor")
-    return Record(stamp, {tag: cell_of(value)}, "reading")
+def _flatten(row: Any) -> dict[str, Any]:
+    if not isinstance(row, dict):
+        raise InputError("It is no object.", 'Write it as {"time": ..., "flow": 12.5}.')
+    flat = dict(islice(_walk(row.items(), "", limits.MAX_DEPTH), _MOST_KEYS + 1))
+    if len(flat) > _MOST_KEYS:
+        raise TooLargeError(
+            f"It has more than the limit of {limits.MAX_SENSORS:,} sensors.", "Send fewer."
+        )
+    return flat
 
 
-def _flatten(row: Mapping[Any, Any], prefix: str, depth: int) -> Iterator[tuple[str, Any]]:
+def _walk(items: Iterable[tuple[Any, Any]], prefix: str, depth: int) -> Iterator[tuple[str, Any]]:
     if not depth:
-        raise InputError("it is nested too deeply.", "Send flat objects.")
-    for key, value in row.items():
-        if isinstance(value, dict | list):
-            inner = value if isinstance(value, dict) else dict(enumerate(value))
-            yield from _flatten(inner, f"{prefix}{key}.", depth - 1)
+        raise InputError("It is nested too deeply.", "Send flat objects.")
+    for key, value in items:
+        if isinstance(value, _NESTS):
+            inner = value.items() if isinstance(value, dict) else enumerate(value)
+            prefix_within = f"{check_name(f'{prefix}{key}', 'a sensor')}."
+            yield from _walk(inner, prefix_within, depth - 1)
         else:
             yield f"{prefix}{key}", value
 
 
-@lru_cache(256)  # a source repeats its keys in every row
-def _understand(keys: tuple[str, ...], time: Sequence[Any], long: Sequence[Any]) -> _Keys:
+@lru_cache(_KNOWN_LAYOUTS)  # an asset repeats its keys in every row
+def _understand(
+    keys: tuple[str, ...], time: Choices, long: Choices, columns: Choices, ignore: Choices
+) -> _Keys:
     for key in keys:
         check_name(key, "a sensor")
-    finder = NameFinder(keys, "the row")
-    if time:
-        of_time = [keys[i] for i in finder.positions(time, "time")]
-    else:
-        of_time = sorted(filter(is_time_name, keys), key=lambda key: key.lower() != "time")[:1]
-    others = [key for key in keys if key not in of_time]
+    finder, of_time = NameFinder(keys, "the row"), find_time_keys(keys, time)
+    ignored = {keys[i] for i in finder.find_all([*map(str, ignore), ASSET_KEY])}
+    others = [key for key in keys if key not in of_time and key not in ignored]
+    of_long: tuple[str, ...] = ()
     if long and all(map(finder.knows, long)):
-        return _Keys(tuple(of_time), tuple(keys[i] for i in finder.positions(long, "long")))
-    return _Keys(tuple(of_time), names_of_long_form(others))
+        of_long = tuple(keys[i] for i in finder.positions(long, "long"))
+    elif not finder.find_all(map(str, columns)):
+        of_long = names_of_long_form(others)
+    values = of_long[-1:] or names_of_values(others) or [key for key in others if key == "v"]
+    words = {key: words_of(key) for key in others if key not in of_long}
+    qualities = [key for key in words if is_quality_name(words[key])]
+    owners = {words[key]: key for key in words}
+    pairs = ((owners.get(words[key].rpartition(" ")[0]), key) for key in qualities)
+    judged = tuple((owner, key) for owner, key in pairs if owner and " " in words[key])
+    value, quality = next(iter(values), None), next(iter(qualities), None)
+    return _Keys(tuple(of_time), of_long, value, quality, judged)
 
 
 def _parse_time(value: Any, options: ReadOptions) -> Stamp | None:
     spelling, zone = options.time_format or "", options.timezone and ZoneInfo(options.timezone)
+    if isinstance(value, int) and ("%" in spelling or _DIGITS_OF_DATE.fullmatch(str(value))):
+        value = str(value)
     if isinstance(value, str):
         text = value.strip()
         if "%" in spelling and not (_ISO_DATE.match(text) and not spelling.startswith("%Y-%d")):
             value = datetime.strptime(text, spelling)
+        elif digits := _DIGITS_OF_DATE.fullmatch(text):
+            value = datetime.fromisoformat("T".join(filter(None, digits.groups())))
         elif NUMBER.fullmatch(text):
             value = int(text) if text.isdecimal() else float(text)
         else:
             value = datetime.fromisoformat(text)
     if isinstance(value, int | float | Decimal) and not isinstance(value, bool):
-        size = abs(value)
+        size = abs(float(value))
         fitting = (unit for unit in _COUNTED_UNITS if size * unit < _LATEST_COUNT * SECOND)
         microseconds = round(value * LENGTHS.get(spelling, next(fitting, 1)) / 1000)
         value = _EPOCH + timedelta(microseconds=microseconds)

@@ -20,6 +20,7 @@ that out. In the order of use:
 """
 
 from akpca._tables.base import Decision, EmptyTableError
+from akpca._tables.formats.stream import Content
 from akpca._tables.options import Precedent, ReadOptions, Wanted
 from akpca._tables.plan import ReadPlan
 from akpca._tables.read.assets import (
@@ -47,6 +48,7 @@ from akpca._tables.write import (
 __all__ = [
     "MAX_ASSETS",
     "AssetPart",
+    "Content",
     "Decision",
     "EmptyTableError",
     "Incidents",

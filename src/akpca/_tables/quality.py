@@ -14,6 +14,8 @@ _NAME = re.compile(r"(?:.* )?(?:quality|qualität|qual|validity|valid|status|qc|
 _BAD_WORD = r"(?i)^(?:bad|invalid|not ?(?:valid|good|ok|conn)|nok|err|fail|comm|ungültig|schlecht)"
 # OPC's codes: the classic ones are good from 192 and bad under 64, and the newer bad from 2³¹.
 _OPC_GOOD, _OPC_UNCERTAIN, _OPC_UA_BAD = 192, 64, 2**31
+_DENIAL = "(?i)^(?:false|no?|f)$"
+MOST_CODES = 12  # a column with more is measured, as "Air quality" is
 
 
 def is_quality_name(words: str) -> bool:
@@ -37,6 +39,26 @@ class Quality:
         if self.is_opc:
             return is_refused | (codes < _OPC_UNCERTAIN)
         if self.is_truth:
-            is_denied = cells.str.contains("(?i)^(?:false|no?|f)$").to_numpy()
+            is_denied = cells.str.contains(_DENIAL).to_numpy()
             return is_refused | is_denied | (np.abs(codes - 1) > 0)
         return is_refused
+
+
+class RunningQuality:
+    """The same verdicts for rows that come one by one, by the codes that have come so far."""
+
+    def __init__(self, name: str) -> None:
+        self._is_truth = "valid" in name.lower()
+        self._codes: set[float] = set()
+        self._is_measured = False
+
+    def refuses(self, cell: float | str) -> bool:
+        if isinstance(cell, str):
+            return bool(re.match(_BAD_WORD, cell) or (self._is_truth and re.match(_DENIAL, cell)))
+        self._is_measured |= len(self._codes) > MOST_CODES or cell % 1 > 0
+        if self._is_measured:
+            return False
+        self._codes.add(cell)
+        if _OPC_GOOD in self._codes:
+            return not _OPC_UNCERTAIN <= cell < _OPC_UA_BAD
+        return cell >= _OPC_UA_BAD or (self._is_truth and cell != 1)

@@ -10,7 +10,7 @@ from akpca._service.records import Record
 
 
 class SourceError(Exception):
-    """It cannot be reached or read. The text gives the cause and the remedy, and holds no secret."""
+    """It cannot be reached or read. The text has the cause and the remedy, and no secret."""
 
 
 class Inlet(Protocol):

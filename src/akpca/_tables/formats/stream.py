@@ -12,7 +12,7 @@ from itertools import chain
 from pathlib import Path
 from queue import Empty, Queue
 from threading import Thread
-from typing import IO, Any, Protocol, TypeVar
+from typing import IO, Any, NamedTuple, Protocol, TypeVar
 
 from akpca._base.notes import InputError
 from akpca._base.words import printable
@@ -45,7 +45,16 @@ class Stream(Origin, Protocol):
     def chunks(self, *, is_last_pass: bool = False) -> Iterator[bytes]: ...
 
 
-def open_stream(source: str | Path) -> Stream:
+class Content(NamedTuple):
+    """An input that is no file, such as the body of a request."""
+
+    name: str  # safe to print
+    data: bytes
+
+
+def open_stream(source: str | Path | Content) -> Stream:
+    if isinstance(source, Content):
+        return Pipe(source.name, iter([source.data] if source.data else []))
     name = "standard input" if str(source) == "-" else printable(str(source))
     with _reading(name):
         file = sys.stdin.buffer if str(source) == "-" else Path(source).open("rb")  # noqa: SIM115

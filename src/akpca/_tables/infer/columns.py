@@ -27,7 +27,7 @@ from akpca._tables.plan import (
     TRUTH,
     UNWANTED,
 )
-from akpca._tables.quality import Quality, is_quality_name
+from akpca._tables.quality import MOST_CODES, Quality, is_quality_name
 
 _COUNTER_NAME = re.compile(
     r"(?:(?:record|rec|row|line|scan|sample|seq(?:uence)?|entry|frame|packet|serial|sr|sl|lfd)"
@@ -47,7 +47,6 @@ _ID_NAME = re.compile(
 )
 _PART_NAME = re.compile("year|month|week|weekday|day|doy|day ?of ?(?:week|month|year)|hour|minute")
 _MOST_CLASSES = 50
-_MOST_QUALITY_CODES = 12
 _HOUR_ROUNDING = 0.01  # of a time of day that is written as 13.583
 _FEWEST_COUNTED = 20  # rows, for a column to be known by its values alone
 _NEARLY_ALL = 0.95
@@ -209,7 +208,7 @@ def _pair_qualities(sample: Sample, roles: Roles, asked: list[int]) -> None:
             continue
         codes = sample.numbers[:, i]
         codes = np.unique(codes[np.isfinite(codes)])
-        if len(codes) > _MOST_QUALITY_CODES or np.any(codes % 1):  # "Air quality" is measured
+        if len(codes) > MOST_CODES or np.any(codes % 1):
             continue
         # A pump's status is a variable, unless it is worded as a quality is.
         if is_quality_name(last) and (last != "status" or sample.kinds[i] is Kind.WORD):

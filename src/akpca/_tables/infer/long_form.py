@@ -10,7 +10,7 @@ from akpca._base.notes import InputError
 from akpca._tables.cells import Kind
 from akpca._tables.infer.columns import Roles
 from akpca._tables.infer.sample import Sample
-from akpca._tables.names import NameFinder, words_of
+from akpca._tables.names import NameFinder, is_label_name, words_of
 from akpca._tables.plan import ID, LABEL, TEXT, UNWANTED
 from akpca._tables.quality import Quality, is_quality_name
 
@@ -99,6 +99,13 @@ def _may_be_key(cells: pl.Series, times: pl.Series, may_take_turns: bool) -> boo
     return starts_anew or (may_take_turns and is_change.mean() > 0.5)
 
 
+def names_of_values(names: list[str]) -> list[str]:
+    """Those that may stand for a reading's value, the likeliest first."""
+    words = {name: words_of(name) for name in names}
+    values = [name for name in names if _VALUE_NAME.fullmatch(words[name])]
+    return sorted(values, key=lambda n: (words[n] in _LAST_RESORTS, words[n] == "measurement"))
+
+
 def names_of_long_form(names: list[str]) -> tuple[str, ...]:
     """The tag's and the value's, if the names alone show that form, for rows that come one by one.
 
@@ -106,9 +113,8 @@ def names_of_long_form(names: list[str]) -> tuple[str, ...]:
     (('TagName', 'Value'), ())
     """
     words = {name: words_of(name) for name in names}
-    values = [name for name in names if _VALUE_NAME.fullmatch(words[name])]
-    values.sort(key=lambda name: (words[name] in _LAST_RESORTS, words[name] == "measurement"))
+    values = names_of_values(names)
     tags = [name for name in names if _TAG_NAME.fullmatch(words[name]) and name not in values[:1]]
     aside = [n for n in names if _UNIT_NAME.fullmatch(words[n]) or is_quality_name(words[n])]
-    is_all = {*values[:1], *tags, *aside} == {*names}
+    is_all = {*values[:1], *tags, *aside, *filter(is_label_name, names)} == {*names}
     return (*tags, values[0]) if tags and values and is_all else ()

@@ -16,7 +16,7 @@ from akpca._base.words import counted, shown
 from akpca._tables.cells import NUMBER
 from akpca._tables.formats.json_lines import with_keys
 from akpca._tables.formats.sheet import Heading, Piece, Sheet
-from akpca._tables.formats.stream import InMemory, open_stream
+from akpca._tables.formats.stream import Content, InMemory, open_stream
 from akpca._tables.infer.opening import open_sheet
 from akpca._tables.names import NameFinder
 from akpca._tables.options import ReadOptions
@@ -55,7 +55,7 @@ class AssetPart:
             yield content
 
 
-Input = str | Path | AssetPart
+Input = str | Path | Content | AssetPart
 
 
 class Split(NamedTuple):
@@ -72,9 +72,15 @@ class RawRows(NamedTuple):
     piece: Piece
 
 
-def has_column(input: str | Path, column: str, options: ReadOptions) -> bool:
+def find_columns(input: Input, options: ReadOptions) -> NameFinder:
+    if isinstance(input, AssetPart):
+        return NameFinder(input.heading.unique_names, input.name)
     sheet = with_keys(open_sheet(open_stream(input), options), 1)
-    return NameFinder(sheet.heading.unique_names, sheet.origin.name).knows(column)
+    return NameFinder(sheet.heading.unique_names, sheet.origin.name)
+
+
+def has_column(input: str | Path, column: str, options: ReadOptions) -> bool:
+    return find_columns(input, options).knows(column)
 
 
 def split_by_asset(

@@ -97,7 +97,7 @@ class Reading:
         self._keys = set(plan.heading.names or ())
         self._sentinels = Sentinels([column.unit for column in match.schema.columns])
         self._wall = WallClock(options.timezone or "UTC", latest_time)
-        self._last_time = NO_TIME
+        self._last_time, self._n_rows = NO_TIME, 0
 
     def split(self, piece: Piece) -> list[Cells]:
         """The part of the work that another thread can do ahead."""
@@ -135,7 +135,9 @@ class Reading:
     def _finished(self, block: Block) -> Batch:
         match, times = self._file.match, self._times(block)
         schema, n_labels = match.schema, len(match.labels)
-        for k, code in self._sentinels.find(block.values):
+        codes = self._sentinels.find(block.values)
+        self._n_rows += block.n_rows
+        for k, code in codes if self._n_rows >= self._file.wanted.n_rows_for_codes else ():
             if len(rows := np.flatnonzero(block.values[:, k] == code)):
                 block.values[rows, k] = np.nan
                 example = f"{code:g} in {shown(schema.columns[k].name)}"

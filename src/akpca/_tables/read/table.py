@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 
 import numpy as np
 
@@ -47,7 +46,7 @@ def open_table(
     that cannot be opened is always an error. One warning for each file counts its flaws.
     """
     files = []
-    for each in [inputs] if isinstance(inputs, str | Path | AssetPart) else inputs:
+    for each in [inputs] if isinstance(inputs, Input) else inputs:
         source = each if isinstance(each, AssetPart) else open_stream(each)
         with _tolerating(each, on_unusable):
             sheet = source.sheet() if isinstance(source, AssetPart) else open_sheet(source, options)
