@@ -26,7 +26,6 @@ from akpca._tables.read.assets import find_columns
 Habits = dict[str, Any]  # what an asset's earlier tables have settled, as JSON
 
 _PART_CELLS = 100_000  # that are turned into records at once
-_FEWEST_FOR_CODES = 20  # rows. In fewer, 999 is as likely a reading as a code for none.
 
 
 def records_of_table(
@@ -44,7 +43,7 @@ def records_of_table(
 def plan_table(input: Input, job: Job, warn: Warn, *, may_grow: bool = False) -> TableFile:
     """Of the settings that choose columns, only those are used that bear on the table's shape."""
     options = replace(job.options, columns=(), ignore=(), angles=())
-    wanted, columns = Wanted(may_grow=may_grow), []
+    wanted, columns = Wanted(may_grow=may_grow, is_excerpt=True), []
     if job.options.ignore or job.options.columns:
         finder = find_columns(input, options)
         ignore = [name for name in job.options.ignore if finder.find(str(name)) is not None]
@@ -101,7 +100,7 @@ class RecordTable:
             _precedent(habits, Schema(columns)),
             carry=dict.fromkeys(worded, "running"),
             may_grow=file.wanted.may_grow,
-            n_rows_for_codes=_FEWEST_FOR_CODES,
+            is_excerpt=True,
         )
         self._table = Table([file], wanted, None)
         self._form: Form = "scan" if self._table.is_sparse.any() else "row"

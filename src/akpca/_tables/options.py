@@ -83,7 +83,7 @@ class Wanted:
     n_awaited: int = 1  # rows of a live pipe, on which its columns are judged
     may_grow: bool = False  # a logger may be in the middle of the last line
     inputs: tuple[str, ...] = ()  # names that are variables, whatever is guessed or chosen
-    n_rows_for_codes: int = 1  # among fewer rows, a number such as 999 is not guessed to be a code
+    is_excerpt: bool = False  # of a stream, so little may be concluded from its few rows or tags
 
 
 def is_none(choices: Choices) -> bool:

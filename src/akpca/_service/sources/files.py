@@ -9,7 +9,7 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import takewhile
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -24,7 +24,7 @@ from akpca._service.sources import Inlet, SourceError
 from akpca._service.sources.delivery import check_naming, check_poll
 from akpca._service.sources.ledger import digest_of
 from akpca._service.tables import RecordTable, plan_table, sort_by_time
-from akpca._tables import EmptyTableError, Input, TableFile, Wanted, split_by_asset
+from akpca._tables import EmptyTableError, Input, TableFile, split_by_asset
 
 # All in seconds.
 _QUIET = 2.0  # with no change, after which a file is no longer being copied
@@ -294,7 +294,7 @@ class _Watcher:
     def _read_file(self, asset: str, due: _Due, file: TableFile, is_final: bool) -> None:
         mark = _Mark(*self._cursor.get(_key("rows", due.path, asset), ()))
         if is_final and not due.has_grown:  # it came whole, and only lacks its last line end
-            file.wanted = Wanted()
+            file.wanted = replace(file.wanted, may_grow=False)
         if self._deliver_after(mark, asset, due, file, is_final):
             return
         if not due.is_settled:

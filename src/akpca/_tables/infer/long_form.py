@@ -38,6 +38,7 @@ class Suspicion:
     quality: Quality | None
     unit: int | None
     is_plain: bool  # by the user's word or by the names, whatever the rows show
+    named_keys: list[int]  # those that the user or their own names call tags
 
 
 def suspect_long_form(sample: Sample, roles: Roles) -> Suspicion | None:
@@ -54,7 +55,8 @@ def suspect_long_form(sample: Sample, roles: Roles) -> Suspicion | None:
             raise InputError(
                 f"{sample.name}: long form needs a time column.", "Name it with {time}."
             )
-        return Suspicion(keys, value, None if quality in (*keys, value) else judge, unit, True)
+        judge = None if quality in (*keys, value) else judge
+        return Suspicion(keys, value, judge, unit, True, keys)
     if roles.clock is None or not roles.clock.columns:
         return None
 
@@ -80,7 +82,8 @@ def suspect_long_form(sample: Sample, roles: Roles) -> Suspicion | None:
     keys = [i for i in keys if is_tag[i] or _may_be_key(sample.texts[i], times, may_take_turns)]
     if not keys:
         return None
-    return Suspicion(keys, value, judge, unit, is_plain=is_tag[keys[0]] and is_alone)
+    named_keys = [i for i in keys if is_tag[i]]
+    return Suspicion(keys, value, judge, unit, is_tag[keys[0]] and is_alone, named_keys)
 
 
 def _may_be_key(cells: pl.Series, times: pl.Series, may_take_turns: bool) -> bool:

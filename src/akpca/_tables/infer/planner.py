@@ -49,7 +49,7 @@ def make_plan(sheet: Sheet, options: ReadOptions, wanted: Wanted) -> ReadPlan:
     schema = wanted.precedent.schema
     plan = None
     if suspicion and timing:
-        plan = _plan_long(survey, suspicion, timing, schema.names if schema else [], wanted.inputs)
+        plan = _plan_long(survey, suspicion, timing, wanted)
     plan = _with_stated_roles(plan or _plan_wide(survey, timing), options, wanted.inputs)
     if not plan.variables and not schema:
         raise InputError(
@@ -139,16 +139,16 @@ def _about_wide_shape(plan: ReadPlan, sample: Sample) -> Iterator[Decision]:
 
 
 def _plan_long(
-    survey: Survey, suspicion: Suspicion, timing: Timing, known: list[str], inputs: tuple[str, ...]
+    survey: Survey, suspicion: Suspicion, timing: Timing, wanted: Wanted
 ) -> ReadPlan | None:
     """None if the rows show that the table is not in long form after all."""
     sheet, sample, roles, _ = survey
-    census = take_census(sheet, sample, timing.clock, suspicion, known)
+    census = take_census(sheet, sample, timing.clock, suspicion, wanted)
     if not suspicion.is_plain and not census.is_convincing:
         return None
     names, form, quality = sample.names, census.form, suspicion.quality
     asked, reasons = _choose_tags(
-        sample, [each.name for each in census.columns], census.has_numbers, inputs
+        sample, [each.name for each in census.columns], census.has_numbers, wanted.inputs
     )
     candidates = [
         Candidate(column, form.value, reasons.get(i)) for i, column in enumerate(census.columns)

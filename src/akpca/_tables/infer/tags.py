@@ -20,6 +20,7 @@ from akpca._tables.infer.roles import with_roles
 from akpca._tables.infer.sample import Sample
 from akpca._tables.names import NameFinder
 from akpca._tables.numbers import Marks, NumberReader
+from akpca._tables.options import Wanted
 from akpca._tables.plan import LongForm
 
 _KEPT_READINGS = 2000  # of each tag: its first, by which it is judged
@@ -36,9 +37,9 @@ class Census:
 
 
 def take_census(
-    sheet: Sheet, sample: Sample, clock: Clock, suspicion: Suspicion, known: Sequence[str]
+    sheet: Sheet, sample: Sample, clock: Clock, suspicion: Suspicion, wanted: Wanted
 ) -> Census:
-    """`known` are the names of a model's variables. Of a live pipe, only the sample is seen."""
+    """Of a live pipe, only the sample is seen."""
     keys = [str(key) for key in suspicion.keys]
     summary = pl.col("first").min(), pl.col("last").max(), pl.col("unit").first()
     tags, kept, is_in_order, last = pl.DataFrame(), pl.DataFrame(), True, NO_TIME
@@ -59,8 +60,10 @@ def take_census(
         raise EmptyTableError(f"{sample.name} has no rows with a value in {shown(value_name)}.")
 
     form = LongForm(suspicion.keys, suspicion.value, value_name)
-    known_form = _as_known(form, tags, known)
-    form = known_form or _with_needed_keys(form, tags)
+    schema = wanted.precedent.schema
+    known_form = _as_known(form, tags, schema.names if schema else [])
+    kept_keys = (suspicion.named_keys or suspicion.keys[:1]) if wanted.is_excerpt else []
+    form = known_form or _with_needed_keys(form, tags, kept_keys)
     tags = tags.with_columns(name=_names(form, tags)).unique("name", maintain_order=True)
     columns, has_numbers = _judged(sample, clock, form, tags, kept)
     spans = tags.filter(has_numbers).sort("first")
@@ -106,11 +109,11 @@ def _as_known(form: LongForm, tags: pl.DataFrame, known: Sequence[str]) -> LongF
     return best
 
 
-def _with_needed_keys(form: LongForm, tags: pl.DataFrame) -> LongForm:
+def _with_needed_keys(form: LongForm, tags: pl.DataFrame, kept: list[int]) -> LongForm:
     """Without those that the others imply, the least likely first."""
     for key in reversed(form.keys):
         fewer = replace(form, keys=[other for other in form.keys if other != key])
-        if _names(fewer, tags).n_unique() == len(tags):
+        if key not in kept and _names(fewer, tags).n_unique() == len(tags):
             form = fewer
     return form
 

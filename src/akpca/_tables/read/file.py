@@ -25,6 +25,8 @@ from akpca._tables.read.shapes import Tagged, Wide
 from akpca._tables.sentinels import Sentinels
 from akpca._tables.zones import WallClock, offsets_at
 
+_FEWEST_FOR_CODES = 20  # rows. In fewer, 999 is as likely a reading as a code for none.
+
 
 class TableFile:
     """To be read once, from top to bottom."""
@@ -137,7 +139,8 @@ class Reading:
         schema, n_labels = match.schema, len(match.labels)
         codes = self._sentinels.find(block.values)
         self._n_rows += block.n_rows
-        for k, code in codes if self._n_rows >= self._file.wanted.n_rows_for_codes else ():
+        is_too_short = self._file.wanted.is_excerpt and self._n_rows < _FEWEST_FOR_CODES
+        for k, code in () if is_too_short else codes:
             if len(rows := np.flatnonzero(block.values[:, k] == code)):
                 block.values[rows, k] = np.nan
                 example = f"{code:g} in {shown(schema.columns[k].name)}"
