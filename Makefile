@@ -4,10 +4,13 @@ BIN := .venv/bin
 NATIVE := $(wildcard src/akpca/_core/native/*.h src/akpca/_core/native/*.cpp)
 SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all
 
-.PHONY: demo test test-all lint lint-types lint-python lint-native lint-page sanitize docs
+.PHONY: demo serve test test-all lint lint-types lint-python lint-native lint-page sanitize docs
 
 demo: .venv/has-akpca
 	$(BIN)/akpca demo
+
+serve: .venv/has-service
+	$(BIN)/akpca serve --demo
 
 # The workers fill the cores, and more threads in each would only spin against the others.
 test: .venv/has-tools
@@ -55,6 +58,10 @@ $(BIN)/pip:
 .venv/has-akpca: pyproject.toml setup.py $(NATIVE) | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable .
 	touch $@
+
+.venv/has-service: pyproject.toml setup.py $(NATIVE) | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable ".[serve]"
+	touch $@ .venv/has-akpca
 
 # uv fetches and unpacks these hundred packages several times faster than pip.
 .venv/has-dependencies: pyproject.toml constraints.txt | $(BIN)/pip

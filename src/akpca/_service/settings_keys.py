@@ -141,7 +141,7 @@ NOT_LIVE = {
     "metrics_port": "The metrics are at /metrics, where the service listens.",
     "scheduler": "To use several machines, run a service on each.",
 }
-_HOMES = {
+_HOMES: dict[str, list[type[Keys]]] = {
     "at the top of the file, above the first line in [brackets]": [SiteKeys],
     "under [defaults] or [assets.NAME]": [AssetKeys],
     "under the [[sources]] of a type that has it": list(SOURCE_KEYS.values()),
