@@ -85,9 +85,12 @@ class EventLog:
 
     @property
     def events(self) -> list[Event]:
+        return [*self.closed, *self.ongoing][-MAX_EVENTS:]
+
+    @property
+    def ongoing(self) -> list[Event]:
         runs = filter(None, (self.escalation, self.alarm))
-        ongoing = [run.to_event(self.names, ongoing=True) for run in runs]
-        return [*self.closed, *self.sensors, *ongoing][-MAX_EVENTS:]
+        return [*self.sensors, *(run.to_event(self.names, ongoing=True) for run in runs)]
 
     def new_event(self, kind: Kind, row: int, index: float, *, is_alerted: bool = False) -> Event:
         self.next_id += 1

@@ -109,6 +109,10 @@ class EventTransition(NamedTuple):
     verdict: Verdict | None = None  # of a mark
     severity_before: Severity | None = None  # of an event that has worsened
 
+    @property
+    def is_of_an_alert(self) -> bool:
+        return self.step in ("alerted", "worsened", "reminded") or self.was_alerted
+
 
 class OpenAlert(NamedTuple):
     """How an event stood when it was last reported."""

@@ -20,8 +20,9 @@ from akpca._estimators import model, settings
 from akpca._estimators.values import check_values
 from akpca._monitor.detectors.calendar import PERIODS
 from akpca._monitor.event_log import EventLog
-from akpca._monitor.events import EventEmitter, EventTransition
+from akpca._monitor.events import Event, EventEmitter, EventTransition
 from akpca._monitor.intake.clock import Clock, wall_times
+from akpca._monitor.marks import unmark
 from akpca._monitor.recipe import Recipe
 from akpca._monitor.result import MonitorResult
 from akpca._monitor.rows import DEFAULT_LAGS
@@ -129,6 +130,18 @@ def open_alerts(monitor: "KernelPCAMonitor") -> tuple[int, ...]:
     """The ids of the alerted events that go on."""
     emitter = _log_of(monitor).emitter
     return tuple(alert.id for alert in emitter.alerts) if emitter else ()
+
+
+def take_back_mark(monitor: "KernelPCAMonitor", event: Event) -> None:
+    state = copy_state(monitor)
+    unmark(state, event)
+    keep_state(monitor, state)
+
+
+def ongoing_alerts(monitor: "KernelPCAMonitor") -> list[Event]:
+    """As they stand now."""
+    ids = open_alerts(monitor)
+    return [event for event in _log_of(monitor).ongoing if event.id in ids] if ids else []
 
 
 def latest_index(monitor: "KernelPCAMonitor") -> float:

@@ -64,6 +64,14 @@ def mark_fault(state: MonitorState, event: Event) -> None:
         state.delay = LearningDelay()
 
 
+def unmark(state: MonitorState, event: Event) -> None:
+    """Its state is no longer accepted, and it is no known fault either."""
+    if event.kind == "sensor" or _is_accepted(state, event):
+        mark_fault(state, event)
+    state.episodes = state.episodes.without_fault(event.id)
+    state.is_known_fault &= not event.ongoing
+
+
 def _is_accepted(state: MonitorState, event: Event) -> bool:
     return any(event.id in mode.events for mode in state.reference.modes.accepted)
 

@@ -1,6 +1,6 @@
 """One asset: it is handed arrivals, and gives results and news. It touches no store and no sink."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -10,25 +10,23 @@ from typing import NamedTuple
 from akpca._base.batch import Batch, Schema
 from akpca._base.notes import InputError, Note
 from akpca._base.words import shown
-from akpca._estimators.model import attach, attachment_of, learned_by
 from akpca._monitor import feed
-from akpca._monitor.monitor import KernelPCAMonitor
-from akpca._persistence.model_file import from_bytes, to_bytes
+from akpca._monitor.events import EventTransition
+from akpca._monitor.result import MonitorResult
 from akpca._pipeline.account import Account
 from akpca._pipeline.backtest import Truth
-from akpca._pipeline.checkpoint import Checkpoint
-from akpca._pipeline.intake import Intake
 from akpca._pipeline.job import Job
 from akpca._pipeline.notices import Voice, explain
 from akpca._pipeline.outbox import Outbox
 from akpca._pipeline.recap import Findings, Recap
-from akpca._pipeline.resuming import apply_settings, check_kind, choose_running, input_names
+from akpca._pipeline.resuming import apply_settings, input_names
 from akpca._pipeline.rows import Rows
 from akpca._pipeline.sinks.results import format_results, results_header
 from akpca._pipeline.sources import Arrival, Began, Ended, Failed, Opened, Skipped
 from akpca._pipeline.stores import Saved
-from akpca._pipeline.training import DEFAULT_ROWS, Trainer, choose_trainer
+from akpca._pipeline.training import DEFAULT_ROWS, choose_trainer
 from akpca._pipeline.training_file import read_training_files
+from akpca._pipeline.watch import Watch
 from akpca._tables import Input, Table, Wanted
 
 
@@ -57,19 +55,17 @@ class Outcome(NamedTuple):
     error: Note | None = None
 
 
-class Asset:
+class Asset(Watch):
     """In a fleet, an error ends only this asset's run, and its other rows count as rejected."""
 
     def __init__(self, job: Job, voice: Voice, n_assets: int = 1) -> None:
-        self.name, self._job, self.voice, self._n_assets = voice.asset, job, voice, n_assets
-        self.account = Account()
+        super().__init__(job, voice)
+        self._n_assets = n_assets
         self.error: Note | None = None
         self.outbox = Outbox()  # news that this run has a sink for, and has not sent yet
-        self._step, self._checkpoint = Step(), Checkpoint()
-        self._monitor = KernelPCAMonitor(**job.model)
+        self._step = Step()
         self._table: Table | None = None
         self._training_rows: Rows | None = None
-        self._trainer: Trainer | None = None
         self._recap: Recap | None = None
         self._truth: Truth | None = None
 
@@ -82,13 +78,8 @@ class Asset:
         with self._isolate_errors():
             if saved and saved.content is not None:
                 self._load(saved.content, saved.name)
-            is_resumed = self._monitor.__sklearn_is_fitted__()
-            self._checkpoint.asset = self.name or self._checkpoint.asset
-            choose_running(self._checkpoint, self._job.running, self.voice, is_resumed=is_resumed)
-            self._intake = Intake(self._job, self._checkpoint, self.account, self.voice)
-            if is_resumed:
-                self._begin_monitoring()
-            elif self._job.train_file:
+            self._prepare()
+            if self._job.train_file and not self._recap:
                 self._training_rows = self._read_training_file(training_file)
 
     @property
@@ -150,13 +141,6 @@ class Asset:
                 step.index = feed.latest_index(self._monitor)
         return step
 
-    def to_bytes(self, undelivered: Outbox) -> bytes:
-        """Its state, with this news and any that the run has no sink for."""
-        self._intake.update_checkpoint()
-        outbox = self._checkpoint.outbox + undelivered
-        attach(self._monitor, replace(self._checkpoint, outbox=outbox).to_tree())
-        return to_bytes(self._monitor)
-
     def to_final_bytes(self) -> bytes | None:
         """After a run on files, whose events are written before its states take effect."""
         is_kept = self._job.state and self.is_monitoring
@@ -177,18 +161,15 @@ class Asset:
             self.voice.fail(self.error)
 
     def _load(self, content: bytes, file_name: str) -> None:
-        job = self._job
-        monitor = check_kind(from_bytes(content, file_name), KernelPCAMonitor, file_name)
+        self._read_state(content, file_name)
+        job, monitor, checkpoint = self._job, self._monitor, self._checkpoint
         apply_settings(monitor, job.model, file_name)
-        feed.rules_of(monitor, learned_by(monitor).state.clock)  # or a bad length would be saved
         if any(map(job.is_truth, monitor.variables_)):
             raise InputError(
                 f"{file_name} monitors the column {shown(job.truth_column or '')}.",
                 "To use that as {truth}, train anew.",
             )
-        checkpoint = Checkpoint.from_tree(attachment_of(monitor), file_name)
         self.outbox, checkpoint.outbox = checkpoint.outbox.split(job)
-        self._monitor, self._checkpoint = monitor, checkpoint
         fact = f"Resuming from {file_name}, after {monitor.n_samples_seen_:,} rows"
         self.voice.tell(Note(f"{fact}; no training needed."))
 
@@ -215,57 +196,27 @@ class Asset:
         elif not self._recap:
             self._trainer = choose_trainer(job, table.name, self.voice)
 
-    def _handle(self, parts: Iterable[Rows]) -> None:
-        for rows in parts:
-            self._step.count(rows.batch)
-            if self._trainer is None:
-                self._score(rows)
-                continue
-            self.account.trained += int(rows.n_read.sum())
-            if (rest := self._trainer.feed(rows)) is not None:
-                self._end_training(self._trainer, rest)
-
-    def _end_training(self, trainer: Trainer, rest: Rows | None) -> None:
-        self._train(trainer.collect())
-        if rest is not None and rest.batch.n_rows:
-            self.account.trained -= int(rest.n_read.sum())
-            self._score(rest)
-
-    def _train(self, rows: Rows) -> None:
-        for note in feed.train(self._monitor, rows.batch, rows.follows_stop):
-            self.voice.warn(note)
-        self.voice.review(self._monitor.training_report_)
-        self._trainer = self._training_rows = None
-        self._begin_monitoring()
-
-    def _begin_monitoring(self) -> None:
-        feed.start_emitting(self._monitor, *self._job.min_duration or ())
-        if self._job.remind:
-            feed.remind_every(self._monitor, *self._job.remind)
+    def _hear_ready(self) -> None:
+        self._training_rows = None
         self._recap = Recap(self._monitor, self._job, self.voice, self._n_assets)
-        self._collect_news(self._recap)  # a mark or a retraining may have ended events
 
-    def _score(self, rows: Rows) -> None:
+    def _hear_new(self, rows: Rows) -> None:
+        self._step.count(rows.batch)
+
+    def _hear_scored(self, rows: Rows, result: MonitorResult | None) -> None:
         assert self._recap is not None
-        running, result = rows.at(rows.is_running), None
-        if running.batch.n_rows:
-            result = feed.advance(self._monitor, running.batch, running.follows_stop)
-        self.account.enter(rows)
         self._step.results.append(format_results(self.name, rows, result))
         self._recap.add(rows, result)
         if self._truth:
             self._truth.add(rows)
-        self._collect_news(self._recap)
 
-    def _collect_news(self, recap: Recap) -> None:
-        job, transitions = self._job, feed.take_transitions(self._monitor)
+    def _hear_news(self, transitions: list[EventTransition]) -> None:
+        assert self._recap is not None
         for alert in (each for each in transitions if each.step == "alerted"):
-            self.account.alerts += 1
             self._step.alerted_kinds.append(alert.event.kind)
-            recap.add_alert(alert)
-        if transitions:
-            withheld = self._checkpoint.withheld
-            self.outbox += Outbox.of(transitions, job, self.name, self._subject, withheld)
+            self._recap.add_alert(alert)
+        withheld = self._checkpoint.withheld
+        self.outbox += Outbox.of(transitions, self._job, self.name, self._subject, withheld)
 
     @property
     def _subject(self) -> str:

@@ -17,13 +17,14 @@ from akpca._pipeline.checkpoint import Checkpoint
 from akpca._pipeline.cursor import Cursor, Fate
 from akpca._pipeline.job import Job
 from akpca._pipeline.notices import Voice
+from akpca._pipeline.periods import Period
 from akpca._pipeline.regrid import Grid, hold_readings
 from akpca._pipeline.rows import Rows
 from akpca._pipeline.running import Running
 from akpca._pipeline.sources import Began
 from akpca._pipeline.sources.identity import MAX_RECORDS, FileRecord
 from akpca._pipeline.tidy import labels_of
-from akpca._tables import Precedent, Table
+from akpca._tables import Outline, Precedent
 
 IF_SET_BACK = "If the clock was set back, {time} none takes the rows all the same."
 _TOO_LARGE = f"a value beyond {MAX_VALUE:g}"
@@ -35,6 +36,7 @@ class Intake:
     def __init__(self, job: Job, checkpoint: Checkpoint, account: Account, voice: Voice) -> None:
         self._job, self._checkpoint, self._account, self._voice = job, checkpoint, account, voice
         self.running = Running(checkpoint.running, job.reading.missing, voice.warn)
+        self.downtime: tuple[Period, ...] = ()  # in which the machine counts as stopped
         self._cursor = Cursor(checkpoint.coverage)
         self._earlier = {record.content: record for record in checkpoint.files}
         self._records = dict(self._earlier)
@@ -51,7 +53,7 @@ class Intake:
         latest_time = None if now == NO_TIME else now
         return Precedent(schema, checkpoint.date_order, checkpoint.is_order_sure, latest_time)
 
-    def open(self, table: Table) -> None:
+    def open(self, table: Outline) -> None:
         checkpoint, every = self._checkpoint, self._job.reading.every
         self._table, self._is_dated = table, table.time_kind in ("local", "zoned")
         self.running.bind(table.schema)
@@ -85,6 +87,10 @@ class Intake:
         self._record = file.given.record and file.given.record._replace(n_rows=self._n_to_skip)
         if self._checkpoint.unfinished_in in earlier:
             self._checkpoint.unfinished = None
+
+    def begin_delivery(self) -> None:
+        """Rows that come from no file may repeat earlier ones as a file may."""
+        self._cursor.begin(is_pipe=False)
 
     def admit(self, batch: Batch) -> Iterator[Rows]:
         n_skipped = min(self._n_to_skip, batch.n_rows)
@@ -217,6 +223,9 @@ class Intake:
         numbers = self._n_numbered + 1 + np.arange(batch.n_rows)
         self._n_numbered += batch.n_rows
         is_running = self.running.judge(batch)
+        for period in self.downtime:
+            assert batch.times is not None
+            is_running &= ~period.holds(batch.times)
         was_stopped = np.append(self._checkpoint.is_stopped, ~is_running[:-1])
         self._checkpoint.is_stopped = not is_running[-1]
         return Rows(batch, is_running, is_running & was_stopped, numbers, n_read)

@@ -44,15 +44,19 @@ def message_for(event: Event, news: News, subject: str) -> Message:
     said = describe(event, is_later=news != "started")
     if news == "ended" and event.kind == "escalation":
         said += ". It is no longer new, but may last until its alarm ends"
-    plain_subject = re.sub(r"[^\w .-]", "_", subject)  # some services take a title as markup
     facts = f"{subject}, event {event.id}, {event.severity} severity, {when}"
     return Message(
-        title=f"{plain_subject}: {event.kind} {news}",
+        title=title_for(subject, f"{event.kind} {news}"),
         body=printable(f"{facts}: {said}."),
         is_start=news != "ended",
         key=printable(f"{subject}/{event.id}/{event.start}"),
         severity=event.severity,
     )
+
+
+def title_for(subject: str, news: str) -> str:
+    plain_subject = re.sub(r"[^\w .-]", "_", subject)  # some services take a title as markup
+    return f"{plain_subject}: {news}"
 
 
 def _describe_moment(time: datetime | timedelta | None, row: int) -> str:

@@ -26,7 +26,7 @@ class Outbox:
     ) -> "Outbox":
         """`withheld` has the open alerts that no message has told of. It is kept up to date."""
         lines, messages = [], []
-        for transition in filter(_is_of_an_alert, transitions):
+        for transition in (each for each in transitions if each.is_of_an_alert):
             step, event = transition.step, transition.event
             if job.writes_events and step in ("alerted", "ended"):
                 lines.append(line_for(event, step == "ended", asset))
@@ -48,10 +48,6 @@ class Outbox:
 
     def __add__(self, later: "Outbox") -> "Outbox":
         return Outbox(self.lines + later.lines, self.messages + later.messages)
-
-
-def _is_of_an_alert(transition: EventTransition) -> bool:
-    return transition.step in ("alerted", "worsened", "reminded") or transition.was_alerted
 
 
 def _only_confirms_alert(worsening: EventTransition) -> bool:

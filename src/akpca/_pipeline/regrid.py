@@ -10,7 +10,7 @@ from akpca._base.arrays import Indices, spans, tile_rows
 from akpca._base.batch import Batch, Role
 from akpca._base.notes import InputError
 from akpca._base.time import Nanoseconds, Times, spoken
-from akpca._tables import Table
+from akpca._tables import Outline
 
 TIME_LABEL = "time"
 _MOST_INTERVALS = 1000  # for one step of the table
@@ -43,7 +43,7 @@ class Means(NamedTuple):
 class Grid:
     """A row for each `length` of time, stamped with its start, and holding the mean."""
 
-    def __init__(self, length: int, table: Table, latest: Interval | None = None) -> None:
+    def __init__(self, length: int, table: Outline, latest: Interval | None = None) -> None:
         step, is_sparse = table.step, table.is_sparse.any()
         if table.time_kind is None:
             raise InputError(

@@ -9,10 +9,10 @@ from akpca._pipeline.coverage import Coverage
 from akpca._pipeline.cursor import Cursor, Fate
 from akpca._pipeline.regrid import TIME_LABEL, Grid, hold_readings
 from akpca._pipeline.sources.files import in_steps
-from akpca._tables import Table
+from akpca._tables import Outline, Table
 
 
-def labels_of(table: Table, every: int | None) -> tuple[str, ...]:
+def labels_of(table: Outline, every: int | None) -> tuple[str, ...]:
     return (TIME_LABEL,) if every else table.schema.labels
 
 

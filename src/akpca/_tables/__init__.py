@@ -36,7 +36,7 @@ from akpca._tables.read.assets import (
 from akpca._tables.read.file import TableFile
 from akpca._tables.read.incidents import Incidents, read_incidents
 from akpca._tables.read.live import LiveTable
-from akpca._tables.read.table import Table, open_table
+from akpca._tables.read.table import Outline, Table, open_table
 from akpca._tables.write import (
     TableWriter,
     format_header,
@@ -54,6 +54,7 @@ __all__ = [
     "Incidents",
     "Input",
     "LiveTable",
+    "Outline",
     "Precedent",
     "RawRows",
     "ReadOptions",

@@ -46,6 +46,11 @@ def is_sure_code(value: float) -> bool:
     return is_odd and bool(_is_code(np.array(value)))
 
 
+def is_code_beside(value: float, low: float, high: float) -> bool:
+    """For a lone reading of a column whose others lie in this range."""
+    return value in _codes_among(np.array([low, high, value]))
+
+
 def _is_code(values: Floats) -> np.ndarray:
     rounded = np.round(np.clip(values, -_HUGE, _HUGE), 2)  # single precision blurs 999.9
     is_exact = np.abs(values - rounded) <= 1e-7 * np.abs(rounded)

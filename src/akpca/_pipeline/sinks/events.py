@@ -13,6 +13,10 @@ from akpca._persistence.files import is_stream
 
 
 def line_for(event: Event, has_ended: bool, asset: str | None) -> str:
+    return json.dumps(record_for(event, has_ended, asset))
+
+
+def record_for(event: Event, has_ended: bool, asset: str | None) -> dict[str, Any]:
     readings = zip(event.variables, event.actual, event.expected, strict=True)
     record = {
         "id": event.id,
@@ -30,7 +34,7 @@ def line_for(event: Event, has_ended: bool, asset: str | None) -> str:
         "recurrences": event.recurrences,
         "constants": event.constants,
     }
-    return json.dumps(record if asset is None else {"asset": asset} | record)
+    return record if asset is None else {"asset": asset} | record
 
 
 def _moment(time: datetime | timedelta | None, row: int) -> str | float:

@@ -23,7 +23,7 @@ _GAUGES = {
 
 
 @dataclass
-class _Readings:
+class Readings:
     """Of one asset. A gauge that is not known yet is left out, since 0 would say all is well."""
 
     n_rows: int = 0
@@ -49,7 +49,7 @@ class Metrics:
                 f"{shown(address)} is no port.", "{metrics_port} takes PORT or HOST:PORT."
             )
         self._is_fleet = is_fleet
-        self._readings: dict[tuple[str, ...], _Readings] = {} if is_fleet else {(): _Readings()}
+        self._readings: dict[tuple[str, ...], Readings] = {} if is_fleet else {(): Readings()}
         self._lock = threading.Lock()  # scrapes come on the server's threads
         registry = CollectorRegistry()
         registry.register(self)
@@ -75,7 +75,7 @@ class Metrics:
         """
         labels = (asset,) if self._is_fleet else ()
         with self._lock:
-            readings = self._readings.setdefault(labels, _Readings())
+            readings = self._readings.setdefault(labels, Readings())
             readings.n_rows += n_rows
             readings.n_events.update(alerted_kinds)
             gauges = readings.gauges
@@ -89,24 +89,28 @@ class Metrics:
 
     def collect(self) -> Iterator[Any]:
         """Called by the registry, for each scrape."""
-        from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
-
-        names = ["asset"] if self._is_fleet else []
-        rows = CounterMetricFamily("akpca_rows", "Rows read.", labels=names)
-        events = CounterMetricFamily("akpca_events", "Events alerted.", labels=[*names, "kind"])
-        gauges = {
-            name: GaugeMetricFamily(f"akpca_{name}", meaning, labels=names)
-            for name, meaning in _GAUGES.items()
-        }
         with self._lock:
-            for labels, readings in self._readings.items():
-                rows.add_metric(labels, readings.n_rows)
-                for kind in _ALERTED_KINDS:
-                    events.add_metric([*labels, kind], readings.n_events[kind])
-                for name, value in readings.gauges.items():
-                    gauges[name].add_metric(labels, value)
-        yield from (rows, events, *gauges.values())
+            return iter(families_of(["asset"] if self._is_fleet else [], self._readings))
 
     def close(self) -> None:
         self._server.shutdown()
         self._server.server_close()
+
+
+def families_of(names: list[str], by_labels: dict[tuple[str, ...], Readings]) -> list[Any]:
+    """`names` are those of the labels."""
+    from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
+
+    rows = CounterMetricFamily("akpca_rows", "Rows read.", labels=names)
+    events = CounterMetricFamily("akpca_events", "Events alerted.", labels=[*names, "kind"])
+    gauges = {
+        name: GaugeMetricFamily(f"akpca_{name}", meaning, labels=names)
+        for name, meaning in _GAUGES.items()
+    }
+    for labels, readings in by_labels.items():
+        rows.add_metric(labels, readings.n_rows)
+        for kind in _ALERTED_KINDS:
+            events.add_metric([*labels, kind], readings.n_events[kind])
+        for name, value in readings.gauges.items():
+            gauges[name].add_metric(labels, value)
+    return [rows, events, *gauges.values()]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import Protocol
 
 import numpy as np
 
@@ -30,6 +31,28 @@ from akpca._tables.read.file import TableFile
 
 OnUnusable = Callable[[Input, InputError], None]
 _NOTHING_SPECIAL = Wanted()
+
+
+class Outline(Protocol):
+    """What those who take a table's batches need to know of it. `Table` explains each."""
+
+    schema: Schema
+    time_kind: TimeKind | None
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def date_order(self) -> str: ...
+
+    @property
+    def is_order_sure(self) -> bool: ...
+
+    @property
+    def step(self) -> float: ...
+
+    @property
+    def is_sparse(self) -> Flags: ...
 
 
 @contextmanager

@@ -1,0 +1,277 @@
+"""One asset on its way through the journal."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from akpca._base.batch import Role, Schema
+from akpca._base.notes import InputError, Note
+from akpca._base.time import SECOND, Times
+from akpca._estimators.model import learned_by
+from akpca._monitor import feed
+from akpca._monitor.events import Event, EventTransition
+from akpca._monitor.result import MonitorResult, predicted_in
+from akpca._monitor.words import describe
+from akpca._pipeline.account import CLASSES, Account
+from akpca._pipeline.job import Job
+from akpca._pipeline.notices import Notice, Voice, explain
+from akpca._pipeline.outbox import Outbox
+from akpca._pipeline.periods import Period
+from akpca._pipeline.resuming import apply_settings
+from akpca._pipeline.rows import Rows
+from akpca._pipeline.sinks.events import record_for
+from akpca._pipeline.watch import Watch
+from akpca._service.records import Record
+from akpca._service.scoring.layout import Layout
+from akpca._service.scoring.progress import News, Progress
+from akpca._service.scoring.scans import Scans, step_of
+from akpca._service.store.curves import Piece
+from akpca._service.store.journal import Entry
+from akpca._service.store.states import Gist, Profile, State
+from akpca._tables.names import NameFinder
+from akpca.report._sensors import Sensors
+
+_MOST_ROWS = 5000  # that are taken in one turn, so that a backlog holds up no other asset
+
+
+class LiveAsset(Watch):
+    """What it has to tell gathers in `progress`."""
+
+    def __init__(self, name: str, job: Job) -> None:
+        super().__init__(job, Voice(self._listen, name))
+        self.progress = Progress(name)
+        self.seq = self._n_handled = 0
+        self._alerts: Counter[str] = Counter()
+        self._layout: Layout | None = None
+        self._scans = Scans()
+        self._sensors: Sensors | None = None
+        self._maintenance: list[str] = []
+        self._trained_at = 0  # the last entry that has asked for training
+        self._latest: str | None = None
+        self._last_time = 0  # of the last row in the journal, as it was stamped
+        self._is_replaying = False
+
+    def resume(self, state: State) -> None:
+        gist, memo = state.gist, state.memo
+        self.seq, self._n_handled, self._latest = gist.seq, gist.n_handled, gist.latest
+        self._alerts, self._scans = Counter(gist.alerts), Scans(memo["scans"])
+        self._maintenance, self._trained_at = memo["maintenance"], memo["trained_at"]
+        self._last_time = memo["last_time"]
+        counts = {name: gist.counts[name] for name in (*CLASSES[:-1], "alerts")}
+        self.account = Account(**counts, reasons=Counter(memo["reasons"]))
+        self._load(state.model, "The saved monitor")
+        if memo["layout"]:
+            self._open(self._lay_out(**memo["layout"]))
+
+    def advance(self, entries: Iterable[Entry], told_seq: int) -> None:
+        """For one turn. It stops before an entry that asks for training."""
+        rows: list[Record] = []
+        n_before = self._n_handled
+        for entry in entries:
+            if entry.kind != "rows" or self._is_replaying != (entry.seq <= told_seq):
+                self._admit(rows)
+            self._is_replaying = entry.seq <= told_seq
+            if entry.kind == "retrain" and entry.seq > self._trained_at:
+                self.progress.needs_training = True
+                break
+            if entry.kind == "rows":
+                self._add_rows(entry, rows)
+            else:
+                self._obey(entry)
+            self.seq, self._n_handled = entry.seq, self._n_handled + entry.n_rows
+            if self._n_handled - n_before >= _MOST_ROWS:
+                break
+        self._admit(rows)
+
+    def take_progress(self, *, must_save: bool) -> Progress:
+        progress, self.progress = self.progress, Progress(self.progress.asset)
+        progress.gist = gist = self._gist()
+        if must_save:
+            memo = {
+                "layout": self._layout and self._layout.to_json(),
+                "scans": self._scans.to_json(),
+                "maintenance": self._maintenance,
+                "trained_at": self._trained_at,
+                "last_time": self._last_time,
+                "reasons": self.account.reasons,
+            }
+            progress.state = State(gist, self._profile(), memo, self.to_bytes(Outbox()))
+        return progress
+
+    def _load(self, content: bytes, file_name: str) -> None:
+        self._read_state(content, file_name)
+        for name, value in self._job.model.items():
+            try:
+                apply_settings(self._monitor, {name: value}, "The monitor")
+            except InputError as error:  # to refuse would leave the asset unwatched
+                self.voice.warn(Note(error.note.fact, "The new setting holds once you retrain it."))
+        self._prepare()
+
+    def _lay_out(self, **facts: Any) -> Layout:
+        """For the columns of a monitor that is trained."""
+        schema = feed.schema_of(self._monitor)
+        extras = _extras_of(schema, self._intake.running.columns)
+        return Layout(replace(schema, labels=(), extras=extras), self._job.reading, **facts)
+
+    def _open(self, layout: Layout) -> None:
+        self._layout = layout
+        self._intake.open(layout)
+        self._intake.downtime = tuple(Period.parse(text, True) for text in self._maintenance)
+
+    def _add_rows(self, entry: Entry, waiting: list[Record]) -> None:
+        """Each entry is sorted as a file of its own. Where time only goes on, that is no matter."""
+        records = entry.records
+        if self._layout is None:
+            is_zoned, step = records[0].stamp.offset is not None, self._step_in_training(records)
+            self._open(self._lay_out(is_zoned=is_zoned, step=step, ranges=None, left_out=[]))
+        rows = list(self._join(records))
+        if not self._is_replaying:
+            self.progress.arrivals.append((entry.arrived, entry.n_rows))
+        times = [row.stamp.time for row in rows]
+        if times and (not self._last_time or min(times) <= self._last_time):
+            self._admit(waiting)
+            self._admit(rows)
+        waiting += rows
+        self._last_time = max([self._last_time, *times])
+
+    def _join(self, records: Iterable[Record]) -> Iterator[Record]:
+        layout = self._layout
+        assert layout is not None
+        selected = (layout.select(record, self.voice.warn) for record in records)
+        return self._scans.join(selected, layout.step, layout.n_keys)
+
+    def _step_in_training(self, records: Sequence[Record]) -> float:
+        return learned_by(self._monitor).state.clock.step or step_of(records)
+
+    def _admit(self, rows: list[Record]) -> None:
+        """It empties the list."""
+        if not rows:
+            return
+        assert self._layout is not None
+        n_late = self.account.late
+        self._intake.begin_delivery()
+        self._handle(self._intake.admit(self._layout.batch_of(rows, self.voice.warn)))
+        rows.clear()
+        if self.account.late > n_late:
+            fact = "Some rows came late, after later ones had been scored. They are not scored."
+            self.voice.warn(Note(fact, "Send each asset's rows in the order of their times."))
+
+    def _obey(self, entry: Entry) -> None:
+        content, refusal = entry.content, None
+        if entry.kind == "rejected":
+            self.account.reasons["a source could not read them"] += entry.n_rows
+        elif entry.kind == "maintenance":
+            self._maintenance = content
+            self._intake.downtime = tuple(Period.parse(text, True) for text in content)
+        elif entry.kind == "mark":
+            try:
+                self._mark(content["event"], content["verdict"])
+            except ValueError as error:
+                refusal = explain(error)
+        if entry.kind != "rejected" and not self._is_replaying:
+            self.progress.answers[entry.arrived] = refusal
+
+    def _mark(self, event_id: int, verdict: Any) -> None:
+        event = next((each for each in self._monitor.events_ if each.id == event_id), None)
+        if event is None:
+            raise InputError(f"Event {event_id} is too old: the monitor no longer has it.")
+        if verdict:
+            self._monitor.mark(event_id, verdict)
+        else:
+            feed.take_back_mark(self._monitor, event)
+        self._collect_news()
+
+    def _listen(self, notice: Notice) -> None:
+        if notice.level == "warning" and notice.note not in self.progress.warnings:
+            self.progress.warnings.append(notice.note)
+
+    def _hear_ready(self) -> None:
+        self._sensors = Sensors(self._monitor)
+
+    def _hear_new(self, rows: Rows) -> None:
+        assert rows.batch.times is not None
+        self._latest = rows.batch.times.at(slice(-1, None)).written()[0]
+
+    def _hear_scored(self, rows: Rows, result: MonitorResult | None) -> None:
+        sensors, batch = self._sensors, rows.batch
+        assert sensors is not None
+        values = self._blank_curves(rows)
+        if result:
+            stop, n_sensors = self._monitor.n_samples_seen_, len(sensors.names)
+            numbers = np.arange(stop - len(result.index), stop)
+            readings = sensors.readings(
+                numbers, batch.values[rows.is_running], predicted_in(result)
+            )
+            values[rows.is_running, 0] = result.index
+            values[rows.is_running, 1 + n_sensors :] = readings[:, :, 1]
+        self._draw(batch.times, values)
+
+    def _blank_curves(self, rows: Rows) -> np.ndarray:
+        """With the readings, and no index or expected values."""
+        actual = learned_by(self._monitor).columns.of(rows.batch.values)
+        values = np.full((len(actual), 1 + 2 * actual.shape[1]), np.nan)
+        values[:, 1 : 1 + actual.shape[1]] = actual
+        return values
+
+    def _draw(self, times: Times | None, values: np.ndarray) -> None:
+        assert times is not None
+        assert self._sensors is not None
+        self.progress.pieces.append(Piece.of(self._sensors.names, times.on_the_wall, values))
+
+    def _hear_news(self, transitions: list[EventTransition]) -> None:
+        name = self.progress.asset
+        for each in transitions:
+            if each.step == "alerted":
+                self._alerts[each.event.kind] += 1
+            outbox = Outbox.of([each], self._job, name, name, self._checkpoint.withheld)
+            if each.is_of_an_alert and not self._is_replaying:
+                record = self._record_of(each.event)
+                self.progress.news.append(News(each.step, record, outbox.lines, outbox.messages))
+
+    def _record_of(self, event: Event) -> dict[str, Any]:
+        record = record_for(event, True, self.name)
+        record |= {"words": describe(event), "last": record["end"]}
+        return record | {"state": "started", "end": None} if event.ongoing else record
+
+    def _gist(self) -> Gist:
+        monitor = self._monitor
+        index = feed.latest_index(monitor) if monitor.n_samples_seen_ else math.nan
+        return Gist(
+            self.seq,
+            self._n_handled,
+            self.account.to_json(),
+            dict(self._alerts),
+            index if math.isfinite(index) else None,
+            self._checkpoint.is_stopped,
+            self._latest,
+            learned_by(monitor).state.clock.step / SECOND,
+            [self._record_of(event) for event in feed.ongoing_alerts(monitor)],
+        )
+
+    def _profile(self) -> Profile:
+        assert self._sensors is not None
+        learned, sensors = learned_by(self._monitor), self._sensors
+        units = [learned.columns.schema.columns[i].unit for i in learned.columns.kept]
+        facts = zip(sensors.names, units, sensors.is_input.tolist(), sensors.bands, strict=True)
+        described = [
+            {"name": name, "unit": unit, "is_input": is_input, "band": None if is_input else band}
+            for name, unit, is_input, band in facts
+        ]
+        stretch, trained_on = learned.training, None
+        if stretch and hasattr(stretch.start_time, "isoformat"):
+            trained_on = {
+                "start": stretch.start_time.isoformat(),
+                "end": stretch.end_time.isoformat(),
+            }
+        return Profile(described, trained_on, list(learned.report))
+
+
+def _extras_of(schema: Schema, asked: list[str]) -> tuple[str, ...]:
+    """The columns of a condition that the values do not give, or give only as 1 and 0."""
+    places = map(NameFinder(schema.names, "the monitor").find, asked)
+    pairs = zip(asked, places, strict=True)
+    return tuple(name for name, i in pairs if i is None or schema.columns[i].role is Role.FLAG)

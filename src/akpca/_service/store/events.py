@@ -1,0 +1,70 @@
+"""The alerted events, and the log of people's answers."""
+
+import json
+import time
+from typing import Any
+
+from akpca._service.store.database import Connection
+
+Json = dict[str, Any]
+
+_EVENT = "SELECT record, acknowledged, mark, note FROM events"
+_SHOWN_ANSWERS = 200
+
+
+def keep(db: Connection, record: Json) -> None:
+    """The answers to an event that is known stay."""
+    db.execute(
+        "INSERT INTO events (asset, id, record) VALUES (?, ?, ?) "
+        "ON CONFLICT (asset, id) DO UPDATE SET record = excluded.record",
+        (record["asset"], record["id"], json.dumps(record)),
+    )
+
+
+def find(db: Connection, asset: str, event: int) -> Json | None:
+    found = db.execute(f"{_EVENT} WHERE asset = ? AND id = ?", (asset, event)).fetchone()
+    return found and _event_of(*found)
+
+
+def latest(db: Connection, asset: str | None, limit: int, offset: int = 0) -> list[Json]:
+    """A limit of -1 gives all."""
+    condition, values = ("", []) if asset is None else ("WHERE asset = ?", [asset])
+    query = f"{_EVENT} {condition} ORDER BY number DESC LIMIT ? OFFSET ?"
+    return [_event_of(*found) for found in db.execute(query, (*values, limit, offset))]
+
+
+def count_unanswered(db: Connection, asset: str) -> int:
+    query = "SELECT count(*) FROM events WHERE asset = ? AND NOT acknowledged"
+    return db.execute(query, (asset,)).fetchone()[0]
+
+
+def acknowledge(db: Connection, asset: str, event: int) -> None:
+    db.execute("UPDATE events SET acknowledged = 1 WHERE asset = ? AND id = ?", (asset, event))
+
+
+def set_mark(db: Connection, asset: str, event: int, verdict: str | None) -> None:
+    db.execute("UPDATE events SET mark = ? WHERE asset = ? AND id = ?", (verdict, asset, event))
+
+
+def log(
+    db: Connection, asset: str, event: int | None, action: str, words: str, note: str | None = None
+) -> None:
+    db.execute(
+        "INSERT INTO answers (asset, event, time, action, words, note) VALUES (?, ?, ?, ?, ?, ?)",
+        (asset, event, time.time(), action, words, note or ""),
+    )
+    if note:
+        db.execute("UPDATE events SET note = ? WHERE asset = ? AND id = ?", (note, asset, event))
+
+
+def read_log(db: Connection, asset: str, event: int | None = None) -> list[Json]:
+    keys = "time", "action", "event", "words", "note"
+    query = f"SELECT {', '.join(keys)} FROM answers WHERE asset = :a AND (:e IS NULL OR event = :e)"
+    rows = db.execute(
+        f"{query} ORDER BY number DESC LIMIT {_SHOWN_ANSWERS}", {"a": asset, "e": event}
+    )
+    return [dict(zip(keys, row, strict=True)) for row in rows]
+
+
+def _event_of(record: str, acknowledged: int, mark: str | None, note: str) -> Json:
+    return json.loads(record) | {"acknowledged": bool(acknowledged), "mark": mark, "note": note}
