@@ -1,10 +1,9 @@
 """From a site's TOML file to `Settings`. Every mistake is found here, and given with its key."""
 
-import hashlib
+import glob
 import json
 import os
 import re
-import socket
 import tomllib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -171,7 +170,7 @@ def _read_site(tree: dict[str, Any], folder: Path) -> Settings:
 
     sources: dict[str, Source] = {}
     for number, table in enumerate(keys.sources, 1):
-        source = _read_source(f"sources[{number}]", table, folder, fields["data"])
+        source = _read_source(f"sources[{number}]", table, folder)
         if source.name in (*sources, "http"):
             raise SettingError(
                 f"sources[{number}].name",
@@ -272,7 +271,7 @@ def _set_up_asset(given: dict[str, Any], writes_events: bool) -> AssetSettings:
     return AssetSettings(job, given.get("notify", ()), **choose("state", "silent_after"))
 
 
-def _read_source(place: str, table: Any, folder: Path, data: Path) -> Source:
+def _read_source(place: str, table: Any, folder: Path) -> Source:
     type_ = table.get("type") if isinstance(table, dict) else None
     if not isinstance(type_, str) or type_ not in SOURCE_KEYS:
         fact = "It is missing." if type_ is None else "There is no such type of source."
@@ -290,15 +289,15 @@ def _read_source(place: str, table: Any, folder: Path, data: Path) -> Source:
                 check_name(fields[key], what)
     fields.setdefault("name", _name_source(section.written))
     with section.checking():
-        return _make_source(type_, fields, folder, data)
+        return _make_source(type_, fields, folder)
 
 
-def _make_source(type_: str, fields: dict[str, Any], folder: Path, data: Path) -> Any:
+def _make_source(type_: str, fields: dict[str, Any], folder: Path) -> Any:
     """Each type's library is loaded only if it is needed."""
     if type_ == "mqtt":
         from akpca._service.sources.mqtt import MqttSource
 
-        return MqttSource(**{"client_id": _make_client_id(data, fields["name"])} | fields)
+        return MqttSource(**fields)
     if type_ == "sql":
         from akpca._service.sources.sql import SqlSource
 
@@ -307,7 +306,8 @@ def _make_source(type_: str, fields: dict[str, Any], folder: Path, data: Path) -
         return SqlSource(**fields)
     from akpca._service.sources.files import FileSource
 
-    return FileSource(**fields | {"path": str(_locate(fields["path"], folder))})
+    pattern = _locate(fields["path"], Path(glob.escape(str(folder))))
+    return FileSource(**fields | {"path": str(pattern)})
 
 
 def _name_source(written: dict[str, Any]) -> str:
@@ -321,12 +321,6 @@ def _name_source(written: dict[str, Any]) -> str:
     if "asset" in written:
         name += f" for {written['asset']}"
     return _VARIABLE.sub(r"\1", name)
-
-
-def _make_client_id(data: Path, source: str) -> str:
-    """A broker keeps one session for each id, and need not take an id past 23 characters."""
-    place = repr((socket.gethostname(), str(data.resolve()), source))
-    return f"akpca{hashlib.sha256(place.encode()).hexdigest()[:18]}"
 
 
 def _locate(path: str, folder: Path) -> Path:
