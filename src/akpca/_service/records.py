@@ -3,7 +3,7 @@
 import json
 import math
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from functools import lru_cache
@@ -152,11 +152,15 @@ class RecordMaker:
         return cell is not None and self._judge_of(key).refuses(cell)
 
 
+def find_asset_key(keys: Collection[str], by: str | None) -> str:
+    """As the keys spell it, if they have it."""
+    key = by or ASSET_KEY
+    return key if key in keys else next((k for k in keys if k.casefold() == key.casefold()), key)
+
+
 def take_asset(row: dict[str, Any], by: str | None) -> str:
     """Remove the key that names the row's asset, and return that name."""
-    key = by or ASSET_KEY
-    if key not in row:
-        key = next((each for each in row if each.casefold() == key.casefold()), key)
+    key = find_asset_key(row, by)
     name = row.pop(key, None)
     if name is None or isinstance(name, dict | list):
         raise InputError(

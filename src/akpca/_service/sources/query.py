@@ -70,7 +70,7 @@ class Database:
     """It connects for each query, so it outlives a restart of the server."""
 
     def __init__(self, url: str, query: str) -> None:
-        self._url, self._query = parse_url(url), sqlalchemy.text(query)
+        self._url, self.query = parse_url(url), sqlalchemy.text(query)
         backend = self._url.get_backend_name()
         self.is_typed = backend != "sqlite"
         settings: dict[str, Any] = {"poolclass": sqlalchemy.NullPool}
@@ -91,14 +91,26 @@ class Database:
 
     def fetch_first(self, since: Any) -> tuple[list[str], list[Row]]:
         """The names of the columns, and the first rows."""
-        with self._run(since) as result:
+        with self._run(self.query, since) as result:
             return unique(list(result.keys())), list(map(tuple, islice(result, _FETCHED_ROWS)))
 
-    def fetch(self, since: Any, names: list[str], is_stopped: Callable[[], bool]) -> Iterator[Row]:
+    def narrow(self, column: str, values: Sequence[Any]) -> sqlalchemy.Executable:
+        """The query, for the rows with one of these values. Not every query can be nested so."""
+        bare = sqlalchemy.text(self.query.text.rstrip("; \n\t") + "\n")
+        rows = bare.columns(sqlalchemy.column(column)).subquery("own")
+        return sqlalchemy.select("*").select_from(rows).where(rows.c[column].in_(values))
+
+    def fetch(
+        self,
+        query: sqlalchemy.Executable,
+        since: Any,
+        names: list[str],
+        is_stopped: Callable[[], bool],
+    ) -> Iterator[Row]:
         """By way of a file: while a query of SQLite is open, its writers may have to wait."""
         with TemporaryFile() as file:
             n_parts = 0
-            with self._run(since) as result:
+            with self._run(query, since) as result:
                 if unique(list(result.keys())) != names:
                     raise SourceError(f"The columns of {self} have changed. They are read anew.")
                 for part in result.partitions(_FETCHED_ROWS):
@@ -113,14 +125,14 @@ class Database:
                 yield from pickle.load(file)
 
     @contextmanager
-    def _run(self, since: Any) -> Iterator[sqlalchemy.CursorResult]:
+    def _run(self, query: sqlalchemy.Executable, since: Any) -> Iterator[sqlalchemy.CursorResult]:
         """Nothing is ever committed."""
         with self._explaining("Cannot open", "Check its address, and that it is there."):
             connection = self._engine.connect()
         explaining = self._explaining("The query failed in", "Check it.", QueryError)
         with explaining, connection:
             streaming = connection.execution_options(stream_results=True)
-            with closing(streaming.execute(self._query, {"since": since})) as result:
+            with closing(streaming.execute(query, {"since": since})) as result:
                 yield result
 
     @contextmanager

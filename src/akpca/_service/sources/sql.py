@@ -8,28 +8,32 @@ that were written late.
 import pickle
 import sqlite3
 import time
+from collections import deque
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from datetime import date
 from threading import Event
 from typing import Any
 
+from sqlalchemy import Executable
+
 from akpca._base.notes import InputError, Note
 from akpca._base.time import HOUR, SECOND
 from akpca._base.words import listed, shown
 from akpca._pipeline.job import Job
-from akpca._service.records import ASSET_KEY, RecordMaker, stamp_of, take_asset
+from akpca._service.records import RecordMaker, find_asset_key, stamp_of, take_asset
 from akpca._service.sources import Inlet, SourceError
 from akpca._service.sources.delivery import Delivery, check_naming, check_poll
 from akpca._service.sources.ledger import Ledger, digest_of
-from akpca._service.sources.query import Database, Row, Timing, check_query, parse_url
+from akpca._service.sources.query import Database, QueryError, Row, Timing, check_query, parse_url
 from akpca._tables import ReadOptions
 
 _REMEMBERED_ROWS = 250_000
 _SWEEP_SHARE = 0.05  # of the time, at most
-_ACTIVE_POLLS = 10  # with rows of other assets, after which an asset holds `:since` back no more
+_ACTIVE_POLLS = 3  # with rows of other assets, after which an asset holds `:since` back no more
 _DELIVERED_CELLS = 50_000  # at once
+_MOST_LISTED = 500  # assets in one query
 _HIGHEST = "highest of "  # and the asset: a key of the cursor
 
 
@@ -83,8 +87,10 @@ class SqlSource:
         return f"{database} gives rows in {form} form: {shown(asset)} has {listed([*record.cells])}"
 
     def _learn(self, database: Database, options: ReadOptions) -> Timing | None:
-        timing, by = Timing.learn(database, options), self.by or ASSET_KEY
-        if timing and self.asset is None and by.casefold() not in map(str.casefold, timing.names):
+        timing = Timing.learn(database, options)
+        if timing is None or self.asset is not None:
+            return timing
+        if (by := find_asset_key(timing.names, self.by)) not in timing.names:
             raise SourceError(
                 f"The query gives no column {shown(by)} among {listed(timing.names)}. Set by to "
                 "the column that names the asset, or asset to its name."
@@ -105,7 +111,10 @@ class _Poller:
             for key, each in cursor.items()
             if key.startswith(_HIGHEST)
         }
-        self._active: dict[str, tuple[int, int, int]] = {}  # a poll's number, and two last times
+        self._active: dict[
+            str, tuple[int, int]
+        ] = {}  # the poll and the time of each one's last row
+        self._last_times: deque[int] = deque(maxlen=2)  # since one stamp may be far ahead
         self._n_polls, self._next_sweep = 0, 0.0
         sample = stamp_of(timing.sample, timing.options)
         self._lowest_offset, self._has_offsets = sample.offset or 0, bool(sample.offset)
@@ -123,13 +132,10 @@ class _Poller:
         is_sweep = start >= self._next_sweep
         since = max(self._ledger.floor or 0, self._origin)
         if self._active and not is_sweep:
-            since = max(since, min(min(times) for _, *times in self._active.values()))
+            last_times = [*self._last_times, *(last for _, last in self._active.values())]
+            since = max(since, min(last_times))
         with closing(_Spool()) as spool:
-            assets = self._fetch(since, spool)
-            # An asset that is new, or back, may have brought older rows too.
-            earliest = min((self._highest.get(asset, 0) for asset in assets), default=since)
-            if (earliest := max(earliest, self._origin)) < since:
-                self._fetch(earliest, spool)
+            self._catch_up(self._fetch(self._database.query, since, spool), since, spool)
             if is_sweep:  # the time for new rows would have been spent in any case
                 elapsed = (time.monotonic() - start) * spool.share_known
                 self._next_sweep = start + elapsed / _SWEEP_SHARE
@@ -137,32 +143,46 @@ class _Poller:
                 self._inlet.report_up()
                 self._deliver(spool)
 
-    def _fetch(self, since: int, spool: "_Spool") -> set[str]:
-        """Put the new rows into the spool, and return their assets."""
-        timing, assets = self._timing, set()
+    def _catch_up(self, assets: dict[str, Row], since: int, spool: "_Spool") -> None:
+        """An asset that is new, or back, may have brought older rows too."""
+        starts = {asset: max(self._highest.get(asset, 0), self._origin) for asset in assets}
+        behind = [asset for asset, start in starts.items() if start < since]
+        if not behind:
+            return
+        earliest, names = min(starts.values()), self._timing.names
+        if self._source.asset is None and len(behind) <= _MOST_LISTED:
+            column = find_asset_key(names, self._source.by)
+            values = [assets[asset][names.index(column)] for asset in behind]
+            with suppress(QueryError):
+                self._fetch(self._database.narrow(column, values), earliest, spool)
+                return
+        self._fetch(self._database.query, earliest, spool)
+
+    def _fetch(self, query: Executable, since: int, spool: "_Spool") -> dict[str, Row]:
+        """Put the new rows into the spool, and return one of each asset."""
+        timing, assets = self._timing, {}
         # An hour more allows for the end of summer time.
         offset = self._lowest_offset - self._has_offsets * HOUR // SECOND
         value = timing.spell(since, offset) if since else timing.opening
-        for row in self._database.fetch(value, timing.names, self._stop.is_set):
+        for row in self._database.fetch(query, value, timing.names, self._stop.is_set):
             spool.n_read += 1
             if (digest := digest_of(repr(row).encode())) in self._ledger:
                 continue
             asset, moment = self._place(row)
             if moment is None or self._is_due(asset, moment):
                 spool.add(since if moment is None else moment, digest, row)
-                assets.update([asset] if asset and moment is not None else [])
+                if asset and moment is not None:
+                    assets[asset] = row
         return assets
 
     def _place(self, row: Row) -> tuple[str | None, int | None]:
         """Its asset and time, as far as they can be read."""
         asset = moment = None
-        try:
+        with suppress(InputError):  # it is rejected when its turn comes
             moment, offset = self._timing.stamp_of(row)
             self._lowest_offset = min(self._lowest_offset, offset or 0)
             self._has_offsets |= bool(offset)
             asset = self._take_asset(dict(zip(self._timing.names, row, strict=True)))
-        except InputError:
-            pass  # it is rejected when its turn comes
         return asset, moment
 
     def _take_asset(self, cells: dict[str, Any]) -> str:
@@ -190,9 +210,9 @@ class _Poller:
                     return
             entries.append((moment, digest))
             if asset := self._add(row):
-                _, _, last = self._active.get(asset, (0, moment, moment))
-                if moment != last or asset not in self._active:
-                    self._active[asset] = self._n_polls, last, moment
+                self._active[asset] = self._n_polls, moment
+                if moment not in self._last_times:
+                    self._last_times.append(moment)
                 if moment > self._highest.get(asset, -1):
                     self._highest[asset] = changes[f"{_HIGHEST}{asset}"] = moment
         if entries:
