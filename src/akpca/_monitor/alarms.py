@@ -46,6 +46,9 @@ def follow_quiet_row(state: MonitorState) -> None:
 
 
 def follow_alarm(state: MonitorState, row: Row) -> None:
+    if state.policy.has_steps_due:
+        sensors = (*row.step.sensors, *_find_untold_steps(state, row))
+        row = row._replace(step=row.step._replace(sensors=sensors))
     log, signs = state.log, _read_signs(state, row)
     action = state.policy.decide(signs)
     if action in (Action.END_ESCALATION, Action.ESCALATE, Action.WORSEN):
@@ -90,11 +93,18 @@ def _read_row(state: MonitorState, row: Row) -> Reading:
     tile, i = row.tile, row.i
     reading = read(state, tile.readings.at(i), tile.aligned(i))
     if tile.timeliness is None or not row.is_only_stray:
-        return reading
+        return reading._replace(plausible=_find_plausible(state, reading))
     usual = state.reference.modes.units.restore(tile.timeliness.expected[i])
     usual += tile.readings.shifts[i]
     is_stray = tile.timeliness.strays[i] > 0
     return reading._replace(expected=np.where(is_stray, usual, reading.expected))
+
+
+def _find_plausible(state: MonitorState, reading: Reading) -> tuple[int, ...]:
+    units, forecast = state.reference.modes.units, state.reference.forecast
+    spreads = units.scale * units.by_sensor(forecast.error_spreads)[0]
+    is_near = np.abs(reading.actual - reading.expected) < tuning.PLAUSIBLE_ERROR * spreads
+    return tuple(np.flatnonzero(is_near).tolist())
 
 
 def _read_signs(state: MonitorState, row: Row) -> Signs:
@@ -120,6 +130,18 @@ def _read_signs(state: MonitorState, row: Row) -> Signs:
         is_expected=(is_routine and not row.stray) or is_settling,
         n_lasting=lasting_rows(state.clock.step),
     )
+
+
+def _find_untold_steps(state: MonitorState, row: Row) -> list[int]:
+    """The sensors that are out, and that have moved since the last alert, which named others."""
+    then, now = state.recent[-state.policy.n_since_alert - 2 :][0], state.recent[-1]
+    soften, n_variables = state.reference.modes.units.soften, state.n_variables
+    is_unmoved = (
+        np.abs(soften(now[:n_variables]) - soften(then[:n_variables])) < tuning.LEAST_OFFSET
+    )
+    runs = filter(None, (state.log.alarm, state.log.escalation))
+    named = [run.onset.values.argmax() for run in runs]
+    return [sensor for sensor in row.step.out if not is_unmoved[sensor] and sensor not in named]
 
 
 def _is_novel(state: MonitorState, row: Row) -> bool:

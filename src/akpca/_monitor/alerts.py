@@ -12,7 +12,8 @@ from akpca._monitor.events import Severity, Trend
 
 _LONG = 10**6  # rows, which is longer than any that is compared
 _GROSS_ROWS = 5  # one spike is not severe
-_TREND_ROWS = 300
+# The earlier size is a mean over so many rows or, for slow wear, this share of a longer alarm.
+_TREND_ROWS, _TREND_SHARE = 300, 1 / 3
 
 
 class Signs(NamedTuple):
@@ -71,6 +72,12 @@ class AlertPolicy:
     def starts_burst(self) -> bool:
         """Whether an alarm in the next row would."""
         return not self.n_alarms or self.n_quiet >= tuning.QUIET_ROWS
+
+    @property
+    def has_steps_due(self) -> bool:
+        """Whether steps came too soon after an alert to be alerted, and the next row is not."""
+        has_calmed = self.n_since_alert > self.n_since_step == tuning.STEP_CALM_ROWS
+        return has_calmed and self.is_alerted and not self.n_bursts
 
     @property
     def severity(self) -> Severity:
@@ -135,7 +142,8 @@ class AlertPolicy:
         self.n_large += not signs.is_expected and signs.size >= tuning.LARGE_SIZE
         size = math.log(max(signs.size, 1 / tuning.LARGE_SIZE))
         self.size += (size - self.size) / min(self.n_alarms, tuning.SIZE_ROWS)
-        self.earlier_size += (size - self.earlier_size) / min(self.n_alarms, _TREND_ROWS)
+        n_earlier = max(min(self.n_alarms, _TREND_ROWS), _TREND_SHARE * self.n_alarms)
+        self.earlier_size += (size - self.earlier_size) / n_earlier
 
     def _is_new(self, signs: Signs) -> bool:
         """Novel rows that follow each other closely are one piece of news, and so are steps."""

@@ -24,6 +24,7 @@ class Reading(NamedTuple):
     actual: Annotated[Floats, "variables", Mark.GAPS]
     expected: Annotated[Floats, "variables", Mark.GAPS]
     constants: tuple[Count, ...] = ()  # that are expected to read what they always did
+    plausible: tuple[Count, ...] = ()  # that read about what is expected
 
     def add_to(self, event: Event, names: list[str], chosen: list[int], shares: Floats) -> Event:
         """The event, with the chosen variables after its own."""
@@ -34,6 +35,7 @@ class Reading(NamedTuple):
             actual=(*event.actual, *_floats(self.actual[chosen])),
             expected=(*event.expected, *_floats(self.expected[chosen])),
             constants=(*event.constants, *(names[i] for i in chosen if i in self.constants)),
+            plausible=(*event.plausible, *(names[i] for i in chosen if i in self.plausible)),
         )
 
 

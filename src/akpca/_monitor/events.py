@@ -58,6 +58,8 @@ class Event:
         How often a fault that was alerted just before has come back within this event.
     constants : tuple of str
         Those of the `variables` that never moved in training. Their size says little.
+    plausible : tuple of str
+        Those of the `variables` that read about what is expected. They are seldom the cause.
     """
 
     kind: Kind
@@ -80,6 +82,7 @@ class Event:
     trend: Trend = "steady"
     recurrences: Count = 0
     constants: tuple[str, ...] = ()
+    plausible: tuple[str, ...] = ()
 
 
 def is_at_least(severity: Severity, least: Severity) -> bool:

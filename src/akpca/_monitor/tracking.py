@@ -146,7 +146,7 @@ class Tracking:
         """At the end of a tile."""
         state, n_rows, reference = self.state, self.state.n_rows, self.state.reference
         state.step_chart.end_tile()
-        state.memory.learn(reference.modes.units, n_rows)
+        state.memory.learn(reference.modes.units, n_rows, state.clock.step)
         if state.calendar:
             state.calendar.learn(state.clock.step)
         if context := state.intake.context:

@@ -42,7 +42,8 @@ LANDMARKS = 300
 SOFTENING = 4.0  # deviations, from which a value grows by its logarithm
 MEMORY_RIDGE = 0.05  # variance that is added to every value before whitening
 MEMORY_DELAY = 25  # rows that a row waits at least, before it can become a landmark
-FORGETTING_ROWS = 500  # without a match, after which a landmark of an alerted event is forgotten
+# Without a match for either, a landmark of an alerted event is forgotten.
+FORGETTING_ROWS, FORGETTING_HOURS = 500, 24
 USUAL_ROWS, USUAL_SHARE = 5000, 0.99  # the usual distance is this quantile of so many latest rows
 NOVELTY_MARGIN = 2.1  # times the usual distance, a row is novel
 LEAST_NOVELTY = 2.0  # deviations. With few sensors, landmarks lie closer together than the noise.
@@ -74,6 +75,8 @@ NOISE_RANGE = (0.7, 20.0)  # within which the noise at one operating point may d
 FAMILIAR_SHARE = 0.5  # of the training rows lie at operating points that teach nothing more
 ODD_RESIDUAL = 5.0  # a row with a larger one is not learned
 STANDING_RESIDUAL = 3.0  # a larger median over a tile is a fault
+JUMP = 6.0  # times the usual change from row to row. While the inputs are steady, that is a fault.
+STEADY_INPUT = 0.25  # deviations, within which it lies of its mean over the last few rows
 
 # Pauses
 PAUSE_STEPS = 6  # a step between rows is a pause past this many times the median
@@ -85,6 +88,7 @@ QUIET_ROWS = 10  # this many rows without an alarm end an event
 CALM_ROWS = 60  # with nothing novel, before something novel is alerted again
 STEP_CALM_ROWS = 7  # the same for a step in another sensor
 ONSET_ALARMS = 10  # rows that name an event's variables; later, a fault has spread to others
+PLAUSIBLE_ERROR = 3.0  # times the usual error of what is expected, within which a sensor is not off
 LASTING_ALARMS, LASTING_HOURS = 60, 4  # an alarm that reaches either is alerted, however faint
 LARGE_SIZE, LARGE_ALARMS = 4.0, 15  # and so is one with so many rows of this size
 SEVERE_SIZE, GROSS_SIZE = 10.0, 30.0  # make the severity high: one if it lasts, the other at once
@@ -92,7 +96,7 @@ SETTLING_GROSS_SIZE = 1000.0  # is alerted even after a start
 SIZE_ROWS = 50  # over which an alarm's size is averaged
 WORSENING = 4.0  # times its size at the last alert, it is alerted again: twice the deviations
 WORSENING_ROWS = 100  # after an alert, in which the size that it is held against still grows
-TRENDING = 1.5  # times the size of some hundred rows ago, it is rising
+TRENDING = 1.5  # times its earlier size, it is rising
 RECURRENCE_ROWS = 100  # within which a like alarm is the same fault again
 RECURRENCES = 4  # of a fault that was alerted, after which it is alerted as recurring
 SPIKE = 5.0  # a squared innovation beyond this counts by its logarithm

@@ -14,9 +14,8 @@ def describe(event: Event, *, is_later: bool = False) -> str:
         return "re-baselined"
     readings = zip(event.variables, event.actual, event.expected, strict=True)
     phrases = [describe_variable(event, *each) for each in readings]
-    least = _WORTH_NAMING * max(event.contributions, default=0)
-    n_named = sum(share >= least for share in event.contributions)
-    sensors = ", ".join(phrases[: min(n_named, _LISTED_VARIABLES)])
+    named = [phrase for place, phrase in enumerate(phrases) if _is_worth_naming(event, place)]
+    sensors = ", ".join(named[:_LISTED_VARIABLES])
     if event.kind == "sensor":
         n_more = len(phrases) - _LISTED_VARIABLES
         others = f", and {n_more:,} more" if n_more > 0 else ""
@@ -38,6 +37,12 @@ def describe(event: Event, *, is_later: bool = False) -> str:
     if event.peak_variables and event.peak_variables[:1] != event.variables[:1]:
         said += f"; at the peak, {event.peak_variables[0]} had moved most"
     return said
+
+
+def _is_worth_naming(event: Event, place: int) -> bool:
+    """A sensor that is related to the faulty one contributes too, though it reads as it should."""
+    is_strong = event.contributions[place] >= _WORTH_NAMING * max(event.contributions)
+    return place == 0 or (is_strong and event.variables[place] not in event.plausible)
 
 
 def has_telling_peak(event: Event) -> bool:

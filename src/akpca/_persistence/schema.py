@@ -119,7 +119,7 @@ _MONITOR: FileSchema = {
     clock.Clock: keys("step pause settling last_time since_start"),
     context.Context: keys(
         "features centre noise swings is_driven regression noisiness familiar means standing "
-        "residuals new_features new_targets"
+        "residuals new_features new_targets jump_limits last_misses pause_errors n_since_start"
     ),
     context.Features: keys("columns centre scale rates frequencies phases"),
     context.Regression: keys("gram cross ridges"),
@@ -153,7 +153,7 @@ _EVENTS: FileSchema = {
     events.Event: keys(
         "kind start end peak peak_row ongoing variables contributions by_deviation id "
         "announced_at actual expected peak_variables start_time end_time severity trend "
-        "recurrences constants"
+        "recurrences constants plausible"
     ),
     events.EventEmitter: keys(
         "min_rows min_seconds open_ids alerts transitions remind_rows remind_seconds"
@@ -162,7 +162,7 @@ _EVENTS: FileSchema = {
     events.OpenAlert: keys("id severity n_rows seconds"),
     event_log.EventLog: keys("names next_id closed sensors escalation alarm timeline emitter"),
     event_log.Run: keys("event onset n_onset strongest reading peak_shares"),
-    event_log.Reading: keys("actual expected constants"),
+    event_log.Reading: keys("actual expected constants plausible"),
     explain.Contributions: keys("drops deviations total"),
     alerts.AlertPolicy: keys(
         "n_calm n_since_step n_alarms n_unexpected n_large n_quiet n_in_burst n_bursts "

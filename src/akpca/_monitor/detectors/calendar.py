@@ -180,6 +180,8 @@ class Calendar:
             band = bands.repeated[:, slots]
             beyond = np.fmax.reduce(sides - band, axis=0) / bands.tolerance
             is_stray = (beyond > strays) & (sides <= bands.extent[:, None]).all(axis=0)
+            # An alarm may have become usual at this time, but its absence is no fault.
+            is_stray &= cycle.past.routine_index[slots, None] == 0
             strays = np.where(is_stray, beyond, strays)
             expected = np.where(is_stray, (band[1] - band[0]) / 2, expected)
             is_unusual = np.logical_or.reduce(sides > bands.routine[:, slots] + bands.tolerance)

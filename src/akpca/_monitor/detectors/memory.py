@@ -14,6 +14,7 @@ import numpy as np
 
 from akpca._base.arrays import Flags, Floats, Indices, spans
 from akpca._base.constraints import NOT_NEGATIVE, POSITIVE, Count, require
+from akpca._base.time import HOUR
 from akpca._core.row_products import RightFactor
 from akpca._monitor import tuning
 from akpca._monitor.detectors.forecast import Moments, Units
@@ -118,11 +119,14 @@ class Memory:
         self.landmarks = old.join(Landmarks.of(points, long_ago, long_ago > 0))
         self.alerted = tuple(span for span in self.alerted if span.stop <= start)
 
-    def learn(self, units: Units, n_rows: int) -> None:
-        """At the end of a tile. The last rows wait, so that a fault just begun stays novel."""
+    def learn(self, units: Units, n_rows: int, step: int) -> None:
+        """At the end of a tile. The last rows wait, so that a fault just begun stays novel.
+
+        `step` is the usual nanoseconds between rows, or 0.
+        """
         landmarks, first_waiting = self._catch_up(units, n_rows), n_rows - tuning.MEMORY_DELAY
         is_forgotten = landmarks.is_apart & (
-            landmarks.last_matched < n_rows - tuning.FORGETTING_ROWS
+            landmarks.last_matched < n_rows - _forgetting_rows(step)
         )
         if 0 < np.count_nonzero(is_forgotten) < len(is_forgotten):
             landmarks = landmarks.keep(np.flatnonzero(~is_forgotten))
@@ -171,6 +175,12 @@ class Memory:
         for start, stop in self.alerted:
             is_alerted |= (rows >= max(start, 0)) & (rows < stop)
         return is_alerted
+
+
+def _forgetting_rows(step: int) -> int:
+    """A fault that is back sooner than this is no news. Without times, rows may well be slow."""
+    n_rows = tuning.FORGETTING_HOURS * HOUR // step if step else 0
+    return min(max(n_rows, tuning.RECURRENCE_ROWS), tuning.FORGETTING_ROWS)
 
 
 def _soften(deviations: Floats) -> Floats:

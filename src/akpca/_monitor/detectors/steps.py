@@ -26,6 +26,7 @@ class Step(NamedTuple):
 
     size: float = 0.0  # of the sensors that stepped and are still out; 1 is the limit
     sensors: tuple[int, ...] = ()  # that have just stepped away from their usual level
+    out: tuple[int, ...] = ()  # that have stepped at some time, and are still out
 
 
 _NO_STEP = Step()
@@ -95,7 +96,8 @@ class StepChart:
         new = tuple(sensor for sensor in stepping if sensor not in self.stepping)
         self.stepping = stepping
         self.out = tuple(sensor for sensor in sorted({*self.out, *stepping}) if offsets[sensor] > 1)
-        return Step(max((float(offsets[sensor]) for sensor in self.out), default=0.0), new)
+        size = max((float(offsets[sensor]) for sensor in self.out), default=0.0)
+        return Step(size, new, self.out)
 
     @cached_property
     def _limits(self) -> Floats:

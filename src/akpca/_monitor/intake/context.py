@@ -13,7 +13,7 @@ from typing import Annotated, NamedTuple, Self
 import numpy as np
 
 from akpca._base.arrays import Flags, Floats, Indices
-from akpca._base.constraints import NOT_NEGATIVE, POSITIVE, Mark, Within, require
+from akpca._base.constraints import NOT_NEGATIVE, POSITIVE, Count, Mark, Within, require
 from akpca._core.row_products import RightFactor
 from akpca._monitor import tuning
 from akpca._monitor.copies import shallow_copy
@@ -51,6 +51,16 @@ class Features:
         )
         flat = drivers.reshape(len(inputs), means.size) / len(rates) ** 0.5
         return means, np.hstack([np.ones((len(flat), 1)), flat, waves])
+
+    def means_in(self, features: Floats) -> Floats:
+        """The running means after each row, from its features."""
+        flat = features[:, 1 : self.width - len(self.phases)] * len(self.rates) ** 0.5
+        return flat.reshape(len(features), len(self.rates), -1)
+
+    def are_steady(self, features: Floats) -> Flags:
+        """Whether, in each row, all inputs lie near their quickest running mean."""
+        latest = self.means_in(features)[:, :2, : len(self.columns)]
+        return np.ptp(latest, axis=1).max(axis=1) < tuning.STEADY_INPUT
 
     @staticmethod
     def bend(inputs: Floats) -> Floats:
@@ -136,23 +146,37 @@ class Context:
     means: Annotated[Floats, "rates", "bent inputs"]
     # A fault's residual, which is carried through new operating points and not learned with them.
     standing: Annotated[Floats, "variables"]
+    jump_limits: Annotated[Floats, "variables", POSITIVE]  # of a miss, from one row to the next
+    last_misses: Annotated[Floats, "variables", Mark.GAPS]
+    # How far off the regression is in each row after a pause, in which it saw no inputs. Last, 0.
+    pause_errors: Annotated[Floats, "rows after a pause", "variables", NOT_NEGATIVE]
+    n_since_start: Count  # the last row's place among those
     # Of this tile's rows.
     residuals: Annotated[Floats, "tile rows", "variables", Mark.GAPS]
     new_features: Annotated[Floats, "new rows", "context features"]
     new_targets: Annotated[Floats, "new rows", "variables"]
 
-    def advance(self, values: Floats) -> tuple[Self, Corrected]:
-        means, features = self.features.follow(self.means, values)
-        prediction = self.regression.predict(features)
-        residuals, is_unknown, corrected = self.correct(values, features, prediction)
+    def advance(self, values: Floats, is_start: list[bool]) -> tuple[Self, Corrected]:
+        context, places = shallow_copy(self), self._count_since_start(is_start)
+        context.means, features = self.features.follow(self.means, values)
+        prediction, pause_errors = self.regression.predict(features), self.pause_errors[places]
+        is_unknown, misses = self._lacks_input(values), self._miss(values, prediction)
+
+        known = np.vstack([self.last_misses, np.where(is_unknown[:, None], np.nan, misses)])
+        known[:-1][is_start] = np.nan
+        standing, last_jumps = self._follow_jumps(known, features)
+        residuals, corrected = self.correct(values, features, prediction, standing, pause_errors)
+        context.standing, context.last_misses = standing[-1].copy(), known[-1].copy()
+        context.n_since_start = places[-1]
+        context.residuals = np.concatenate([self.residuals, residuals])
+        for sensor, row in last_jumps.items():  # earlier rows say nothing of what stands now
+            context.residuals[: len(self.residuals) + row, sensor] = np.nan
 
         is_new = prediction.leverages[:, self.is_driven].max(axis=1, initial=0.0) > self.familiar
-        is_odd = np.abs(residuals - self.standing)[:, self.is_driven] > tuning.ODD_RESIDUAL
-        is_lesson = is_new & ~is_unknown & ~is_odd.any(axis=1)
-        context = shallow_copy(self)
-        context.means, context.residuals = means, np.concatenate([self.residuals, residuals])
+        is_odd = (np.abs(residuals - standing) > tuning.ODD_RESIDUAL) | (pause_errors > 1)
+        is_lesson = is_new & ~is_unknown & ~is_odd[:, self.is_driven].any(axis=1)
         if np.count_nonzero(is_lesson):
-            targets = (values - self.centre) / self.noise - self.standing
+            targets = (values - self.centre) / self.noise - standing
             targets = np.where(np.isnan(targets), prediction.means, targets) * self.is_driven
             context.new_features = np.concatenate([self.new_features, features[is_lesson]])
             context.new_targets = np.concatenate([self.new_targets, targets[is_lesson]])
@@ -161,31 +185,34 @@ class Context:
     def correct_apart(self, values: Floats) -> Corrected:
         """Rows that are no part of the stream. They are taken to follow its last row."""
         _, features = self.features.follow(self.means, values)
-        return self.correct(values, features, self.regression.predict(features))[-1]
+        return self.correct(values, features, self.regression.predict(features), self.standing)[1]
 
     def correct(
-        self, values: Floats, features: Floats, prediction: Prediction
-    ) -> tuple[Floats, Flags, Corrected]:
-        """Also returns the residuals, in units of the noise, and which rows lack an input."""
-        inputs = self.features.columns
-        spreads = spreads_from(self._to_noise(features))
-        spreads *= prediction.widening
+        self,
+        values: Floats,
+        features: Floats,
+        prediction: Prediction,
+        standing: Floats,
+        pause_errors: Floats | float = 0.0,
+    ) -> tuple[Floats, Corrected]:
+        """Also returns the residuals, in units of the noise."""
+        inputs, is_gap = self.features.columns, np.isnan(values)
+        spreads = spreads_from(self._to_noise(features)) * prediction.widening
         # Without an input, a sensor is only known to lie within its usual range.
-        is_gap = np.isnan(values)
-        is_unknown = np.logical_or.reduce(is_gap[:, inputs], axis=1)
-        spreads = np.where(is_unknown[:, None], np.hypot(spreads, self.swings), spreads)
+        doubts = np.where(self._lacks_input(values)[:, None], self.swings, pause_errors)
+        spreads = np.hypot(spreads, doubts)
 
-        misses = (values - self.centre) / self.noise - prediction.means
+        misses = self._miss(values, prediction)
         # A fault that has plainly ended must not leave a share of its size behind.
-        changes = np.abs(misses - self.standing)
+        changes = np.abs(misses - standing)
         has_ended = changes > np.maximum(np.abs(misses), tuning.ODD_RESIDUAL * spreads)
-        standing = np.where(has_ended, 0.0, self.standing)
+        standing = np.where(has_ended, 0.0, standing)
         residuals = standing + (misses - standing) / spreads
         corrected = np.where(self.is_driven, self.centre + self.noise * residuals, values)
         corrected[:, inputs] = np.where(is_gap[:, inputs], np.nan, self.centre[inputs])
         explained = self.noise * prediction.means * self.is_driven
         shifts = np.where(is_gap, explained, values - corrected)
-        return residuals, is_unknown, Corrected(corrected, shifts)
+        return residuals, Corrected(corrected, shifts)
 
     def learn(self, can_learn: bool) -> Self:
         """At the end of a tile."""
@@ -220,6 +247,37 @@ class Context:
             len(features.columns) > 0 and features.columns.max() < len(self.centre),
             "inputs should be columns",
         )
+        require(self.n_since_start < len(self.pause_errors), "n_since_start should have an error")
+
+    def _lacks_input(self, values: Floats) -> Flags:
+        return np.logical_or.reduce(np.isnan(values[:, self.features.columns]), axis=1)
+
+    def _miss(self, values: Floats, prediction: Prediction) -> Floats:
+        return (values - self.centre) / self.noise - prediction.means
+
+    def _count_since_start(self, is_start: list[bool]) -> list[int]:
+        counts, count = [], self.n_since_start
+        for starts in is_start:
+            count = 0 if starts else min(count + 1, len(self.pause_errors) - 1)
+            counts.append(count)
+        return counts
+
+    def _follow_jumps(self, misses: Floats, features: Floats) -> tuple[Floats, dict[int, int]]:
+        """What stands in each row, and the row of each sensor's last jump.
+
+        However unsure the regression is, steady inputs cause no jump. So that is a fault, or its
+        end. The misses begin with those of the row before.
+        """
+        standing, jumps = np.tile(self.standing, (len(features), 1)), np.diff(misses, axis=0)
+        is_jump, last_jumps = self.is_driven & (np.abs(jumps) > self.jump_limits), {}
+        if np.count_nonzero(is_jump):
+            is_jump &= np.abs(jumps) > self.jump_limits * spreads_from(self._to_noise(features))
+            is_jump &= self.features.are_steady(features)[:, None]
+            for row, sensor in np.argwhere(is_jump).tolist():
+                is_away = abs(misses[row + 1, sensor]) > abs(misses[row, sensor])
+                fault = standing[row, sensor] + jumps[row, sensor]
+                standing[row:, sensor], last_jumps[sensor] = fault if is_away else 0.0, row
+        return standing, last_jumps
 
     @cached_property
     def _to_noise(self) -> RightFactor:

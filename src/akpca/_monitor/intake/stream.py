@@ -50,7 +50,7 @@ class Intake:
         angles, is_angle = self.angles.advance(carried, first_row)
         working, context = np.where(is_failed, np.nan, values), self.context
         if context:
-            context, (working, shifts) = context.advance(angles.unwrap(working, is_angle))
+            context, (working, shifts) = context.advance(angles.unwrap(working, is_angle), is_start)
         else:
             shifts = np.zeros(values.shape)
         rows = self._add_lags(working, is_start)

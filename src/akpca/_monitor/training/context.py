@@ -25,6 +25,7 @@ _MEDIAN_TO_DEVIATION = 1.48  # of the absolute values of normal noise
 _LEAST_NOISE = 0.01
 _LEAST_SIZE, _MEAN_LOGARITHM = 0.3, -0.40  # of normal noise, once it is raised to that size
 _ODD_ROWS = 6  # in a row, that are set aside
+_TRIAL_PAUSES = 12
 
 
 def fit_context(values: Floats, inputs: Indices, is_plain: Flags) -> tuple[Context, Floats, Flags]:
@@ -65,6 +66,9 @@ def fit_context(values: Floats, inputs: Indices, is_plain: Flags) -> tuple[Conte
 
     regression = _regress(table[is_used], filled[is_used] / noise, ridges)
     leverages = regression.predict(table[is_used]).leverages[:, is_driven].max(axis=1, initial=0.0)
+    misses = targets / noise - regression.predict(table).means
+    changes = _MEDIAN_TO_DEVIATION * _median_of(np.abs(np.diff(misses, axis=0)))
+    pause_errors = _try_pauses(features, regression, usable, table)
     no_rows = np.zeros((0, len(noise)))
     context = Context(
         features,
@@ -77,12 +81,16 @@ def fit_context(values: Floats, inputs: Indices, is_plain: Flags) -> tuple[Conte
         familiar=float(np.quantile(leverages, tuning.FAMILIAR_SHARE)),
         means=means,
         standing=np.zeros(len(noise)),
+        jump_limits=np.maximum(tuning.JUMP * changes, tuning.ODD_RESIDUAL),
+        last_misses=np.where(is_used[-1], misses[-1], np.nan),
+        pause_errors=pause_errors,
+        n_since_start=len(pause_errors) - 1,
         residuals=no_rows,
         new_features=np.zeros((0, features.width)),
         new_targets=no_rows,
     )
     in_noise = Prediction(held_out.means / noise, held_out.leverages)
-    corrected = context.correct(values, table, in_noise)[-1].values
+    corrected = context.correct(values, table, in_noise, context.standing)[1].values
     lacking = is_driven * spread * np.sqrt(noise**2 - own_noise**2)
     corrected += lacking * np.random.default_rng(0).normal(size=corrected.shape)
     return context, corrected, binary_opening(is_odd, np.ones(_ODD_ROWS))
@@ -108,6 +116,21 @@ def _draw_features(inputs: Indices, scales: Scales, spread: Floats, n_rows: int)
     )
     phases = random.uniform(0, 2 * np.pi, _N_WAVES)
     return Features(inputs, centre, scale, rates, frequencies.reshape(-1, _N_WAVES), phases)
+
+
+def _try_pauses(
+    features: Features, regression: Regression, values: Floats, table: Floats
+) -> Floats:
+    """How far the predictions move in each row after a pause, by leaving stretches of rows out."""
+    n_rows = round(1 / features.rates[-1])
+    starts = np.linspace(n_rows, len(values) - n_rows, _TRIAL_PAUSES).astype(int)
+    lengths = np.linspace(n_rows / _TRIAL_PAUSES, n_rows, _TRIAL_PAUSES).astype(int)
+    squares = np.zeros((n_rows + 1, values.shape[1]))
+    for start, means in zip(starts, features.means_in(table[starts - lengths]), strict=True):
+        after = slice(start, start + n_rows)
+        paused = features.follow(means, values[after])[1]
+        squares[:-1] += regression.predict(paused - table[after]).means ** 2
+    return np.sqrt(squares / _TRIAL_PAUSES)
 
 
 def _regress(table: Floats, targets: Floats, ridges: Floats) -> Regression:

@@ -46,14 +46,15 @@ def _event(old: Tree) -> Tree:
     points = (old["peak"] >= _LARGE_PEAK) * (1 + is_lasting)
     points = {"sensor": 1, "drift": 0, "rebaseline": 0}.get(old["kind"], points)
     severity = ("low", "medium", "high")[points]
-    return old | {"severity": severity, "trend": "steady", "recurrences": 0, "constants": []}
+    new = {"severity": severity, "trend": "steady", "recurrences": 0}
+    return old | new | {"constants": [], "plausible": []}
 
 
 def _log(old: Tree) -> Tree:
     log = old | {name: list(map(_event, old[name])) for name in ("closed", "sensors")}
     for name in "alarm", "escalation":
         if run := old[name]:
-            reading = run["reading"] | {"constants": []}
+            reading = run["reading"] | {"constants": [], "plausible": []}
             log[name] = run | {"event": _event(run["event"]), "reading": reading}
     return log
 
