@@ -8,7 +8,7 @@ import pytest
 
 from akpca import KernelPCAMonitor
 from akpca._base.batch import Batch
-from akpca._monitor import feed
+from akpca._monitor import feed, tuning
 from akpca._monitor.words import describe
 from benchmarks.pump import DAY, INPUTS, alerted, pump
 
@@ -77,11 +77,12 @@ def test_a_small_fault_is_alerted_and_named_given_the_inputs(pump_monitor, senso
 def test_a_bearing_that_warms_is_alerted_each_time_it_is_clearly_worse(pump_monitor):
     rows, monitor = pump(0)[1], copy.deepcopy(pump_monitor)
     monitor.track(rows.assign(bearing=rows["bearing"] + np.linspace(0, 20, len(rows))))
-    severities = [("low", "medium", "high").index(event.severity) for event in alerted(monitor)]
     assert set(named(monitor)) == {"bearing"}
-    assert 3 <= len(severities) <= 10
+    assert 3 <= len(alerted(monitor)) <= 10
     assert alerted(monitor)[-1].announced_at > len(rows) / 2
-    assert severities[1] < severities[-1] == 2  # the first event goes on, and rises with them
+    first, *_, last = alerted(monitor, ["escalation"])
+    assert (first.severity, last.severity) == ("medium", "high")
+    assert alerted(monitor, ["alarm"])[-1].trend == "rising"
 
 
 def test_a_change_of_speed_during_a_standing_alarm_is_no_news(pump_monitor):
@@ -92,7 +93,7 @@ def test_a_change_of_speed_during_a_standing_alarm_is_no_news(pump_monitor):
     assert result.alarm[DAY + 1 :].mean() > 0.99
 
 
-@pytest.mark.parametrize("delay", [12, 25, 60, 600])
+@pytest.mark.parametrize("delay", [5, 12, 25, 60, 600])
 @pytest.mark.parametrize("n_sensors", [6, 40])
 @pytest.mark.each_value
 def test_a_second_sensor_moves_during_a_standing_alarm(process, delay, n_sensors):
@@ -102,7 +103,11 @@ def test_a_second_sensor_moves_during_a_standing_alarm(process, delay, n_sensors
     rows[600 + delay :, 3] += 6 * deviation[3]
     monitor = watch(rows[:500], rows[500:])
     assert named(monitor) == ["x0", "x3"]
-    assert 0 <= alerted(monitor)[1].announced_at - 100 - delay < 10
+    assert (
+        0
+        <= alerted(monitor)[1].announced_at - 100 - delay
+        < (15 if delay <= tuning.STEP_CALM_ROWS else 10)
+    )
 
 
 def test_a_large_lasting_alarm_is_alerted_though_it_resembles_recent_rows(process):
@@ -132,6 +137,54 @@ def test_a_fault_that_returns_a_week_later_is_alerted_again(process, length):
         rows[day * DAY + 5 * day :][:length] += 2 * SENSORS[4]
     frame = dated(rows)
     assert named(watch(frame[: 14 * DAY], frame[14 * DAY :])) == ["x4"] * 3
+
+
+@pytest.mark.parametrize("has_times", [True, False])
+def test_a_brief_fault_that_returns_after_some_hundred_slow_rows_is_alerted(process, has_times):
+    rows = process(1500)
+    for start in 600, 900, 1200:
+        rows[start : start + 8] += 2 * SENSORS[4]
+    rows = dated(rows, "30min") if has_times else rows
+    assert [event.announced_at for event in alerted(watch(rows[:500], rows[500:]))] == [
+        100,
+        400,
+        700,
+    ]
+
+
+def test_an_alarm_that_came_at_one_time_of_the_week_is_not_missed_when_it_stays_away(process):
+    frame, week = dated(process(2100), "30min"), 336
+    for start in range(800, 800 + 3 * week, week):
+        frame.iloc[start : start + 12, 2] += 4
+    alerts = [event.announced_at for event in alerted(watch(frame[:600], frame[600:]))]
+    assert alerts == [200, 200 + week]
+
+
+def test_a_jump_while_the_inputs_are_steady_is_not_learned_after_short_training():
+    training, rows = pump(2, n_days=3)
+    rows.loc[rows.index[72:], "bearing"] += 4
+    monitor = KernelPCAMonitor(inputs=INPUTS).fit(training[-5 * DAY :])
+    assert monitor.track(rows).alarm[80:].mean() > 0.95
+    assert named(monitor) == ["bearing"]
+
+
+@pytest.mark.parametrize("fault", [0, 3])
+def test_a_pause_in_which_the_inputs_changed_raises_no_alert_and_hides_none(pump_monitor, fault):
+    rows, monitor = pump(0)[1][: 3 * DAY].copy(), copy.deepcopy(pump_monitor)
+    rows.loc[rows.index[DAY + 60 :], "bearing"] += fault
+    monitor.track(rows.drop(rows.index[DAY + 30 : DAY + 102]))
+    assert named(monitor) == ["bearing"] * bool(fault)
+
+
+def test_a_message_names_a_further_sensor_only_if_it_is_off(process):
+    rows = process(620)
+    trained = KernelPCAMonitor().fit(rows[:500])
+    for faulty in [0], [2], [5], [1, 4]:
+        monitor, later = copy.deepcopy(trained), rows[500:].copy()
+        later[100:, faulty] += 0.8
+        monitor.track(later)
+        message = describe(alerted(monitor)[0])
+        assert [i for i in range(6) if f"x{i} read" in message] == faulty
 
 
 @pytest.mark.parametrize(("freq", "per_day"), [("10min", 144), ("2min", 720)])

@@ -74,7 +74,7 @@ def follow_alarm(state: MonitorState, row: Row) -> None:
     before, after = tuning.APART_ROWS
     if action is Action.ALERT:
         state.memory.keep_apart(alarm.event.start - before, state.n_rows + after)
-    elif signs.is_novel and not signs.is_expected:
+    elif (signs.is_novel or _is_far(state, row)) and not signs.is_expected:
         state.memory.keep_apart(state.n_rows - before, state.n_rows + after)
 
 
@@ -144,16 +144,20 @@ def _find_untold_steps(state: MonitorState, row: Row) -> list[int]:
     return [sensor for sensor in row.step.out if not is_unmoved[sensor] and sensor not in named]
 
 
+def _is_far(state: MonitorState, row: Row) -> bool:
+    return bool(row.tile.sightings.distances[row.i] > state.memory.limit)
+
+
 def _is_novel(state: MonitorState, row: Row) -> bool:
     """During an alarm, the memory has seen its fault at only a few operating points.
 
     So a row is news only if it is still novel once the sensor known to be wrong is repaired.
     """
-    if row.tile.sightings.distances[row.i] <= state.memory.limit:
+    if not _is_far(state, row):
         return False
     alarm, policy = state.log.alarm, state.policy
     is_known = policy.is_alerted or policy.n_bursts > 0
-    if alarm is None or not is_known or policy.n_calm < tuning.CALM_ROWS or state.n_variables < 2:
+    if alarm is None or not is_known or state.n_variables < 2:
         return True
     steps = row.tile.readings.rows[row.i].reshape(-1, state.n_variables).copy()
     steps[:, alarm.onset.values.argmax()] = np.nan

@@ -74,7 +74,7 @@ def fit_context(values: Floats, inputs: Indices, is_plain: Flags) -> tuple[Conte
         features,
         centre=scales.centre,
         noise=noise * spread,
-        swings=1 / noise,
+        swings=2 / noise,  # from a deviation below the mean to one above
         is_driven=is_driven,
         regression=regression,
         noisiness=noisiness,
