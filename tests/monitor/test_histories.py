@@ -152,12 +152,21 @@ def test_a_brief_fault_that_returns_after_some_hundred_slow_rows_is_alerted(proc
     ]
 
 
-def test_an_alarm_that_came_at_one_time_of_the_week_is_not_missed_when_it_stays_away(process):
+def test_a_fault_at_one_time_of_the_week_is_alerted_each_time_and_its_absence_is_not(process):
     frame, week = dated(process(2100), "30min"), 336
     for start in range(800, 800 + 3 * week, week):
         frame.iloc[start : start + 12, 2] += 4
     alerts = [event.announced_at for event in alerted(watch(frame[:600], frame[600:]))]
-    assert alerts == [200, 200 + week]
+    assert alerts == [200, 200 + week, 200 + 2 * week]
+
+
+def test_a_new_nightly_job_becomes_usual_and_its_end_is_not_alerted(process):
+    frame = dated(process(26 * 48), "30min")
+    is_job = (frame.index.hour < 3) & (frame.index.day > 10) & (frame.index.day < 24)
+    frame.loc[is_job, "x2"] += 4
+    days = [event.start_time.day for event in alerted(watch(frame[:480], frame[480:]))]
+    assert days[0] == 11
+    assert days[-1] < 17
 
 
 def test_a_jump_while_the_inputs_are_steady_is_not_learned_after_short_training():

@@ -109,6 +109,8 @@ class AlertPolicy:
     def decide(self, signs: Signs) -> Action:
         """For a row in alarm."""
         self._count_row()
+        if signs.size <= 1 and 2 * self.n_unexpected < self.n_alarms:
+            signs = signs._replace(is_expected=True)  # the index is fading from an expected alarm
         self._measure(signs)
         is_new = self._is_new(signs)
         if signs.is_expected and not signs.is_known_fault:

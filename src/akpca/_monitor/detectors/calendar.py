@@ -118,6 +118,14 @@ class Cycle:
             cycle = replace(cycle, reach=reach)
         return cycle
 
+    def without_faults(self, rows: Floats, times: Nanoseconds) -> Floats:
+        """Two weeks make a routine, which is too soon to stop alerting a large, new alarm."""
+        if self.period != "week" or rows[:, -1].max() < tuning.LARGE_SIZE:
+            return rows
+        usual = self.past.bands.ever[1, self.slots(times), -1] if len(self.past.reaches) else 0.0
+        is_fault = rows[:, -1] >= np.fmax(tuning.ROUTINE_MARGIN * usual, tuning.LARGE_SIZE)
+        return np.where(is_fault[:, None], np.nan, rows)
+
     def check(self) -> None:
         require(
             self.reach.shape[:2] == (2, _SHAPES[self.period].n_slots),
@@ -196,7 +204,7 @@ class Calendar:
         self.waiting = np.concatenate([self.waiting, rows])
         self.waiting_times = np.concatenate([self.waiting_times, times])
 
-    def learn(self, step: int) -> None:
+    def learn(self, step: int, *, is_training: bool = False) -> None:
         """At the end of a tile. `step` is the usual nanoseconds between rows.
 
         A job takes some time. A spike is a fault, even if it comes at the same time each day.
@@ -210,7 +218,10 @@ class Calendar:
         n_rows = min(math.ceil(tuning.ROUTINE_MINUTES * MINUTE / step), tuning.LARGE_ALARMS)
         if is_alarm.any():
             rows[is_alarm & ~binary_opening(is_alarm, np.ones(n_rows)), -1] = 1.0
-        self.cycles = tuple(cycle.learn(rows, times) for cycle in self.cycles)
+        self.cycles = tuple(
+            cycle.learn(rows if is_training else cycle.without_faults(rows, times), times)
+            for cycle in self.cycles
+        )
 
 
 def _starts_of_runs(values: np.ndarray) -> np.ndarray:

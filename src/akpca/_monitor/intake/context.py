@@ -148,7 +148,7 @@ class Context:
     standing: Annotated[Floats, "variables"]
     jump_limits: Annotated[Floats, "variables", POSITIVE]  # of a miss, from one row to the next
     last_misses: Annotated[Floats, "variables", Mark.GAPS]
-    # How far off the regression is in each row after a pause, in which it saw no inputs. Last, 0.
+    # How far off the regression can be in each row after a pause, and then a row of 0.
     pause_errors: Annotated[Floats, "rows after a pause", "variables", NOT_NEGATIVE]
     n_since_start: Count  # the last row's place among those
     # Of this tile's rows.

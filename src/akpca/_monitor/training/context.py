@@ -121,16 +121,17 @@ def _draw_features(inputs: Indices, scales: Scales, spread: Floats, n_rows: int)
 def _try_pauses(
     features: Features, regression: Regression, values: Floats, table: Floats
 ) -> Floats:
-    """How far the predictions move in each row after a pause, by leaving stretches of rows out."""
+    """The most by which a prediction moves, in each row after a stretch that is left out."""
     n_rows = round(1 / features.rates[-1])
     starts = np.linspace(n_rows, len(values) - n_rows, _TRIAL_PAUSES).astype(int)
     lengths = np.linspace(n_rows / _TRIAL_PAUSES, n_rows, _TRIAL_PAUSES).astype(int)
-    squares = np.zeros((n_rows + 1, values.shape[1]))
+    errors = np.zeros((n_rows + 1, values.shape[1]))
     for start, means in zip(starts, features.means_in(table[starts - lengths]), strict=True):
         after = slice(start, start + n_rows)
         paused = features.follow(means, values[after])[1]
-        squares[:-1] += regression.predict(paused - table[after]).means ** 2
-    return np.sqrt(squares / _TRIAL_PAUSES)
+        moves = regression.predict(paused - table[after]).means
+        errors[:-1] = np.maximum(errors[:-1], np.abs(moves))
+    return errors
 
 
 def _regress(table: Floats, targets: Floats, ridges: Floats) -> Regression:

@@ -95,7 +95,7 @@ def fit(
             if wall is not None and has_calendar:
                 calendar = Calendar.start(plan.periods, values.shape[1])
                 calendar.note(replayed, wall[-len(replayed) :])
-                calendar.learn(clock.step)
+                calendar.learn(clock.step, is_training=True)
 
     is_set_aside = is_dirty | is_abnormal
     if dirt := _describe_dirt(int(is_set_aside.sum()), is_wild, columns.monitored):
