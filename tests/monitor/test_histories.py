@@ -185,6 +185,13 @@ def test_a_pause_in_which_the_inputs_changed_raises_no_alert_and_hides_none(pump
     assert named(monitor) == ["bearing"] * bool(fault)
 
 
+def test_a_machine_that_is_logged_only_in_its_shifts_is_still_watched():
+    training, rows = (part.between_time("04:00", "12:00").copy() for part in pump(0, n_days=4))
+    rows.loc["2024-01-17":, "bearing"] += 6
+    first = alerted(watch(training, rows, inputs=INPUTS))[0]
+    assert (first.variables[0], first.start_time.day) == ("bearing", 17)
+
+
 def test_a_message_names_a_further_sensor_only_if_it_is_off(process):
     rows = process(620)
     trained = KernelPCAMonitor().fit(rows[:500])

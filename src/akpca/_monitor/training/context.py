@@ -26,9 +26,14 @@ _LEAST_NOISE = 0.01
 _LEAST_SIZE, _MEAN_LOGARITHM = 0.3, -0.40  # of normal noise, once it is raised to that size
 _ODD_ROWS = 6  # in a row, that are set aside
 _TRIAL_PAUSES = 12
+# Of the usual rows between two pauses. Where pauses are the rule, the regression has learned what
+# follows them, and doubt that lasted from one to the next would blind the monitor.
+_MOST_DOUBTED = 0.25
 
 
-def fit_context(values: Floats, inputs: Indices, is_plain: Flags) -> tuple[Context, Floats, Flags]:
+def fit_context(
+    values: Floats, inputs: Indices, is_plain: Flags, *, n_pauses: int
+) -> tuple[Context, Floats, Flags]:
     """Also returns the rows, each corrected by a fit that has not seen it, and odd stretches.
 
     Only columns that are `is_plain` can be driven.
@@ -68,7 +73,9 @@ def fit_context(values: Floats, inputs: Indices, is_plain: Flags) -> tuple[Conte
     leverages = regression.predict(table[is_used]).leverages[:, is_driven].max(axis=1, initial=0.0)
     misses = targets / noise - regression.predict(table).means
     changes = _MEDIAN_TO_DEVIATION * _median_of(np.abs(np.diff(misses, axis=0)))
-    pause_errors = _try_pauses(features, regression, usable, table)
+    n_doubted = int(_MOST_DOUBTED * len(values) / (n_pauses + 1))
+    pause_errors = _try_pauses(features, regression, usable, table)[:n_doubted]
+    pause_errors = np.vstack([pause_errors, np.zeros(len(noise))])
     no_rows = np.zeros((0, len(noise)))
     context = Context(
         features,
@@ -125,12 +132,12 @@ def _try_pauses(
     n_rows = round(1 / features.rates[-1])
     starts = np.linspace(n_rows, len(values) - n_rows, _TRIAL_PAUSES).astype(int)
     lengths = np.linspace(n_rows / _TRIAL_PAUSES, n_rows, _TRIAL_PAUSES).astype(int)
-    errors = np.zeros((n_rows + 1, values.shape[1]))
+    errors = np.zeros((n_rows, values.shape[1]))
     for start, means in zip(starts, features.means_in(table[starts - lengths]), strict=True):
         after = slice(start, start + n_rows)
         paused = features.follow(means, values[after])[1]
         moves = regression.predict(paused - table[after]).means
-        errors[:-1] = np.maximum(errors[:-1], np.abs(moves))
+        errors = np.maximum(errors, np.abs(moves))
     return errors
 
 

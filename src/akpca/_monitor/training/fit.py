@@ -74,7 +74,7 @@ def fit(
         if len(inputs):
             is_plain = np.array(columns.roles) != Role.ANGLE
             context, corrected, is_odd = fit_context(
-                angles.unwrap(readings, angles.known), inputs, is_plain
+                angles.unwrap(readings, angles.known), inputs, is_plain, n_pauses=int(runs[-1])
             )
         is_dirty, is_wild = find_dirty_rows(angles.unwrap(corrected, angles.known))
         is_dirty |= is_odd
