@@ -169,6 +169,19 @@ def test_a_slow_store_pushes_back_and_gets_large_deliveries(
     assert 20 < max(inlet.sizes) <= 300
 
 
+def test_a_backlog_is_delivered_before_the_subscription_is_answered(
+    broker, source, root, inlet, monkeypatch
+):
+    monkeypatch.setattr(broker_module, "_MOST_WAITING_BYTES", 50_000)
+    with inlet.running(source):
+        pass
+    broker.publish(numbers(root, range(200)))
+    with inlet.running(source):
+        drain(broker, root, inlet)
+    assert inlet.values("pump") == list(range(200))
+    assert max(inlet.sizes) <= 50
+
+
 def test_a_retained_message_is_taken_once(broker, source, root, inlet):
     broker.publish(numbers(root, [5]), retain=True)
     for _ in range(2):

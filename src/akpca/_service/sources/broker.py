@@ -90,7 +90,7 @@ class Link:
     ) -> None:
         self._address, self._changed = address, Condition()
         self._waiting: deque[Arrival] = deque()
-        self._n_bytes, self._is_closed, self._is_awaiting = 0, False, False
+        self._n_bytes, self._is_closed = 0, False
         self._replies: deque[ReasonCode] = deque()
         self.is_modern = version == MQTTProtocolVersion.MQTTv5
         self._client = client = Client(
@@ -112,9 +112,14 @@ class Link:
             self.close()
             raise
 
-    def subscribe(self, topics: str) -> int:
-        """Returns the QoS that the broker grants."""
+    def subscribe(self, topics: str) -> None:
+        """The reply comes behind the messages that the broker has kept, which may be many."""
         self._client.subscribe(topics, qos=1)
+
+    def take_grant(self, *, waits: bool) -> int | None:
+        """The subscription's QoS, once, when the reply has come."""
+        if not (waits or self._replies):
+            return None
         reply = self._await_reply()
         if reply is None or reply.is_failure:
             raise SourceError(
@@ -129,7 +134,9 @@ class Link:
     def gather(self, timeout: float) -> list[Arrival]:
         """The messages up to the next pause, or none if none comes in time."""
         with self._changed:
-            self._changed.wait_for(lambda: self._waiting or self._is_closed, timeout)
+            self._changed.wait_for(
+                lambda: self._waiting or self._replies or self._is_closed, timeout
+            )
         count, deadline = 0, time.monotonic() + _LONGEST_GATHERING
         while len(self._waiting) > count and time.monotonic() < deadline:
             count = len(self._waiting)
@@ -188,11 +195,8 @@ class Link:
     def _await_reply(self) -> ReasonCode | None:
         """None if the broker hangs up instead."""
         with self._changed:
-            self._is_awaiting = True
-            self._changed.notify_all()
             if not self._changed.wait_for(lambda: self._replies or self._is_closed, _TIMEOUT):
                 raise SourceError(f"No answer came from {self._address}. Check its address.")
-            self._is_awaiting = False
             return self._replies.popleft() if self._replies else None
 
     def _hear(self, reply: ReasonCode) -> None:
@@ -208,15 +212,11 @@ class Link:
     def _keep(self, message: MQTTMessage) -> None:
         arrival = Arrival(message, time.time_ns())
         with self._changed:
-            self._changed.wait_for(self._has_room)
+            self._changed.wait_for(lambda: self._n_bytes < _MOST_WAITING_BYTES or self._is_closed)
             self._waiting.append(arrival)
             self._n_bytes += len(message.payload) + _MESSAGE_BYTES
             if len(self._waiting) == 1:
                 self._changed.notify_all()
-
-    def _has_room(self) -> bool:
-        """A reply comes behind the messages that the broker has kept, so those cannot wait."""
-        return self._n_bytes < _MOST_WAITING_BYTES or self._is_awaiting or self._is_closed
 
 
 def _send_at_once(client: Client, _: Any, connection: Any) -> None:

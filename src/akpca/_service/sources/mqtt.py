@@ -57,23 +57,26 @@ class MqttSource:
             inlet.deliver({}, {"client": own_id})
         reader = _Reader(self, topics, inlet, cursor)
         with connect(Address.parse(self.url), self.client_id or own_id, keeps_session=True) as link:
-            if link.subscribe(topics.filter) == 0:
-                fact = f"The broker of {self.name} grants only QoS 0, so messages can be lost."
-                inlet.warn(None, Note(fact, "Let it use QoS 1."))
-            if cursor.get("filter") != topics.filter:
-                if "filter" in cursor:
-                    link.unsubscribe(cursor["filter"])
-                inlet.deliver({}, {"filter": topics.filter})
-            inlet.report_up()
+            if cursor.get("filter") not in (None, topics.filter):
+                link.unsubscribe(cursor["filter"])
+            link.subscribe(topics.filter)
             while not stop.is_set():
                 if arrivals := link.gather(_LOOK_SECONDS):
+                    inlet.report_up()
                     reader.deliver(arrivals)
                     link.acknowledge(arrivals)
+                if (qos := link.take_grant(waits=False)) is not None:
+                    inlet.deliver({}, {"filter": topics.filter})
+                    inlet.report_up()
+                if qos == 0:
+                    fact = f"The broker of {self.name} grants only QoS 0, so messages can be lost."
+                    inlet.warn(None, Note(fact, "Let it use QoS 1."))
 
     def check(self, job: Job) -> str:
         address, topics = Address.parse(self.url), Topics(self.topic).filter
         with connect(address, _make_client_id(), keeps_session=False) as link:
-            qos = link.subscribe(topics)
+            link.subscribe(topics)
+            qos = link.take_grant(waits=True)
         version = "5" if link.is_modern else "3.1.1"
         return f"{address} grants {shown(topics)}, with MQTT {version} and QoS {qos}"
 
