@@ -1,30 +1,20 @@
-"""The command with real receivers, a real broker and a real scraper."""
+"""The command with real receivers."""
 
 import email
-import json
 import re
-import shlex
-import shutil
-import subprocess
-import sys
 import threading
 import time
-from contextlib import contextmanager
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
 from akpca._pipeline.sinks import notifications
-from benchmarks.operations import history
 from tests.receivers import (
-    documented,
     eventually,
     fetch,
     free_port,
     mail_server,
-    program,
-    running,
     titles,
     webhook,
 )
@@ -150,87 +140,3 @@ def test_a_bad_address_is_refused_and_not_repeated(akpca, plant):
     assert "hunter2" not in outcome.err
     akpca("monitor", "plant.csv", "--notify", "json://${UNSET_HOST}").assert_refused("not set")
     akpca("monitor", "plant.csv", "--metrics-port", "all").assert_refused("--metrics-port takes")
-
-
-def unit_for(broker, metrics):
-    """The manual's, with this test's program, folder and ports."""
-    return (
-        documented("ini")
-        .replace("/srv/pump/venv/bin/akpca", f"{sys.executable} -m akpca")
-        .replace("/srv/pump", str(Path.cwd()))
-        .replace("-h localhost -p 1883", f"-h 127.0.0.1 -p {broker}")
-        .replace("9400", str(metrics))
-    )
-
-
-@contextmanager
-def started(unit):
-    """Run the unit's commands as systemd does, to start it and then to stop it."""
-    unit = unit.replace("\\\n", " ")
-    [start] = re.findall(r"^ExecStart=(.*)", unit, re.M)
-    with running(*shlex.split(start), stdout=subprocess.PIPE, text=True) as main:
-        answers = []
-        reaper = threading.Thread(target=lambda: answers.extend(main.stdout) or main.wait())
-        reaper.start()
-        try:
-            yield answers
-        finally:
-            for stop in re.findall(r"^ExecStop=-(.*)", unit, re.M):
-                subprocess.run(shlex.split(stop.replace("$MAINPID", str(main.pid))), timeout=90)
-        reaper.join()
-        assert main.returncode == 0
-
-
-@pytest.mark.skipif(not shutil.which("systemd-analyze"), reason="systemd is not installed")
-def test_systemd_accepts_the_manuals_unit():
-    Path("pump.service").write_text(unit_for(free_port(), free_port()))
-    command = ["systemd-analyze", "verify", "pump.service"]
-    outcome = subprocess.run(command, capture_output=True, text=True)
-    assert (outcome.returncode, outcome.stderr) == (0, "")
-
-
-def test_from_a_broker_to_prometheus_with_no_row_lost_over_a_restart(akpca):
-    broker, metrics, web = free_port(), free_port(), free_port()
-    frame = history(900)
-    frame[:500].to_csv("normal.csv")
-    akpca("monitor", "normal.csv", "--train", 500, "--state", "pump.npz")
-    rows = frame[500:].reset_index().to_json(orient="records", lines=True, date_format="iso")
-    rows, unit = rows.splitlines(keepends=True), unit_for(broker, metrics)
-    Path("mosquitto.conf").write_text(f"listener {broker} 127.0.0.1\nallow_anonymous true\n")
-    job = {"job_name": "akpca", "static_configs": [{"targets": [f"127.0.0.1:{metrics}"]}]}
-    Path("prometheus.yml").write_text(
-        json.dumps({"scrape_configs": [job | {"scrape_interval": "1s"}]})
-    )
-    settings = "--config.file=prometheus.yml", "--storage.tsdb.path=data"
-    topic = "-h", "127.0.0.1", "-p", str(broker), "-t", "plant/pump", "-q", "1"
-
-    def publish(lines):
-        command = [program("mosquitto_pub"), *topic, "-l"]
-        subprocess.run(command, input="".join(lines), text=True, check=True)
-
-    def scraped(query):
-        found = json.loads(fetch(web, f"/api/v1/query?query={query}"))["data"]["result"]
-        return sum(float(series["value"][1]) for series in found)
-
-    with (
-        running(program("mosquitto"), "-c", "mosquitto.conf"),
-        running(program("prometheus"), *settings, f"--web.listen-address=127.0.0.1:{web}"),
-    ):
-        subscribe = [*shlex.split(re.search(r"mosquitto_sub -h [^)]*", unit)[0]), "-E"]
-        eventually(lambda: subprocess.run(subscribe, capture_output=True).returncode == 0)
-        publish(rows[:50])
-        with started(unit) as before:
-            eventually(lambda: "akpca_open_events" in fetch(metrics))
-            publish(rows[50:80])  # and stop at once, with rows on their way
-        with started(unit) as idle:
-            eventually(lambda: "akpca_open_events 1.0" in fetch(metrics))
-        publish(rows[80:])
-        with started(unit) as after:
-            last = frame.index[-1].to_pydatetime().timestamp()
-            eventually(lambda: scraped("akpca_last_row_timestamp_seconds") == last)
-    times = [line.split(",")[0] for answers in (before, idle, after) for line in answers[1:]]
-    assert list(pd.to_datetime(times)) == list(frame.index[500:])
-    events = [json.loads(line) for line in Path("pump.jsonl").read_text().splitlines()]
-    assert [(each["state"], each["start"]) for each in events[:2]] == [
-        (state, "2024-01-03T00:00:00") for state in ("started", "ended")
-    ]

@@ -145,6 +145,8 @@ MISTAKES = [
     ("keep = 30", "keep", "such as 30s"),
     ('data = "site.toml"', "data", "is a file"),
     ('url = "https://ann:${SECRET}@plant"', "url", "https://HOST"),
+    ('events = "site.toml"', "events", "not an events file"),
+    ('events = "logs/events.jsonl"', "events", "folder is missing"),
     ("train = 500", "train", "under [defaults]"),
     ('[sources]\ntype = "files"', "sources", "[[sources]]"),
     ("[default]", "default", "Did you mean 'defaults'?"),

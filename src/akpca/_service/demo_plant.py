@@ -5,7 +5,7 @@ from collections.abc import Callable
 from random import Random
 from typing import NamedTuple
 
-FIRST_ROW = -2400
+FIRST_ROW = -1800
 TRAINING_ROWS = 800
 _FAULT_ROWS, _CYCLE_ROWS = 420, 780  # for which a fault lasts, and from one's start to the next
 _GROWTH_ROWS = 40  # in which a fault gets most of the way to its full size

@@ -15,6 +15,8 @@ from akpca._base.notes import InputError, Note
 from akpca._base.time import SECOND, Length, parse_duration
 from akpca._base.words import shown
 from akpca._monitor.monitor import KernelPCAMonitor
+from akpca._persistence.files import check_writable
+from akpca._persistence.kinds import EVENTS, check_replaceable
 from akpca._persistence.model_file import from_bytes
 from akpca._pipeline.job import Job, parse_training
 from akpca._pipeline.monitor_settings import parse_model, parse_severity
@@ -106,7 +108,7 @@ class _Section(Generic[K]):
             own = [each for each in named if each in self.written]
             raise self._mistake(key or next(iter(own + named), ""), error.note) from None
         except ValueError as error:
-            raise self._mistake(key or "", Note(str(error), "Correct it.")) from None
+            raise self._mistake(key or "", Note(str(error))) from None
         except OSError as error:
             note = Note(
                 f"{error.filename}: {error.strerror}.", "Paths start at this file's folder."
@@ -148,6 +150,9 @@ def _read_site(tree: dict[str, Any], folder: Path) -> Settings:
         with section.checking(key):
             fields |= _parse_site_key(key, value, folder)
     writes_events = "events" in fields
+    if writes_events and fields["events"].parent != fields["data"]:  # which is made at the start
+        with section.checking("events"):
+            check_writable(fields["events"])
 
     defaults = {"notify": tuple(os.environ.get("AKPCA_NOTIFY", "").split())}
     if "notify" not in keys.defaults:
@@ -195,7 +200,9 @@ def _parse_site_key(key: str, value: Any, folder: Path) -> dict[str, Any]:
                 raise InputError(f"{data} is a file.", "Name a folder, which need not exist yet.")
             return {key: data}
         case "events":
-            return {key: _locate(value, folder)}
+            events = _locate(value, folder)
+            check_replaceable(events, EVENTS)
+            return {key: events}
         case "listen":
             return dict(zip(("host", "port"), parse_listen(value), strict=True))
         case "keep" | "keep_thinned":
