@@ -4,7 +4,7 @@ import pickle
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 from scipy.spatial.distance import cdist, pdist
 
 from akpca import KernelPCAMonitor
@@ -38,7 +38,9 @@ def test_landmarks_lose_the_later_of_the_closest_pair(rng, monkeypatch):
         kept.pop(np.triu_indices(len(kept), 1)[1][pdist(points[kept]).argmin()])
     assert sorted(joined.rows) == kept
     assert joined.spacing == pytest.approx(pdist(points[kept]).min())
-    assert_array_equal(joined.geometry.squares, joined.keep(np.arange(20)).geometry.squares)
+    afresh = joined.keep(np.arange(20)).geometry
+    assert joined.geometry.closest == afresh.closest
+    assert (joined.geometry.bounds <= afresh.bounds).all()
 
 
 def test_a_spike_that_training_had_is_no_news_however_long_ago(process):

@@ -46,12 +46,13 @@ class Account:
 
     def enter(self, rows: Rows) -> None:
         """Rows that have reached the monitor."""
-        is_empty = np.isnan(rows.batch.values).all(axis=1)
+        is_empty = np.logical_and.reduce(np.isnan(rows.batch.values), axis=1)
         is_scored = rows.is_running & ~is_empty
-        is_rejected = rows.is_running & is_empty & rows.batch.is_garbled
-        self.scored += int(rows.n_read[is_scored].sum())
-        self.stopped += int(rows.n_read[~is_scored & ~is_rejected].sum())
-        self.reasons += Counter({_GARBLED: int(rows.n_read[is_rejected].sum())})
+        self.scored += int(rows.n_read @ is_scored)
+        if np.count_nonzero(is_scored) < len(is_scored):
+            is_rejected = rows.is_running & is_empty & rows.batch.is_garbled
+            self.stopped += int(rows.n_read @ (~is_scored & ~is_rejected))
+            self.reasons += Counter({_GARBLED: int(rows.n_read @ is_rejected)})
 
     def to_json(self) -> dict[str, int]:
         return {"read": self.read, **self.counts, "alerts": self.alerts}

@@ -15,6 +15,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from akpca._base.arrays import Floats
 from akpca._base.batch import Batch
 from akpca._base.time import HOUR, NO_TIME, Nanoseconds
 from akpca._pipeline.coverage import Coverage, Fingerprints
@@ -22,6 +23,7 @@ from akpca._pipeline.coverage import Coverage, Fingerprints
 _MOST_WRONG_STAMPS = 4  # in a row. More than these are a clock that was set.
 _LATEST_ROWS = 2 * _MOST_WRONG_STAMPS + 1  # so that their median is a right stamp
 _LONGEST_SETBACK = 2 * HOUR  # no zone sets its clocks back by more at the end of summer
+_MOST_UNFOLDED = 64  # batches, and rows in each
 _FEWEST_REPLAYED = 50  # rows at once. A pipe that starts with fewer is a live feed.
 
 
@@ -53,6 +55,16 @@ class Cursor:
         self.coverage = coverage
         self.begin(is_pipe=False)
 
+    @property
+    def coverage(self) -> Coverage:
+        self._fold()
+        return self._coverage
+
+    @coverage.setter
+    def coverage(self, coverage: Coverage) -> None:
+        self._coverage, self._unfolded = coverage, list[tuple[Nanoseconds, Nanoseconds, Floats]]()
+        self._end = int(coverage.ends.max(initial=NO_TIME))
+
     def begin(self, *, is_pipe: bool) -> None:
         """Start on the next file or pipe. On a pipe, no row is late: they arrive in true order."""
         self._is_pipe = is_pipe
@@ -79,15 +91,18 @@ class Cursor:
         fates = np.full(batch.n_rows, Fate.NEW, np.int8)
         if batch.times is None or not batch.times.is_dated:
             return fates
-        if batch.times.kind == "local" and self.coverage.is_zoned:
+        if batch.times.kind == "local" and self._coverage.is_zoned:
             self.coverage = self.coverage.drop_zone()
             self.begin(is_pipe=self._is_pipe)
         times, offsets = batch.times.nanoseconds, batch.times.offsets
+        if not self._coverage.is_zoned:
+            times, offsets = np.where(times == NO_TIME, times, times + offsets), 0 * offsets
+        if len(times) <= _MOST_UNFOLDED and self._goes_on(times.tolist()):
+            self._take_all(times, offsets, batch.values)
+            return fates
         dated = np.flatnonzero(times != NO_TIME)
         if not len(dated):
             return fates
-        if not self.coverage.is_zoned:
-            times, offsets = times + offsets, 0 * offsets
         if self._last_time == NO_TIME:
             self._n_leading = self._count_leading(times[dated])
         fingerprints = Fingerprints.of(batch.values)
@@ -99,6 +114,26 @@ class Cursor:
             self.coverage = self.coverage.add(times[new], offsets[new], fingerprints.at(new))
         self.coverage = self.coverage.compact(self.now)
         return fates
+
+    def _goes_on(self, times: list[int]) -> bool:
+        """Whether each is later than all before it, as nearly every row of a live feed is."""
+        is_under_way = self._last_time != NO_TIME and self._has_caught_up
+        return is_under_way and all(a < b for a, b in pairwise([self._end, *times]))
+
+    def _take_all(self, times: Nanoseconds, offsets: Nanoseconds, values: Floats) -> None:
+        """Adding to the coverage copies it, so that waits until it is needed."""
+        for time in times.tolist():
+            self._note(time, _NO_MATCH, Fate.NEW)
+            self._end = time
+        self._unfolded.append((times, offsets, values))
+        if len(self._unfolded) >= _MOST_UNFOLDED:
+            self._fold()
+
+    def _fold(self) -> None:
+        if self._unfolded:
+            times, offsets, values = map(np.concatenate, zip(*self._unfolded, strict=True))
+            coverage = self._coverage.add(times, offsets, Fingerprints.of(values))
+            self.coverage = coverage.compact(self.now)
 
     def _begin_sweep(self) -> None:
         """A sweep is a run of rows whose time does not go back. It meets each old row once."""

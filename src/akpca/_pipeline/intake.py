@@ -98,7 +98,8 @@ class Intake:
         self._n_numbered += n_skipped
         self._account.seen += n_skipped
         n_late_before = self._account.late
-        new = self._choose_new(self._insert_unfinished(batch.at(slice(n_skipped, None))))
+        rest = batch.at(slice(n_skipped, None)) if n_skipped else batch
+        new = self._choose_new(self._insert_unfinished(rest))
         if self._record:
             n_handled = batch.n_rows - n_skipped - (self._account.late - n_late_before)
             self._record = self._record._replace(n_rows=self._record.n_rows + n_handled)
@@ -200,21 +201,25 @@ class Intake:
         if self._cursor.began_behind and not was_behind:
             fact = f"The clock of {self._file_name} is behind the rows that have been monitored."
             self._voice.warn(Note(f"{fact} Its rows are scored in the order in which they come."))
+        is_too_large = _is_too_large(batch)
+        if not np.count_nonzero(fates) and not np.count_nonzero(is_too_large):
+            return batch
         is_new, is_late = fates == Fate.NEW, fates == Fate.LATE
         if is_late.any() and not self._first_late:
             self._first_late = f"line {batch.lines[is_late.argmax()]} of {self._file_name}"
-        is_rejected = is_new & _is_too_large(batch)
+        is_rejected = is_new & is_too_large
         self._account.seen += int((fates == Fate.SEEN).sum())
         self._account.late += int(is_late.sum())
         self._account.reasons += Counter({_TOO_LARGE: int(is_rejected.sum())})
         return batch.at(is_new & ~is_rejected)
 
     def _sort(self, batch: Batch) -> np.ndarray:
-        grid, last_time = self._grid, self._cursor.coverage.ends[-1:]
-        fates = self._cursor.sort(batch)
         # A state may know only the start of its last interval, and not the rows that were in it.
-        if grid and grid.latest is None and len(last_time):
-            fates[grid.starts_of(batch.times) == last_time] = Fate.SEEN
+        if self._grid is None or self._grid.latest is not None:
+            return self._cursor.sort(batch)
+        last_time, fates = self._cursor.coverage.ends[-1:], self._cursor.sort(batch)
+        if len(last_time):
+            fates[self._grid.starts_of(batch.times) == last_time] = Fate.SEEN
         return fates
 
     def _prepare(self, batch: Batch, n_read: Indices) -> Rows:
@@ -226,13 +231,13 @@ class Intake:
         for period in self.downtime:
             assert batch.times is not None
             is_running &= ~period.holds(batch.times)
-        was_stopped = np.append(self._checkpoint.is_stopped, ~is_running[:-1])
+        was_stopped = np.concatenate([[self._checkpoint.is_stopped], ~is_running[:-1]])
         self._checkpoint.is_stopped = not is_running[-1]
         return Rows(batch, is_running, is_running & was_stopped, numbers, n_read)
 
 
 def _is_too_large(batch: Batch) -> Flags:
-    return np.any(np.abs(batch.values) > MAX_VALUE, axis=1)
+    return np.logical_or.reduce(np.abs(batch.values) > MAX_VALUE, axis=1)
 
 
 def _complete_scan(batch: Batch, row: int, start: Batch) -> Batch:

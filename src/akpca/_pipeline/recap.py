@@ -60,7 +60,7 @@ class Recap:
             _record(self._report, rows, result)
         if result is None:
             return
-        running = rows.at(rows.is_running)
+        running = rows.running
         self._n_alarms += int(result.alarm.sum())
         self._n_unscored += int((~result.scored).sum())
         self._note_spans(running)

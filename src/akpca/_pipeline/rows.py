@@ -25,6 +25,11 @@ class Rows(NamedTuple):
         flags = self.is_running[rows], self.follows_stop[rows]
         return Rows(self.batch.at(rows), *flags, self.numbers[rows], self.n_read[rows])
 
+    @property
+    def running(self) -> "Rows":
+        is_all = np.count_nonzero(self.is_running) == len(self.is_running)
+        return self if is_all else self.at(self.is_running)
+
     def name(self, row: int) -> str:
         """By its time or id, or else by its number."""
         return " ".join(self.batch.labels[row]) or f"row {self.numbers[row]}"

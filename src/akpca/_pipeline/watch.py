@@ -51,11 +51,14 @@ class Watch(ABC):
         self._intake.update_checkpoint()
         outbox = self._checkpoint.outbox + undelivered
         attach(self._monitor, replace(self._checkpoint, outbox=outbox).to_tree())
-        return to_bytes(self._monitor)
+        content = to_bytes(self._monitor)
+        attach(self._monitor, None)  # it would only go stale, and it is large
+        return content
 
     def _read_state(self, content: bytes, file_name: str) -> None:
         self._monitor = check_kind(from_bytes(content, file_name), KernelPCAMonitor, file_name)
         self._checkpoint = Checkpoint.from_tree(attachment_of(self._monitor), file_name)
+        attach(self._monitor, None)
 
     def _prepare(self) -> None:
         """Once any saved state has been read, and given the job's settings."""
@@ -100,7 +103,7 @@ class Watch(ABC):
         self._collect_news()  # a mark or a retraining may have ended events
 
     def _score(self, rows: Rows) -> None:
-        running, result = rows.at(rows.is_running), None
+        running, result = rows.running, None
         if running.batch.n_rows:
             result = feed.advance(self._monitor, running.batch, running.follows_stop)
         self.account.enter(rows)

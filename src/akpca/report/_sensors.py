@@ -34,14 +34,19 @@ class Sensors:
         self.bands: Floats = BAND_DEVIATIONS * spreads * self._units.scale
 
     def readings(self, rows: Indices, values: Numbers, predicted: Numbers) -> Floats:
-        """The actual and expected values, of shape (rows, sensors, 2).
+        """The actual and expected values, of shape (rows, sensors, 2)."""
+        actual = self.actual(values)
+        return np.stack([actual, self.expected(rows, actual, predicted)], axis=2)
 
-        An expected angle is moved by whole turns, to lie near the actual one.
-        """
-        actual, expected = self._columns.of(values), self._units.restore(predicted.astype(float))
+    def actual(self, values: Numbers) -> Floats:
+        return self._columns.of(values)
+
+    def expected(self, rows: Indices, actual: Floats, predicted: Numbers) -> Floats:
+        """An angle is moved by whole turns, to lie near the actual one."""
+        expected = self._units.restore(predicted.astype(float))
         is_angle = learned_by(self._monitor).state.intake.angles.since <= rows[:, None]
         if is_angle.any():
             near = np.where(np.isnan(actual), _TURN / 2, actual)
             expected -= is_angle * _TURN * np.round((expected - near) / _TURN)
         expected[:, self.is_input] = np.nan
-        return np.stack([actual, expected], axis=2)
+        return expected

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Annotated, NamedTuple, Self
+from typing import Annotated, Self
 
 import numpy as np
 
@@ -13,21 +13,18 @@ from akpca._core.row_products import RightFactor, sum_of_squares
 from akpca._monitor import tuning
 
 
-class Spread(NamedTuple):
-    squares: Floats  # of the distances between some points
-    least: float  # of those
-
-
 class Points:
     """Each distance has the same digits in whatever order or company it is computed."""
 
-    def __init__(self, points: Floats, spread: Spread | None = None) -> None:
+    def __init__(self, points: Floats, bounds: Floats | None = None) -> None:
         self._factor, self._lengths = RightFactor(-2 * points.T), sum_of_squares(points)
-        if spread is None:
+        if bounds is None:
             squares = self.squares_from(points)
             np.fill_diagonal(squares, np.inf)
-            spread = Spread(squares, float(squares.min()))
-        self.squares, self.closest = spread.squares, math.sqrt(max(spread.least, 0.0))
+            bounds = squares.min(axis=1)
+        # No square of a point's distance from another is less, and the least bound is reached. All
+        # the squares would be the largest part of a monitor.
+        self.bounds, self.closest = bounds, math.sqrt(max(bounds.min(), 0.0))
 
     def squares_from(self, others: Floats) -> Floats:
         """Of the distances of other points from these. Rounding can leave one just below 0."""
@@ -64,12 +61,6 @@ class Landmarks:
 
     def join(self, new: "Landmarks") -> "Landmarks":
         """Of the two that are nearest each other one goes, until they are few enough."""
-        n_old, n_all = len(self.rows), len(self.rows) + len(new.rows)
-        squares = np.empty((n_all, n_all))
-        squares[:n_old, :n_old] = self.geometry.squares
-        squares[n_old:, n_old:] = new.geometry.squares
-        squares[n_old:, :n_old] = self.geometry.squares_from(new.points)
-        squares[:n_old, n_old:] = squares[n_old:, :n_old].T
         joined = Landmarks(
             np.concatenate([self.points, new.points]),
             np.concatenate([self.rows, new.rows]),
@@ -77,37 +68,44 @@ class Landmarks:
             np.concatenate([self.is_apart, new.is_apart]),
         )
 
-        # The last ones move into the places that fall free, so that few distances move with them.
-        is_kept, least = _spread_out(squares, joined)
+        n_old, n_all = len(self.rows), len(joined.rows)
+        geometry = Points(joined.points, np.zeros(n_all))
+        to_new = geometry.squares_from(new.points)
+        np.fill_diagonal(to_new[:, n_old:], np.inf)
+        bounds = to_new.min(axis=0)
+        bounds[:n_old] = np.minimum(bounds[:n_old], self.geometry.bounds)
+        bounds[n_old:] = to_new.min(axis=1)
+        is_kept = _spread_out(joined, geometry, bounds, dict(enumerate(to_new, n_old)))
+
+        # The last ones move into the places that fall free.
         n_kept = min(n_all, tuning.LANDMARKS)
-        free, movers = np.flatnonzero(~is_kept[:n_kept]), n_kept + np.flatnonzero(is_kept[n_kept:])
         places = np.arange(n_kept)
-        places[free] = movers
-        squares[free] = squares[movers]
-        squares[:, free] = squares[:, movers]
+        places[~is_kept[:n_kept]] = n_kept + np.flatnonzero(is_kept[n_kept:])
         kept = joined.keep(places)
-        return replace(kept, prepared=Points(kept.points, Spread(squares[:n_kept, :n_kept], least)))
+        return replace(kept, prepared=Points(kept.points, bounds[places]))
 
 
-def _spread_out(squares: Floats, landmarks: Landmarks) -> tuple[Flags, float]:
-    """Which to keep, and the least square among those.
+def _spread_out(
+    landmarks: Landmarks, geometry: Points, bounds: Floats, squares: dict[int, Floats]
+) -> Flags:
+    """Which to keep. It raises `bounds` as points go, and adds the rows that it needs to `squares`.
 
     Of a pair, the later one goes, unless only the earlier is kept apart.
     """
-    found = squares.argmin(axis=1)
-    nearest, penalties = squares[np.arange(len(squares)), found], np.zeros(len(squares))
-    partners, gone = found.tolist(), set[int]()
+    penalties, n_left = np.zeros(len(bounds)), len(bounds)
     ranks = list(zip(landmarks.is_apart.tolist(), landmarks.rows.tolist(), strict=True))
     while True:
-        first = int(nearest.argmin())
-        partner = partners[first]
-        if partner in gone:
-            others = squares[first] + penalties
-            partners[first] = partner = int(others.argmin())
-            nearest[first] = others[partner]
-        elif len(squares) - len(gone) > tuning.LANDMARKS:
+        first = int(bounds.argmin())
+        if first not in squares:
+            squares[first] = geometry.squares_from(landmarks.points[first : first + 1])[0]
+            squares[first][first] = np.inf
+        others = squares[first] + penalties
+        partner = int(others.argmin())
+        if others[partner] > bounds[first]:  # its nearest has gone
+            bounds[first] = others[partner]
+        elif n_left > tuning.LANDMARKS:
             leaver = partner if ranks[partner] > ranks[first] else first
-            nearest[leaver] = penalties[leaver] = np.inf
-            gone.add(leaver)
+            bounds[leaver] = penalties[leaver] = np.inf
+            n_left -= 1
         else:
-            return penalties == 0, float(nearest[first])
+            return penalties == 0

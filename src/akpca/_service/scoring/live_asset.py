@@ -10,13 +10,14 @@ import numpy as np
 
 from akpca._base.batch import Role, Schema
 from akpca._base.notes import InputError, Note
-from akpca._base.time import SECOND, Times
+from akpca._base.time import SECOND, written
 from akpca._estimators.model import learned_by
 from akpca._monitor import feed
 from akpca._monitor.events import Event, EventTransition
 from akpca._monitor.result import MonitorResult, predicted_in
 from akpca._monitor.words import describe
 from akpca._pipeline.account import CLASSES, Account
+from akpca._pipeline.coverage import Coverage
 from akpca._pipeline.job import Job
 from akpca._pipeline.notices import Notice, Voice, explain
 from akpca._pipeline.outbox import Outbox
@@ -36,6 +37,7 @@ from akpca._tables.names import NameFinder
 from akpca.report._sensors import Sensors
 
 _MOST_ROWS = 5000  # that are taken in one turn, so that a backlog holds up no other asset
+_NO_COVERAGE = Coverage.empty()
 
 
 class LiveAsset(Watch):
@@ -100,6 +102,7 @@ class LiveAsset(Watch):
                 "reasons": self.account.reasons,
             }
             progress.state = State(gist, self._profile(), memo, self.to_bytes(Outbox()))
+        self._checkpoint.coverage = _NO_COVERAGE  # the cursor has it, and a stale copy is large
         return progress
 
     def _load(self, content: bytes, file_name: str) -> None:
@@ -132,9 +135,11 @@ class LiveAsset(Watch):
         if not self._is_replaying:
             self.progress.arrivals.append((entry.arrived, entry.n_rows))
         times = [row.stamp.time for row in rows]
-        if times and (not self._last_time or min(times) <= self._last_time):
+        if times and min(times) <= self._last_time:
             self._admit(waiting)
+            self._intake.begin_delivery()
             self._admit(rows)
+            self._intake.begin_delivery()
         waiting += rows
         self._last_time = max([self._last_time, *times])
 
@@ -153,7 +158,6 @@ class LiveAsset(Watch):
             return
         assert self._layout is not None
         n_late = self.account.late
-        self._intake.begin_delivery()
         self._handle(self._intake.admit(self._layout.batch_of(rows, self.voice.warn)))
         rows.clear()
         if self.account.late > n_late:
@@ -193,34 +197,26 @@ class LiveAsset(Watch):
         self._sensors = Sensors(self._monitor)
 
     def _hear_new(self, rows: Rows) -> None:
-        assert rows.batch.times is not None
-        self._latest = rows.batch.times.at(slice(-1, None)).written()[0]
+        times = rows.batch.times
+        assert times is not None
+        self._latest = written(times.nanoseconds[-1], times.offsets[-1], times.kind)
 
     def _hear_scored(self, rows: Rows, result: MonitorResult | None) -> None:
-        sensors, batch = self._sensors, rows.batch
+        self._draw(rows, result)
+
+    def _draw(self, rows: Rows, result: MonitorResult | None) -> None:
+        sensors, batch, stop = self._sensors, rows.batch, self._monitor.n_samples_seen_
         assert sensors is not None
-        values = self._blank_curves(rows)
+        assert batch.times is not None
+        n_sensors = len(sensors.names)
+        values = np.full((batch.n_rows, 1 + 2 * n_sensors), np.nan)
+        values[:, 1 : 1 + n_sensors] = actual = sensors.actual(batch.values)
         if result:
-            stop, n_sensors = self._monitor.n_samples_seen_, len(sensors.names)
-            numbers = np.arange(stop - len(result.index), stop)
-            readings = sensors.readings(
-                numbers, batch.values[rows.is_running], predicted_in(result)
-            )
-            values[rows.is_running, 0] = result.index
-            values[rows.is_running, 1 + n_sensors :] = readings[:, :, 1]
-        self._draw(batch.times, values)
-
-    def _blank_curves(self, rows: Rows) -> np.ndarray:
-        """With the readings, and no index or expected values."""
-        actual = learned_by(self._monitor).columns.of(rows.batch.values)
-        values = np.full((len(actual), 1 + 2 * actual.shape[1]), np.nan)
-        values[:, 1 : 1 + actual.shape[1]] = actual
-        return values
-
-    def _draw(self, times: Times | None, values: np.ndarray) -> None:
-        assert times is not None
-        assert self._sensors is not None
-        self.progress.pieces.append(Piece.of(self._sensors.names, times.on_the_wall, values))
+            running, numbers = rows.is_running, np.arange(stop - len(result.index), stop)
+            values[running, 0] = result.index
+            expected = sensors.expected(numbers, actual[running], predicted_in(result))
+            values[running, 1 + n_sensors :] = expected
+        self.progress.pieces.append(Piece.of(sensors.names, batch.times.on_the_wall, values))
 
     def _hear_news(self, transitions: list[EventTransition]) -> None:
         name = self.progress.asset

@@ -137,7 +137,7 @@ class Trainee(LiveAsset):
         rows, scored = Rows.join(self._undrawn), self.progress.pieces
         rows = rows.at(slice(rows.batch.n_rows - (rest.batch.n_rows if rest else 0)))
         self.progress.pieces, self._undrawn = [], []
-        self._draw(rows.batch.times, self._blank_curves(rows))
+        self._draw(rows, None)
         self.progress.pieces += scored
 
 

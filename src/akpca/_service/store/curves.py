@@ -29,7 +29,7 @@ class Piece(NamedTuple):
     @classmethod
     def of(cls, names: Sequence[str], times: Nanoseconds, values: Floats) -> "Piece":
         rows = np.empty(len(times), _row_type(len(names)))
-        rows["time"], rows["values"] = times, np.clip(values, -_LARGEST, _LARGEST)
+        rows["time"], rows["values"] = times, np.minimum(np.maximum(values, -_LARGEST), _LARGEST)
         return cls(tuple(names), rows.tobytes())
 
     @property
