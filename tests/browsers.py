@@ -78,7 +78,6 @@ def launch_firefox(playwright, closed_port):
         channel="moz-firefox",
         executable_path=find_program("firefox"),
         firefox_user_prefs=preferences,
-        env=os.environ | {"RES_OPTIONS": "attempts:0"},  # no DNS by libc's own resolver either
     )
 
 
@@ -89,7 +88,12 @@ def browser_named():
     Playwright runs an event loop in this thread, so it must not outlive the file that needs it.
     """
     expect.set_options(timeout=PATIENCE_MS)
-    with sync_playwright() as playwright, socket.socket() as closed, ExitStack() as running:
+    with ExitStack() as running:
+        with pytest.MonkeyPatch.context() as patch:
+            # Or Playwright asks DNS for localhost's IPv6 address, where /etc/hosts has none.
+            patch.setenv("RES_OPTIONS", "attempts:0")
+            playwright = running.enter_context(sync_playwright())
+        closed = running.enter_context(socket.socket())
         closed.bind(("127.0.0.1", 0))  # and never listens
 
         @cache
