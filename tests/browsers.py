@@ -11,7 +11,7 @@ it is marked with one of the sets of browsers below:
 import os
 import shutil
 import socket
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import cache
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -23,7 +23,8 @@ AXE = Path(__file__).parents[1] / "node_modules/axe-core/axe.min.js"
 PROGRAMS = {"chromium": ("chromium", "chromium-browser"), "firefox": ("firefox-esr", "firefox")}
 DESK = {"viewport": {"width": 1280, "height": 900}}
 PHONE = {"viewport": {"width": 360, "height": 700}, "is_mobile": True, "has_touch": True}
-PATIENCE_MS = 20_000
+PATIENCE_MS, POLL_MS = 20_000, 50
+PARTS = ".part", ".crdownload"  # of a download that goes on
 QUIET = "--disable-gpu --disable-quic --disable-background-networking --disable-component-update"
 
 # CI runs one case of each browser and width, and `make test-all` runs the rest.
@@ -52,12 +53,14 @@ def find_program(browser_name):
     return path
 
 
-def launch_chromium(playwright):
+def launch_chromium(playwright, downloads):
     path = find_program("chromium")
-    return playwright.chromium.launch(executable_path=path, args=QUIET.split())
+    return playwright.chromium.launch(
+        executable_path=path, args=QUIET.split(), downloads_path=downloads
+    )
 
 
-def launch_firefox(playwright, closed_port):
+def launch_firefox(playwright, downloads, closed_port):
     """The channel drives a stock Firefox, by WebDriver BiDi.
 
     Firefox calls its maker on its own accord. So it gets no DNS, and a proxy that refuses every
@@ -72,17 +75,45 @@ def launch_firefox(playwright, closed_port):
         "network.proxy.socks5_remote_dns": True,
         "network.proxy.failover_direct": False,
         "network.proxy.allow_bypass": False,
+        "browser.download.alwaysOpenPanel": False,  # it would take the focus from the page
         "dom.ipc.processPrelaunch.enabled": False,  # spare processes only cost time
     }
     return playwright.firefox.launch(
         channel="moz-firefox",
         executable_path=find_program("firefox"),
         firefox_user_prefs=preferences,
+        downloads_path=downloads,
     )
 
 
 @pytest.fixture(scope="module")
-def browser_named():
+def downloads(tmp_path_factory):
+    return tmp_path_factory.mktemp("downloads")
+
+
+@pytest.fixture
+def download(downloads):
+    """Gives the text of the file that an action saves.
+
+    It watches the folder, since Firefox has no event for a file that a script has made.
+    """
+
+    def download(page, action):
+        earlier = set(downloads.iterdir())
+        action()
+        for _ in range(PATIENCE_MS // POLL_MS):
+            page.wait_for_timeout(POLL_MS)
+            new = list(set(downloads.iterdir()) - earlier)
+            with suppress(FileNotFoundError):  # a part is renamed when it is whole
+                if len(new) == 1 and new[0].suffix not in PARTS and new[0].stat().st_size:
+                    return new[0].read_text("utf-8-sig")
+        return pytest.fail("no file was saved")
+
+    return download
+
+
+@pytest.fixture(scope="module")
+def browser_named(downloads):
     """Starts each browser when it is first asked for.
 
     Playwright runs an event loop in this thread, so it must not outlive the file that needs it.
@@ -99,8 +130,9 @@ def browser_named():
         @cache
         def launch(name):
             if name == "firefox":
-                return running.enter_context(launch_firefox(playwright, closed.getsockname()[1]))
-            return running.enter_context(launch_chromium(playwright))
+                closed_port = closed.getsockname()[1]
+                return running.enter_context(launch_firefox(playwright, downloads, closed_port))
+            return running.enter_context(launch_chromium(playwright, downloads))
 
         yield launch
 

@@ -141,6 +141,25 @@ def pump():
 
 
 @pytest.fixture(scope="session")
+def unannounced():
+    """A report and its longest, largest alarm, which got no alert since it followed a start."""
+    rows = np.random.default_rng(0).normal(size=(900, 3))
+    rows[450:456, 1] += 8
+    rows[600:700, 0] += 9
+    times = pd.date_range("2025-01-01", periods=900, freq="10min").to_series()
+    times.iloc[600:] += pd.Timedelta("2D")
+    frame = pd.DataFrame(rows, times, ["speed", "flow", "heat"])
+    monitor = KernelPCAMonitor(settle="24h").fit(frame[:300])
+    report = Report(monitor)
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        report.add(frame[300:], monitor.track(frame[300:]))
+    largest = max(monitor.events_, key=lambda event: event.peak)
+    assert largest.announced_at is None
+    assert any(event.announced_at for event in monitor.events_)
+    return report, largest
+
+
+@pytest.fixture(scope="session")
 def driven():
     """A monitor, its report and its rows. The flow follows the speed, and dips again and again."""
     random, rows = np.random.default_rng(0), np.arange(1100)

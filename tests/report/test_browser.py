@@ -1,4 +1,5 @@
 import csv
+import html
 import re
 import shutil
 import subprocess
@@ -12,9 +13,22 @@ from playwright.sync_api import expect
 
 from akpca import KernelPCAMonitor
 from akpca._cli import main
+from akpca.metrics import backtest
 from akpca.report import Report
 from benchmarks.operations import history
-from tests.browsers import DESK, PHONE, assert_accessible, require
+from tests.browsers import (
+    DESK,
+    PHONE,
+    assert_accessible,
+    assert_fits,
+    go_back,
+    in_both_browsers,
+    on_every_screen,
+    require,
+    tab_to,
+)
+
+pytestmark = pytest.mark.filterwarnings("ignore:A lasting alarm")
 
 KINDS = "alarm", "escalation", "sensor", "pause", "found", "missed"
 
@@ -39,8 +53,8 @@ def show(open_page, tmp_path):
 def monitor_command(tmp_path, monkeypatch):
     def run(frame, *flags):
         monkeypatch.chdir(tmp_path)
-        frame.to_csv("table.csv")
-        flags = "table.csv", "--report", "report.html", "-o", "out.csv", *flags
+        frame.to_csv("north_pump.csv")
+        flags = "north_pump.csv", "--report", "report.html", "-o", "out.csv", *flags
         monkeypatch.setattr(sys, "argv", ["akpca", "monitor", *flags])
         with pytest.raises(SystemExit):
             main()
@@ -60,9 +74,22 @@ def listed(page):
     return [int(text[1:]) for text in page.locator("#events tbody a").all_text_contents()]
 
 
-def spot(page, share):
-    """In the index's chart."""
-    chart = page.locator("figure > svg").first
+def wait_for_view(page, view):
+    for field, time in zip(("#from", "#to"), view, strict=True):
+        expect(page.locator(field)).to_have_value(f"{time:%Y-%m-%dT%H:%M}")
+
+
+@pytest.fixture
+def saved_events(download):
+    def save(page):
+        return list(csv.DictReader(download(page, page.locator("#save").click).splitlines()))
+
+    return save
+
+
+def spot(page, share, chart="figure > svg"):
+    """By default in the index's chart."""
+    chart = page.locator(chart).first
     chart.scroll_into_view_if_needed()
     box = chart.bounding_box()
     return box["x"] + 58 + share * (box["width"] - 66), box["y"] + box["height"] / 2
@@ -79,6 +106,7 @@ def test_the_verdict_needs_no_script(show, pump):
     expect(page.locator("#viewer")).to_be_hidden()
 
 
+@in_both_browsers
 def test_zooming_reading_and_picking_by_mouse(show, pump):
     page, times = show(pump.report, backtest=pump.backtest), pump.frame.index
     assert in_view(page) == [times[0], times[-1]]
@@ -119,20 +147,15 @@ def test_the_keyboard_alone_does_it_and_is_never_trapped(show, pump):
         "addEventListener('keydown', (press) => { window.taken = press.defaultPrevented })"
     )
     link = page.locator(f"#events a[href='#event-{dead.id}']")
-    for _ in range(80):
-        page.keyboard.press("Tab")
-        if link.evaluate("link => link === document.activeElement"):
-            break
-    expect(link).to_be_focused()
+    tab_to(page, link)
     for keys in "Control+c", "Control+f", "Control+p", "Tab", "Shift+Tab":
         page.keyboard.press(keys)
         assert page.evaluate("window.taken") is False
     page.keyboard.press("Enter")
     expect(page.locator("#card-title")).to_be_focused()
     expect(page.locator("#card")).to_contain_text("vibration (mm/s) is dead")
-    page.keyboard.press("Tab")
-    page.keyboard.press("Tab")
-    page.keyboard.press("Enter")
+    for key in "Tab", "Tab", "Enter", "Tab", "Enter":
+        page.keyboard.press(key)
     assert page.evaluate("getSelection().toString()") == f"monitor.mark({dead.id}, 'normal')"
     page.focus("#charts")
     page.keyboard.press("ArrowRight")
@@ -141,7 +164,137 @@ def test_the_keyboard_alone_does_it_and_is_never_trapped(show, pump):
     expect(link).to_be_focused()
 
 
-def test_the_table_sorts_filters_and_saves(show, pump):
+@on_every_screen
+def test_from_the_verdict_to_a_saved_list_by_keyboard(show, pump, download, device):
+    def use(selector, key="Enter"):
+        tab_to(page, page.locator(selector).first)
+        page.keyboard.press(key)
+
+    page, worst = show(pump.report, device=device, backtest=pump.backtest), pump.event_at(205)
+    use("#verdict a")
+    expect(page.locator("#card-title")).to_be_focused()
+    expect(page.locator("#card-title")).to_contain_text(f"Event {worst.id}")
+    use("#answers summary")
+    use("#mark-fault button")
+    assert page.evaluate("getSelection().toString()") == f"monitor.mark({worst.id}, 'fault')"
+    start, end = in_view(page)
+    use("#zoom-in")
+    assert start < in_view(page)[0] < in_view(page)[1] < end
+    use("#charts", "ArrowRight")
+    expect(page.locator("#spoken")).to_contain_text("bearing temperature (°C): ")
+    tab_to(page, page.locator("#sensor-query"))
+    page.keyboard.type("vibr\n")
+    assert "vibration (mm/s)" in charted(page)
+    tab_to(page, page.locator("#event-query"))
+    page.keyboard.type("bearing")
+    saved = list(csv.DictReader(download(page, lambda: use("#save")).splitlines()))
+    assert [int(event["id"]) for event in saved] == listed(page)
+    assert (str(worst.id), pump.names[6]) in [(event["id"], event["sensor"]) for event in saved]
+    assert_fits(page)
+    assert_accessible(page)
+    use(".incidents tr:has-text('Missed') a")
+    expect(page.locator("#charts")).to_be_focused()
+
+
+@in_both_browsers
+def test_the_worst_alarm_is_shown_though_it_got_no_alert(show, unannounced):
+    report, largest = unannounced
+    page = show(report)
+    expect(page.locator("#card-title")).to_have_text(f"Event {largest.id} Alarm, no alert")
+    expect(page.locator("#faint")).not_to_be_checked()
+    assert largest.id in listed(page)
+
+
+@in_both_browsers
+def test_a_click_picks_what_is_under_the_pointer_and_never_zooms_out(show, plant):
+    rows, monitor = plant.rows.copy(), plant.monitor()
+    rows[312:, 3] = np.nan
+    report = Report(monitor)
+    report.add(rows, monitor.track(rows))
+    dead = next(e for e in monitor.events_ if e.kind == "sensor" and e.end == 999)
+    alarm = next(e for e in monitor.events_ if e.kind == "alarm" and e.start == 300)
+    page = show(report, f"#event-{dead.id}~290~390")
+    page.mouse.click(*spot(page, 0.4))
+    expect(page.locator("#card-title")).to_contain_text(f"Event {alarm.id}")
+    assert page.url.endswith(f"#event-{alarm.id}~290~390")
+    page.mouse.click(*spot(page, 0.95))
+    expect(page.locator("#moment")).to_have_text("row 385")
+    assert page.url.endswith(f"#event-{alarm.id}~290~390")
+    page.mouse.click(*spot(page, 0.4, "[data-lane=sensors]"))
+    expect(page.locator("#card-title")).to_contain_text(f"Event {dead.id}")
+    assert page.url.endswith("~290~390")
+
+
+@in_both_browsers
+def test_typed_dates_hold_and_back_undoes_each_zoom(show, pump):
+    page = show(pump.report)
+    views = [in_view(page)]
+    for control in "#zoom-in", "#earlier":
+        page.click(control)
+        views.append(in_view(page))
+    page.fill("#from", "2025-03-15T12:00")
+    expect(page.locator("#date-problem")).to_have_text("The end must be after the start.")
+    page.focus("#to")
+    page.set_viewport_size({"width": 1100, "height": 500})  # as a phone's keyboard does
+    # The first end, passed on the way to the second, is too near for a view.
+    for end in "2025-03-15T12:01", "2025-03-15T18:00":
+        page.fill("#to", end)
+    assert in_view(page) == [pd.Timestamp("2025-03-15 12:00"), pd.Timestamp("2025-03-15 18:00")]
+    expect(page.locator(".ruler").last).to_contain_text("15:00")
+    for view in reversed(views):
+        go_back(page)
+        wait_for_view(page, view)
+
+
+@in_both_browsers
+@pytest.mark.parametrize("hiding", ["width: 0", "display: none"])
+def test_it_draws_when_its_hidden_frame_is_shown(open_page, plant, tmp_path, hiding):
+    plant.report().write(path := tmp_path / "report.html")
+    source = html.escape(path.read_text("utf-8"))
+    frame = f'<iframe style="border: 0; {hiding}" srcdoc="{source}"></iframe>'
+    path.write_text(f'<!DOCTYPE html><meta charset="utf-8">{frame}', "utf-8")
+    page = open_page(path.as_uri())
+    report = page.frame_locator("iframe")
+    expect(report.locator("body[data-ready]")).to_be_attached()
+    page.locator("iframe").evaluate("frame => { frame.style = 'width: 900px; height: 2000px' }")
+    expect(report.locator(".ruler").last).to_contain_text("01.03.2024")
+    before = report.locator(".ruler").last.text_content()
+    report.locator("#zoom-in").click()
+    expect(report.locator(".ruler").last).not_to_have_text(before)
+
+
+@in_both_browsers
+def test_an_incident_shows_its_own_sensors(show, plant):
+    """The first is too slight for an alarm, the second is found, the third lies in an alarm."""
+    rows, monitor = plant.rows.copy(), plant.monitor()
+    rows[400:460, 3] += 1.5
+    rows[800:, 1] += 12
+    rows[900:960, 0] += 1.5
+    report = Report(monitor)
+    report.add(rows, monitor.track(rows))
+    truth = np.isin(np.arange(1000), np.r_[400:460, 700:720, 900:960])
+    page = show(report, backtest=backtest(monitor.events_, truth))
+    for outcome, sensor in ("Found", "heat"), ("Missed", "level"), ("Already", "speed"):
+        page.click(f".incidents tr:has-text('{outcome}') a")
+        expect(page.locator("figcaption b").nth(1)).to_have_text(sensor)
+        expect(page.locator("#card")).to_be_visible(visible=outcome == "Found")
+
+
+@in_both_browsers
+def test_each_row_that_a_filter_finds_shows_the_match(show, pump):
+    page = show(pump.report)
+    page.check("#faint")
+    n_added = 0
+    for word in "flow", "speed", "vibration", "pressure":
+        page.fill("#event-query", word)
+        rows = page.locator("#events tbody tr").all_inner_texts()
+        assert all(word in row for row in rows)
+        n_added += sum("also:" in row for row in rows)
+    assert n_added
+
+
+@in_both_browsers
+def test_the_table_sorts_filters_and_saves(show, saved_events, pump):
     page, events = show(pump.report), pump.monitor.events_
     alerted = [event for event in events if event.announced_at is not None]
     assert listed(page) == [e.id for e in sorted(alerted, key=lambda event: -event.start)]
@@ -152,17 +305,18 @@ def test_the_table_sorts_filters_and_saves(show, pump):
     page.select_option("#kind", "sensor")
     page.fill("#event-query", "VIBRATION")
     assert listed(page) == [pump.event_at(450, "sensor").id]
-    with page.expect_download() as download:
-        page.click("#save")
-    [saved] = csv.DictReader(download.value.path().read_text("utf-8-sig").splitlines())
-    assert (saved["start"], saved["length"]) == (str(pump.frame.index[400]), "16 h 40 min")
+    [saved] = saved_events(page)
+    assert (saved["asset"], saved["sensor"]) == ("Fault monitoring", "vibration (mm/s)")
+    assert saved["start"] == str(pump.frame.index[400])
+    assert (int(saved["rows"]), float(saved["seconds"])) == (100, 100 * 600)
 
     faint = next(event for event in events if event not in alerted)
     page = show(None, f"#event-{faint.id}")
-    expect(page.locator("#events [aria-current=true]")).to_contain_text("Faint alarm")
+    expect(page.locator("#events [aria-current=true]")).to_contain_text("Alarm, no alert")
     assert in_view(page)[0] < faint.start_time < in_view(page)[1]
 
 
+@in_both_browsers
 def test_severity_recurrence_and_inputs_are_shown(show, driven):
     monitor, report, _ = driven
     event = max(monitor.events_, key=lambda event: event.recurrences)
@@ -209,24 +363,34 @@ def test_paper_gets_whole_charts_and_all_events(show, scripted, tmp_path):
     assert "2024-01-10" in re.findall(r"^2024-01-\d\d$", text.partition("What moved")[0], re.M)
 
 
-def test_users_text_stays_text(show, plant_named):
+@in_both_browsers
+def test_users_text_stays_text(show, saved_events, plant_named):
     name, title = "=<b>a</b>&lt;%{x}$y$</script>'\"", "</title><i>t</i><!--<script>{{7}}" + "w" * 80
     plant = plant_named(["<i>s</i>", name, "<a href='#'>h</a>", "level"])
     labels = [f"<i>{row}</i>&amp;" for row in range(1000)]
     page = show(plant.report(labels=labels, title=title), device=PHONE)
     assert page.title() == page.text_content("h1") == title
-    for part in "#verdict", "#events", "details", "#card", "#offers", "#charts":
+    for part in "#verdict", "#events", ".pair", "#card", "#offers", "#charts":
         assert name in page.text_content(part)
     assert labels[300] in page.text_content("#card")
     assert set(page.locator(".ruler text").all_text_contents()) < set(labels)
     assert page.locator("i, a:not([href^='#event'])").count() == 0
     assert page.evaluate("document.documentElement.scrollWidth") == 360
-    with page.expect_download() as download:
-        page.click("#save")
-    saved = list(csv.DictReader(download.value.path().read_text("utf-8-sig").splitlines()))
-    assert saved[-1]["moved_first"].startswith(f"'{name} read")
+    assert saved_events(page)[-1]["moved_first"].startswith(f"'{name} read")
 
 
+@in_both_browsers
+def test_no_saved_cell_is_a_formula_however_a_spreadsheet_splits_it(show, download, plant_named):
+    plant = plant_named(["speed", "a;=1+1;\t@b", ' "-2', "level"])
+    page = show(plant.report(title="+SUM(A1)\n=A2"))
+    lines = download(page, page.locator("#save").click).splitlines()
+    assert "1+1" in "".join(lines)
+    for delimiter in ",;\t":
+        cells = [cell for row in csv.reader(lines, delimiter=delimiter) for cell in row]
+        assert [cell for cell in cells if re.match(r'[\s"]*[-=+@]', cell)] == []
+
+
+@in_both_browsers
 def test_one_of_500_sensors_is_found_by_typing(show, rng):
     rows = rng.normal(size=(80, 500))
     monitor = KernelPCAMonitor(lags=0).fit(rows[:60])
@@ -243,6 +407,7 @@ def test_one_of_500_sensors_is_found_by_typing(show, rng):
     assert "x43" not in charted(page)
 
 
+@in_both_browsers
 def test_a_million_rows_and_ten_thousand_events(show, million):
     rows, report = million
     highest = int(rows[:, 0].argmax())
@@ -251,12 +416,13 @@ def test_a_million_rows_and_ten_thousand_events(show, million):
     expect(page.locator("#event-count")).to_have_text("25 of 10,000 shown.")
     page.mouse.move(*spot(page, 0.5))
     expect(page.locator("#moment")).to_have_text(f"row {highest}")
-    assert page.locator(".readout").first.text_content() == "1.0e+9 times the limit"
+    assert page.locator(".readout").first.text_content() == "1B times the limit"
     page.click("#show-all")
     for chart in page.locator("figure").first, page.locator("figure").last:
         assert chart.locator(".actual").evaluate("line => line.getBBox().y") == pytest.approx(7)
 
 
+@in_both_browsers
 def test_a_stopped_machine_its_units_and_the_command_that_marks_its_event(show, monitor_command):
     frame = history(900, n_sensors=3).assign(speed=1.0)
     frame.loc[frame.index[[*range(400, 472), *range(880, 900)]], "speed"] = 0
@@ -267,14 +433,21 @@ def test_a_stopped_machine_its_units_and_the_command_that_marks_its_event(show, 
     expect(page.locator("#verdict")).to_contain_text("stopped 2 times, for 7 h 40 min in all")
     expect(page.locator("#verdict")).to_contain_text("has been stopped since 2024-01-04 01:15:00")
     assert "stopped" in page.locator("figure").first.text_content()
+    assert page.title() == "Condition report: north pump"
+    assert "akpca mark" not in page.inner_text("body")
+    page.click("#answers summary")
+    assert "akpca mark" in page.inner_text("body")
     assert re.fullmatch(r"akpca mark 'my pump' \d+ normal", page.text_content("#mark-normal code"))
     page.fill("#sensor-query", "s0")
     page.keyboard.press("Enter")
     assert "s0 (bar)" in charted(page)
 
 
-@pytest.mark.parametrize("device", [DESK, PHONE], ids=["desktop", "phone"])
-def test_a_fleet_is_ranked_first_and_each_asset_has_its_charts(show, monitor_command, device):
+@pytest.mark.parametrize("device", [DESK, PHONE], ids=["desk", "phone"])
+@in_both_browsers
+def test_a_fleet_is_ranked_first_and_each_asset_has_its_charts(
+    show, saved_events, monitor_command, device
+):
     sizes = {"quiet": 560, "<b>": 700, "broken": 10}
     parts = [history(n_rows, n_sensors=3).assign(pump=name) for name, n_rows in sizes.items()]
     monitor_command(pd.concat(parts), "--by", "pump", "--jobs", "1", "--state", "fleet")
@@ -285,14 +458,17 @@ def test_a_fleet_is_ranked_first_and_each_asset_has_its_charts(show, monitor_com
     page.click("#asset-2 .verdict a")
     expect(page).to_have_url(re.compile(r"#asset-2-event-\d+$"))
     expect(page.locator("#mark-fault code")).to_contain_text("--asset=<b>'")
+    assert {event["asset"] for event in saved_events(page)} == {"<b>"}
     assert_accessible(page)
+    assert_fits(page)
     page.click("#fleet a[href='#asset-3']")
     expect(page.locator("#card")).to_be_hidden()
     assert in_view(page)[1] == parts[0].index[-1]
-    page.go_back()
+    go_back(page)
     expect(page.locator("#card")).to_be_visible()
 
 
+@in_both_browsers
 def test_a_resumed_run_of_one_sensor_that_is_rebaselined(show, rng):
     rows = rng.normal(size=(200, 1))
     rows[110:] += 20
@@ -306,6 +482,7 @@ def test_a_resumed_run_of_one_sensor_that_is_rebaselined(show, rng):
     assert listed(page) == [0]
 
 
+@in_both_browsers
 def test_a_single_empty_row(show, plant):
     page = show(plant.report([500, 501]))
     expect(page.locator("#verdict")).to_contain_text("Every row was empty")

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from scipy.signal import lfilter
 
 from akpca import KernelPCAMonitor, load, save
 from akpca.metrics import backtest
@@ -60,6 +61,67 @@ def test_the_verdict(pump, tmp_path):
     ]:
         assert phrase in said
     assert not re.search("T²|SPE|gamma|kernel", said)
+
+
+def test_the_worst_alarm_heads_the_page_though_it_got_no_alert(unannounced, tmp_path):
+    report, largest = unannounced
+    heading, _, rest = words(report, tmp_path).partition(" Worst ")
+    assert heading.endswith("The worst alarm got no alert.")
+    assert rest.startswith(f"The alarm that began at {largest.start_time} (event {largest.id}), of")
+
+
+def test_a_spike_with_no_alert_stays_faint_and_its_peak_is_in_words(scripted, tmp_path):
+    rows = np.full((100, 2), 0.5)
+    rows[50, 0], rows[:, 1] = 1.9e6, 2.5e7
+    said = words(scripted(rows), tmp_path)
+    assert said.startswith("No event worth a call. Worst The faint alarm")
+    assert "reached over 1,000 times the limit" in said
+    assert "e+" not in said
+
+
+@pytest.mark.parametrize(
+    ("changed", "value", "incident", "conclusion"),
+    [
+        (np.s_[:0], 0, None, "Yes: it had enough training and its sensors worked, though this run"),
+        (np.s_[500:520, 1], 15, 500, "Yes: it had enough training and its sensors worked, and it"),
+        (np.s_[500:520, 1], 15, 600, "No: it missed 1 of 1 known incident."),
+        (np.s_[500:, 2], np.nan, None, "In part: it could not watch x2 for a time."),
+        (np.s_[600:, 0], 15, None, "In part: it was in alarm for 25% of the rows, which can hide"),
+        (np.s_[400:, 0], 15, None, "No: it was in alarm for 75% of the rows"),
+        (np.s_[400:], np.nan, None, "No: it could not judge 75% of the rows."),
+        (np.s_[300:], np.nan, None, "No: it had no row to judge."),
+    ],
+)
+def test_whether_to_trust_the_monitor(rng, tmp_path, changed, value, incident, conclusion):
+    rows = rng.normal(size=(700, 3))
+    rows[changed] += value
+    monitor = KernelPCAMonitor(limit=4).fit(rows[:300])
+    report = Report(monitor)
+    report.add(rows[300:], monitor.track(rows[300:]))
+    known = incident and backtest(monitor.events_, np.arange(300, 700) // 20 == incident // 20)
+    assert f"Trust the monitor? {conclusion}" in words(report, tmp_path, backtest=known)
+
+
+def test_a_monitor_with_little_training_is_trusted_in_part(rng, tmp_path):
+    report = watched(rng.normal(size=(200, 3)), n_training=100, limit=4)
+    assert "In part: its training may not be enough." in words(report, tmp_path)
+
+
+def test_what_moved_most_is_not_read_after_the_recovery(rng, tmp_path):
+    """In a sluggish process the return to normal is a surprise too, and the index peaks there."""
+    rows = lfilter([1], [1, -0.8], rng.normal(size=(1000, 3)), axis=0) + 100
+    n_late_peaks = 0
+    for stop in range(955, 965):
+        faulty = rows.copy()
+        faulty[950:stop, 1] += 10
+        monitor = KernelPCAMonitor().fit(rows[:400])
+        report = Report(monitor)
+        report.add(faulty[900:], monitor.track(faulty[900:]))
+        n_late_peaks += max(monitor.events_, key=lambda event: event.peak).peak_row >= stop - 900
+        said = re.search(r"most: x1 read (\S+) \(expected (\S+)\)", words(report, tmp_path))
+        assert float(said[1]) - float(said[2]) > 7
+        assert np.abs(faulty[950:stop, 1] - float(said[1])).min() <= 0.5
+    assert n_late_peaks
 
 
 @pytest.mark.parametrize("cuts", [[0, 201, 207, 420, 449, 450, 600, 1151, 1200], range(0, 1201, 8)])

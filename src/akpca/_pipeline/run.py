@@ -25,7 +25,7 @@ from akpca._pipeline.stopping import Stop
 from akpca._pipeline.workers import Workplace
 from akpca._tables import refuse_overwriting
 from akpca.report._fleet import Standing, ranked, write_fleet
-from akpca.report._page import write_report
+from akpca.report._page import heading_of, write_report
 
 Outcomes = dict[str | None, Outcome]
 
@@ -131,12 +131,10 @@ def _rank(outcomes: Outcomes) -> list[Standing]:
 
 
 def _write_report(path: Path, paths: Sequence[str], job: Job, outcomes: Outcomes) -> bool:
-    title = "standard input" if paths[0] == "-" else Path(paths[0]).name
-    title += " and the later files" if len(paths) > 1 else ""
     if job.by:
-        write_fleet(path, title, _rank(outcomes))
+        write_fleet(path, heading_of(paths), _rank(outcomes))
     elif chapter := outcomes[None].findings.chapter:
-        write_report(path, title, chapter)
+        write_report(path, heading_of(paths), chapter)
     else:
         return False  # it was stopped during training
     return True

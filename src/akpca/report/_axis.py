@@ -71,12 +71,17 @@ class Axis:
         return abs(self._time(last) - self._time(first)) / _SECOND if self.is_to_scale else None
 
     def length(self, first: int, last: int, seconds: float | None = None) -> str:
+        """The `lasting_seconds` in words, or else the number of rows."""
+        lasting = self.lasting_seconds(first, last, seconds)
+        return counted(last - first + 1, "row") if lasting is None else duration(lasting)
+
+    def lasting_seconds(self, first: int, last: int, seconds: float | None) -> float | None:
         """How long these rows last, including one usual step. Pass `seconds` if it is known."""
         if seconds is None and first in self._monitored:
             seconds = self.seconds(first, last)
         if seconds is None or not self.is_to_scale:
-            return counted(last - first + 1, "row")
-        return duration(seconds + self.step / _SECOND)
+            return None
+        return seconds + self.step / _SECOND
 
     def total(self, kind: str) -> str:
         """The length of all breaks of this kind."""

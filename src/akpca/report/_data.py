@@ -10,9 +10,10 @@ from akpca._base.arrays import Floats
 from akpca._estimators.model import learned_by
 from akpca.report._axis import Axis
 from akpca.report._context import Context
+from akpca.report._incidents import find_changed_sensors
 from akpca.report._packing import coarse, four_digits
 from akpca.report._run import Run, Snapshot
-from akpca.report._story import Described, Story
+from akpca.report._story import Described, Known, Story
 from akpca.report._thinning import Sample
 
 Data = dict[str, Any]
@@ -38,7 +39,7 @@ def chart_data(run: Run, snapshot: Snapshot, story: Story) -> Data:
         "events": [_event(each, story, remembered) for each in story.events],
         "worst": story.worst and story.worst.event.id,
         "rebaselines": [each.event.start for each in story.rebaselines],
-        "incidents": [[each.start, each.end, each.verdict] for each in story.incidents],
+        "incidents": [_incident(run, i, each) for i, each in enumerate(story.incidents)],
         "falseEvents": [run.first + row for row in backtest.false_events] if backtest else [],
         "hasCommand": story.context.mark_command is not None,
         "scores": {"normal": _cloud(run.normal), "alarmed": _cloud(run.alarmed)},
@@ -109,6 +110,7 @@ def _event(described: Described, story: Story, remembered: set[int]) -> Data:
         "id": event.id,
         "kind": event.kind,
         "isAlerted": described.is_alerted,
+        "isFaint": not (described.is_alerted or event.id in story.overlooked_ids),
         "isOngoing": event.ongoing,
         "severity": event.severity,
         "trend": event.trend if event.ongoing and event.kind == "alarm" else None,
@@ -120,13 +122,22 @@ def _event(described: Described, story: Story, remembered: set[int]) -> Data:
         "length": described.length,
         "seconds": described.seconds,
         "peak": float(f"{min(event.peak, _LARGEST):.4g}") if described.quotes_peak else None,
-        "size": float(f"{min(entry.size, _LARGEST):.4g}"),
+        "sensor": described.sensor,
         "first": described.first,
         "most": described.most,
         "sensors": [story.run.sensors.places[name] for name in entry.sensors],
         "others": [name for name in event.variables if name not in entry.sensors],
         "marks": marks if can_be_marked else None,
     }
+
+
+def _incident(run: Run, number: int, known: Known) -> Data:
+    common = {"start": known.start, "end": known.end, "verdict": known.verdict}
+    if number >= run.budget.n_events:  # it has no link
+        return common
+    if known.finder:
+        return common | {"event": known.finder.event.id}
+    return common | {"sensors": find_changed_sensors(run, known.start, known.end)}
 
 
 def _cloud(sample: Sample) -> list[Floats]:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from akpca._base.arrays import Floats
+from akpca._monitor import tuning
 from akpca._monitor.events import Event
 from akpca._monitor.words import has_telling_peak
 from akpca.report._budget import Budget
@@ -41,8 +42,18 @@ class Entry:
     excerpt: Excerpt | None = None
 
     @property
-    def is_faint(self) -> bool:
-        return self.event.kind == "alarm" and self.event.announced_at is None
+    def n_rows(self) -> int:
+        return self.event.end - self.event.start + 1
+
+    @property
+    def is_announced(self) -> bool:
+        return self.event.kind != "alarm" or self.event.announced_at is not None
+
+    @property
+    def is_weighty(self) -> bool:
+        """An alarm of this length and severity is alerted, unless the monitor expected it."""
+        is_large = self.event.severity != "low"
+        return self.n_rows >= (tuning.LARGE_ALARMS if is_large else tuning.LASTING_ALARMS)
 
     @property
     def has_peak(self) -> bool:
@@ -50,8 +61,7 @@ class Entry:
 
     @property
     def size(self) -> float:
-        n_rows = self.event.end - self.event.start + 1
-        return self.event.peak * n_rows if has_telling_peak(self.event) else n_rows
+        return self.event.peak * self.n_rows if has_telling_peak(self.event) else self.n_rows
 
     @property
     def moved_first(self) -> Mover | None:
@@ -80,7 +90,7 @@ class Chronicle:
     """Call `expect` for each block, then `add` for each piece of at most `piece_rows` of it."""
 
     def __init__(self, sensors: Sensors, first: int, piece_rows: int, budget: Budget) -> None:
-        self.n_faint = self.n_alerted = self.n_rebaselines = 0
+        self.n_unalerted = self.n_alerted = self.n_rebaselines = 0
         self._sensors, self._budget = sensors, budget
         self._first = self._stop = first
         self._last_closed: int | None = None
@@ -138,10 +148,10 @@ class Chronicle:
     def _count(self, entry: Entry, change: int) -> None:
         if entry.event.kind == "rebaseline":
             self.n_rebaselines += change
-        elif entry.is_faint:
-            self.n_faint += change
-        else:
+        elif entry.is_announced:
             self.n_alerted += change
+        else:
+            self.n_unalerted += change
 
     def _select_largest(self) -> list[Entry]:
         return sorted(self._entries.values(), key=_rank)[: self._budget.n_events]
@@ -170,10 +180,16 @@ class Chronicle:
         for name, row in ("end", event.end), ("peak", event.peak_row):
             if self._is_held(row):
                 entry.stamps[name] = self._stamps.item(row % len(self._level))
-        if event.peak_variables and self._is_held(event.peak_row):
-            name = event.peak_variables[0]
-            reading = self._readings[event.peak_row % len(self._level), self._sensors.places[name]]
-            entry.peak_mover = Mover(name, *reading.tolist())
+        rise = max(event.start, self._first, event.peak_row - _ROWS_BEFORE)
+        if event.peak_variables and self._is_held(rise) and self._is_held(event.peak_row):
+            entry.peak_mover = self._find_farthest(event.peak_variables[0], rise, event.peak_row)
+
+    def _find_farthest(self, name: str, first: int, last: int) -> Mover:
+        """The index remembers earlier rows, so it can peak when the sensor is back to normal."""
+        places = np.arange(first, last + 1) % len(self._level)
+        readings = self._readings[places, self._sensors.places[name]]
+        distances = np.nan_to_num(np.abs(readings[:, 0] - readings[:, 1]), nan=-1.0)
+        return Mover(name, *readings[distances.argmax()].tolist())
 
     def _plainly_off(self, row: int, most: int = 5) -> tuple[Mover, ...]:
         readings, names = self._readings[row % len(self._level)], self._sensors.names
@@ -226,4 +242,5 @@ def _known_at(event: Event) -> int:
 
 
 def _rank(entry: Entry) -> tuple[bool, bool, float, int]:
-    return entry.is_faint, not entry.event.ongoing, -entry.size, entry.event.id
+    is_faint = not (entry.is_announced or entry.is_weighty)
+    return is_faint, not entry.event.ongoing, -entry.size, entry.event.id

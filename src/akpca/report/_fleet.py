@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from akpca._monitor.events import SEVERITIES, Severity
 from akpca.report._budget import MAX_CHARTED_ASSETS
-from akpca.report._page import Chapter, write_page
+from akpca.report._page import Chapter, Heading, write_page
 
 # A sketch shows the index on a logarithmic scale, from a tenth of the limit to 100 times it.
 _LOWEST, _HIGHEST = -1.0, 2.0
@@ -44,9 +44,9 @@ def ranked(standings: list[Standing]) -> list[Standing]:
     return sorted(standings, key=urgency, reverse=True)
 
 
-def write_fleet(path: Path, title: str, standings: list[Standing]) -> None:
+def write_fleet(path: Path, heading: Heading, standings: list[Standing]) -> None:
     facts = {"sketch": _sketch, "limit_height": _height(1.0), "n_charted": MAX_CHARTED_ASSETS}
-    write_page(path, "fleet.html", title=title, standings=standings, **facts)
+    write_page(path, "fleet.html", heading=heading, standings=standings, **facts)
 
 
 def _sketch(peaks: Sequence[float]) -> str:

@@ -1,6 +1,7 @@
 """Filling in the HTML page: a chapter for each asset, and one viewer that moves between them."""
 
 import re
+from collections.abc import Sequence
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
@@ -45,6 +46,7 @@ _SCRIPTS = (
     "timeline",
     "finder",
     "table",
+    "export",
     "card",
     "page",
 )
@@ -57,6 +59,21 @@ class Chapter(NamedTuple):
     verdict: str  # as HTML, like the details
     details: str
     data: str  # packed; empty if there is nothing to draw
+
+
+class Heading(NamedTuple):
+    title: str
+    subject: str  # stands for the asset, unless the page is of a fleet
+    source: str = ""  # where the rows came from
+
+
+def heading_of(paths: Sequence[str]) -> Heading:
+    """For the rows of these files. "-" is standard input."""
+    if paths[0] == "-":
+        return Heading("Condition report", "", "standard input")
+    file_name = Path(paths[0]).name
+    subject, later = _text.name_in_words(file_name), " and the later files" * (len(paths) > 1)
+    return Heading(f"Condition report: {subject}", subject, file_name + later)
 
 
 def chapter_of(run: Run, context: Context) -> Chapter:
@@ -79,8 +96,8 @@ def chapter_of(run: Run, context: Context) -> Chapter:
     return Chapter(_environment().get_template("verdict.html").render(facts), details, data)
 
 
-def write_report(path: Path, title: str, chapter: Chapter) -> None:
-    write_page(path, "report.html", title=title, chapter=chapter)
+def write_report(path: Path, heading: Heading, chapter: Chapter) -> None:
+    write_page(path, "report.html", heading=heading, chapter=chapter)
 
 
 def write_page(path: Path, template: str, **facts: Any) -> None:
@@ -101,7 +118,7 @@ def _environment() -> Any:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    filters = counted, _text.listed, _text.short, _text.written
+    filters = counted, _text.listed, _text.short, _text.times_the_limit, _text.written
     environment.filters |= {each.__name__: each for each in filters}
     return environment
 

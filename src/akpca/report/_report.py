@@ -16,7 +16,7 @@ from akpca._monitor.result import MonitorResult
 from akpca.report._budget import Budget
 from akpca.report._context import Context
 from akpca.report._figures import all_figures
-from akpca.report._page import chapter_of, write_report
+from akpca.report._page import Heading, chapter_of, write_report
 from akpca.report._run import Run
 from akpca.report._stamps import stamps_of
 
@@ -106,7 +106,7 @@ class Report:
             What `akpca.metrics.backtest` returned for the report's rows, to show its incidents.
         """
         context = Context(backtest=self._check_backtest(backtest))
-        write_report(Path(path), self._title, chapter_of(self._run, context))
+        write_report(Path(path), Heading(self._title, self._title), chapter_of(self._run, context))
 
     def figures(
         self, *, sensors: Collection[str] = (), backtest: Backtest | None = None

@@ -1,9 +1,11 @@
 """A run in words: its events, and what the verdict says of it."""
 
 import math
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -16,9 +18,8 @@ from akpca.report._context import Context
 from akpca.report._events import Entry, Mover
 from akpca.report._run import Run, Snapshot
 from akpca.report._text import duration, listed, written
+from akpca.report._trust import MANY_GAPS, MUCH_ALARM, Trust, judge_trust
 
-_MUCH_ALARM = 0.1  # of the rows: a new fault then often comes while an alarm is on already
-_MANY_GAPS = 0.1  # of a sensor's rows, or of all rows
 _FEW_TRAINING_ROWS = 200
 _OUTCOMES = {"found": "Found at once", "covered": "Already in alarm", "missed": "Missed"}
 
@@ -34,7 +35,7 @@ class Described:
     began: str | None
     ended: str
     length: str
-    seconds: float | None
+    seconds: float | None  # its length
     first: str  # what moved first, or the sensors of an event with no peak
     most: str  # what had moved most at the peak, if that is another sensor
 
@@ -46,6 +47,12 @@ class Described:
     def quotes_peak(self) -> bool:
         return has_telling_peak(self.event)
 
+    @property
+    def sensor(self) -> str:
+        """The one that moved most."""
+        at_peak = self.event.peak_variables if self.entry.has_peak else ()
+        return next(iter([*at_peak, *self.event.variables]), "")
+
 
 class Known(NamedTuple):
     """An incident of the backtest."""
@@ -56,6 +63,7 @@ class Known(NamedTuple):
     length: str
     verdict: Outcome
     outcome: str
+    finder: Described | None  # the event that found it
 
 
 class Story:
@@ -68,16 +76,21 @@ class Story:
         self.alerted = [each for each in self.events if each.is_alerted]
         self.ongoing = [each for each in self.alerted if each.event.ongoing]
         self.drifts = [each for each in self.events if each.event.kind == "drift"]
-        n_held_back = sum(not (each.is_alerted or each.entry.is_faint) for each in self.events)
+        n_held_back = sum(each.entry.is_announced and not each.is_alerted for each in self.events)
         self.n_alerted = run.chronicle.n_alerted - n_held_back
-        self.n_faint = run.chronicle.n_faint + n_held_back
+        self.n_unalerted = run.chronicle.n_unalerted + n_held_back
         alarms = [each for each in self.events if each.event.kind == "alarm"]
-        self.worst = max(
-            [each for each in alarms if each.is_alerted] or self.alerted or alarms,
-            key=lambda each: (SEVERITIES.index(each.event.severity), each.entry.size),
-            default=None,
-        )
+        worst_alerted = _find_worst([each for each in alarms if each.is_alerted])
+        overlooked = _find_overlooked(alarms, worst_alerted)
+        self.overlooked_ids = {each.event.id for each in overlooked}
+        self.worst = _find_worst(overlooked) or worst_alerted or _find_worst(self.alerted or alarms)
         self.incidents = list(self._incidents())
+
+    @property
+    def trust(self) -> Trust:
+        failed = [each.event.variables for each in self.events if each.event.kind == "sensor"]
+        unwatched = dict.fromkeys(chain(*failed, self._gappy_sensors()))
+        return judge_trust(self.run, list(unwatched), self.context.backtest)
 
     @property
     def drift(self) -> float | None:
@@ -117,16 +130,15 @@ class Story:
                 "few hundred, expect false alarms and missed faults."
             )
         yield from self._failed_sensors()
-        if gappy := np.flatnonzero(run.n_gaps - run.n_unscored > _MANY_GAPS * run.n_rows).tolist():
-            names = listed([run.sensors.names[i] for i in gappy])
-            yield f"Empty in more than {_MANY_GAPS:.0%} of the rows, and then not watched: {names}."
-        if run.n_unscored > _MANY_GAPS * run.n_rows:
+        if names := listed(self._gappy_sensors()):
+            yield f"Empty in more than {MANY_GAPS:.0%} of the rows, and then not watched: {names}."
+        if run.n_unscored > MANY_GAPS * run.n_rows:
             yield f"{run.n_unscored / run.n_rows:.0%} of the rows had no live value to judge."
         left_out = dict.fromkeys(monitor.left_out_, "mostly empty in training, or a counter")
         if left_out := {**left_out, **self.context.left_out}:
             columns = listed([f"{name} ({why})" for name, why in left_out.items()], most=10)
             yield f"Left out, and so not watched: {columns}."
-        if run.n_alarms > _MUCH_ALARM * (run.n_rows - run.n_unscored):
+        if run.n_alarms > MUCH_ALARM * (run.n_rows - run.n_unscored):
             yield (
                 f"{run.n_alarms / (run.n_rows - run.n_unscored):.0%} of the rows were in alarm. "
                 "A new fault is harder to see then. If the change is harmless, mark it as normal."
@@ -140,6 +152,11 @@ class Story:
             )
         if n_rewinds := sum(each.kind == "rewind" for each in self.axis.breaks):
             yield f"The clock jumped back {counted(n_rewinds, 'time')}. Rows keep their order."
+
+    def _gappy_sensors(self) -> list[str]:
+        run = self.run
+        is_gappy = run.n_gaps - run.n_unscored > MANY_GAPS * run.n_rows
+        return [run.sensors.names[i] for i in np.flatnonzero(is_gappy)]
 
     def _failed_sensors(self) -> Iterator[str]:
         failures: dict[str, dict[str, None]] = {"Dead": {}, "Frozen": {}}
@@ -156,8 +173,6 @@ class Story:
         if began is None and event.start >= self.run.first:
             began = axis.text(event.start)
         seconds = seconds_of(event)
-        if seconds is None and event.start >= self.run.first:
-            seconds = axis.seconds(event.start, event.end)
         if entry.has_peak:
             first, most = _movers(entry)
         else:
@@ -166,13 +181,15 @@ class Story:
             first, most = listed(readings, most=3), ""
         is_alerted = event.announced_at is not None and (ids is None or event.id in ids)
         length = axis.length(event.start, event.end, seconds)
+        lasting = axis.lasting_seconds(event.start, event.end, seconds)
         return Described(
-            entry, is_alerted, began, axis.text(event.end), length, seconds, first, most
+            entry, is_alerted, began, axis.text(event.end), length, lasting, first, most
         )
 
     def _incidents(self) -> Iterator[Known]:
         backtest, axis, first = self.context.backtest, self.axis, self.run.first
         covered = set(backtest.already_in_alarm if backtest else ())
+        by_alert = sorted(self.alerted, key=_alert_row)
         for incident in backtest.incidents if backtest else ():
             start, end, delay = first + incident.start, first + incident.end, incident.delay
             verdict: Outcome = "missed" if incident.found_at is None else "found"
@@ -183,7 +200,30 @@ class Story:
                 seconds = axis.seconds(start, start + delay)
                 outcome = f"Found after {duration(seconds) if seconds else counted(delay, 'row')}"
             length = axis.length(start, end)
-            yield Known(start, end, axis.text(start), length, verdict, outcome)
+            finder = None
+            if incident.found_at is not None:
+                # An alert can be held back until its event has lasted, and so come in a later row.
+                n_due = bisect_right(by_alert, first + incident.found_at, key=_alert_row)
+                finder = by_alert[n_due - 1] if n_due else None
+            yield Known(start, end, axis.text(start), length, verdict, outcome, finder)
+
+
+def _alert_row(described: Described) -> int:
+    return described.event.announced_at or 0
+
+
+def _find_overlooked(alarms: list[Described], rival: Described | None) -> list[Described]:
+    """The weighty alarms with no alert that are longer and larger than the worst alerted one."""
+    n_rows, size = (rival.entry.n_rows, rival.entry.size) if rival else (0, 0.0)
+    weighty = [each for each in alarms if not each.is_alerted and each.entry.is_weighty]
+    return [each for each in weighty if each.entry.n_rows > n_rows and each.entry.size > size]
+
+
+def _find_worst(events: list[Described]) -> Described | None:
+    def weigh(each: Described) -> tuple[int, float]:
+        return SEVERITIES.index(each.event.severity), each.entry.size
+
+    return max(events, key=weigh, default=None)
 
 
 def _movers(entry: Entry) -> tuple[str, str]:

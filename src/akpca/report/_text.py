@@ -1,11 +1,14 @@
 """Numbers and users' text, as the page and the figures show them."""
 
+import re
 from datetime import datetime, timedelta
 
 from akpca._base.words import counted
 
 # Plotly reads tags, entities, %{templates} and $TeX$ in its strings.
 _ENTITIES = {ord(character): f"&#{ord(character)};" for character in "&<>%$"}
+_ENDINGS = re.compile(r"(?<=.)(\.[a-z][a-z0-9]{1,6}){1,2}$", re.IGNORECASE)  # such as .csv.gz
+MOST_QUOTED_LEVEL = 1000  # times the limit: past it, the figure tells only how still a sensor was
 
 
 def inert(text: str, max_length: int = 80) -> str:
@@ -24,6 +27,23 @@ def short(value: float) -> str:
     if not 0.01 <= value < 1e6:
         return f"{value:.2g}"
     return f"{value:,.{2 if value < 10 else 1 if value < 100 else 0}f}"
+
+
+def times_the_limit(level: float) -> str:
+    """
+    >>> times_the_limit(12.34), times_the_limit(1.9e6)
+    ('12.3 times the limit', 'over 1,000 times the limit')
+    """
+    said = f"over {MOST_QUOTED_LEVEL:,}" if level > MOST_QUOTED_LEVEL else short(max(level, 0.01))
+    return f"{said} times the limit"
+
+
+def name_in_words(file_name: str) -> str:
+    """
+    >>> name_in_words("north_pump_P-101.csv.gz"), name_in_words("line 2.1.parquet")
+    ('north pump P-101', 'line 2.1')
+    """
+    return _ENDINGS.sub("", file_name).replace("_", " ").strip()
 
 
 def written(time: datetime | timedelta) -> str:

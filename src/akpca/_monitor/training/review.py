@@ -8,6 +8,7 @@ from akpca._monitor.alerts import Action, AlertPolicy, Signs
 from akpca._monitor.detectors.limits import smooth
 from akpca._monitor.state import MonitorState
 
+ENOUGH = "That is enough to start with."
 _WEEK = 7 * DAY
 _ROWS_PER_VALUE = 3  # of a row with its lags. With fewer, the forecast is mostly chance.
 _FEWEST_ROWS = 200
@@ -25,9 +26,7 @@ def review(
     length = f", which cover {clock.in_words(n_rows * clock.step)}" if clock.step else ""
     opening = f"The monitor was trained on {n_rows:,} rows of {n_sensors:,} sensors{length}."
     doubts = _find_doubts(state, is_set_aside)
-    verdict = (
-        f"That may not be enough. {' '.join(doubts)}" if doubts else "That is enough to start with."
-    )
+    verdict = f"That may not be enough. {' '.join(doubts)}" if doubts else ENOUGH
     parts = [
         f"{opening} {verdict}",
         _foretell_alerts(state, index, novelty),

@@ -61,6 +61,7 @@ export class Axis {
 
   /** Each has a position and lines of text. None touches another, or the chart's edge. */
   ticks(frame) {
+    if (frame.right <= frame.left) return []; // as in a hidden frame
     const [from, to] = frame.view;
     const least = ((to - from) * TICK_PIXELS) / (frame.right - frame.left);
     const found = this.texts

@@ -1,6 +1,6 @@
 // The picked event: what happened, and what to do about it.
-import { button, byId, html, level } from "./dom.js";
-import { badge, began, recurrence, severityTag } from "./table.js";
+import { button, byId, html } from "./dom.js";
+import { badge, began, peakOf, recurrence, severityTag } from "./table.js";
 
 export function showCard(event, data, address) {
   byId("card").hidden = !event;
@@ -21,8 +21,8 @@ export function showCard(event, data, address) {
   byId("forgotten").hidden = Boolean(event.marks);
   byId("no-command").hidden = data.hasCommand;
   for (const [verdict, line] of Object.entries(event.marks ?? {})) {
-    const code = html("code", {}, line);
-    const attributes = { "aria-label": `Copy the command for ${verdict}` };
+    const code = html("code", { id: `line-${verdict}` }, line);
+    const attributes = { "aria-describedby": `line-${verdict}` };
     byId(`mark-${verdict}`).replaceChildren(
       code,
       button("Copy", ({ target }) => copy(code, target), attributes),
@@ -34,12 +34,11 @@ function factsOf(event) {
   if (event.kind === "drift") return { Noticed: began(event), "Has crept": event.first };
   const when = { Began: began(event), [event.isOngoing ? "Going on for" : "Lasted"]: event.length };
   if (event.kind === "sensor") return { ...when, Failed: event.first };
-  const peak = event.peak === null ? "" : `${level(event.peak)} times the limit`;
   return {
     ...when,
     Trend: event.trend,
     "Came back": recurrence(event),
-    Peak: peak,
+    Peak: peakOf(event, " times the limit"),
     "Moved first": event.first,
     "Moved most": event.most || "the same",
   };

@@ -28,8 +28,9 @@ export const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 
 /** A multiple of the limit, to three digits. */
 export function level(value) {
-  if (value >= 1e6 || value < 0.001) return value.toExponential(1);
-  return value.toLocaleString("en", { maximumSignificantDigits: 3 });
+  if (value >= 1e15 || value < 0.001) return value.toExponential(1);
+  const notation = value >= 1e6 ? "compact" : "standard";
+  return value.toLocaleString("en", { maximumSignificantDigits: 3, notation });
 }
 
 /** Whether the text has every word of the query, in any letter case. */

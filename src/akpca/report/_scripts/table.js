@@ -1,4 +1,4 @@
-// The table of events: to filter, sort and save.
+// The table of events: to filter and sort.
 import { byId, grouped, html, level, matches } from "./dom.js";
 
 const PAGE_ROWS = 25;
@@ -19,10 +19,10 @@ const SORT_KEYS = {
   what: (event) => event.first.toLowerCase(),
 };
 const LARGEST_FIRST = ["severity", "length", "peak"];
-const FORMULA = /^\s*[=+\-@]|^[\t\r]/; // as a spreadsheet would take it
+const MOST_QUOTED_LEVEL = 1000; // as in _text.py
 
 export function kindName(event) {
-  return event.isAlerted ? KIND_NAMES[event.kind] : `Faint ${KIND_NAMES[event.kind].toLowerCase()}`;
+  return event.isAlerted ? KIND_NAMES[event.kind] : `${KIND_NAMES[event.kind]}, no alert`;
 }
 
 export function badge(event) {
@@ -34,7 +34,12 @@ export function badge(event) {
 }
 
 /** A faint alarm has none worth showing. */
-const severityOf = (event) => (event.isAlerted ? event.severity : "");
+export const severityOf = (event) => (event.isFaint ? "" : event.severity);
+
+export function peakOf({ peak }, unit) {
+  if (peak === null) return "";
+  return `${peak > MOST_QUOTED_LEVEL ? `over ${grouped(MOST_QUOTED_LEVEL)}` : level(peak)}${unit}`;
+}
 
 export function severityTag(event) {
   const severity = severityOf(event);
@@ -63,7 +68,7 @@ export class EventTable {
       this.draw();
       onFilter();
     };
-    byId("n-faint").textContent = grouped(data.events.filter((event) => !event.isAlerted).length);
+    byId("n-faint").textContent = grouped(data.events.filter((event) => event.isFaint).length);
     for (const heading of byId("events").tHead.querySelectorAll("button")) {
       heading.onclick = () => this.sortBy(heading.value);
     }
@@ -73,14 +78,13 @@ export class EventTable {
       this.draw();
       byId("events").tBodies[0].rows[firstNew].querySelector("a").focus();
     };
-    byId("save").onclick = () => this.save();
   }
 
   get listed() {
     const [query, kind] = [byId("event-query").value.trim(), byId("kind").value];
     const withFaint = byId("faint").checked;
     return this.data.events.filter((event) => {
-      if (!(event.isAlerted || withFaint) || (kind && event.kind !== kind)) return false;
+      if ((event.isFaint && !withFaint) || (kind && event.kind !== kind)) return false;
       const words = () =>
         [event.id, kindName(event), severityOf(event), began(event), ...this.names(event)].join(
           " ",
@@ -99,6 +103,21 @@ export class EventTable {
     return [...event.sensors.map((number) => this.data.sensors[number].name), ...event.others];
   }
 
+  /** The names by which the filter found an event, and which its row would not show. */
+  hiddenMatches(event) {
+    const words = byId("event-query").value.match(/\S+/g) ?? [];
+    const shown = [
+      event.id,
+      kindName(event),
+      severityOf(event),
+      began(event),
+      event.first,
+      event.most,
+    ];
+    const unseen = words.filter((word) => !matches(shown.join(" "), word));
+    return this.names(event).filter((name) => unseen.some((word) => matches(name, word)));
+  }
+
   sortBy(column) {
     const first = LARGEST_FIRST.includes(column) ? -1 : 1;
     this.order = { column, sign: column === this.order.column ? -this.order.sign : first };
@@ -109,7 +128,7 @@ export class EventTable {
   reveal(event) {
     if (this.listed.includes(event)) return;
     byId("filters").reset();
-    byId("faint").checked = !event.isAlerted;
+    byId("faint").checked = event.isFaint;
   }
 
   focusPicked() {
@@ -135,7 +154,7 @@ export class EventTable {
     const nHidden = this.data.events.length - sorted.length;
     const count = `${grouped(shown.length)} of ${grouped(sorted.length)} shown.`;
     const hidden = nHidden
-      ? ` ${grouped(nHidden)} more ${nHidden > 1 ? "are" : "is"} faint or filtered out.`
+      ? ` ${grouped(nHidden)} more got no alert, or ${nHidden > 1 ? "are" : "is"} filtered out.`
       : "";
     byId("event-count").textContent = `${sorted.length ? count : "No events to list."}${hidden}`;
   }
@@ -146,6 +165,8 @@ export class EventTable {
     const what = event.most
       ? [line("first: ", event.first), line("most: ", event.most)]
       : [event.first];
+    const others = this.hiddenMatches(event);
+    if (others.length) what.push(line("also: ", others.join(", ")));
     if (recurrence(event)) what.push(line("came back: ", recurrence(event)));
     const length =
       event.kind === "drift" ? "" : event.length + (event.isOngoing ? ", going on" : "");
@@ -161,7 +182,7 @@ export class EventTable {
       html("td", {}, severityTag(event)),
       html("td", { class: "time" }, began(event)),
       html("td", { class: "time" }, length),
-      html("td", { class: "number peak" }, event.peak === null ? "" : `${level(event.peak)}×`),
+      html("td", { class: "number peak" }, peakOf(event, "×")),
       html("td", { class: "what" }, ...what),
     );
     row.onclick = ({ target }) => {
@@ -169,34 +190,4 @@ export class EventTable {
     };
     return row;
   }
-
-  save() {
-    const header =
-      "id,kind,alerted,start,end,ongoing,length,rows,peak,moved_first,moved_most,sensors,severity,recurrences";
-    const lines = this.sorted.map((event) => {
-      const when = [
-        began(event),
-        event.ended,
-        event.isOngoing,
-        event.length,
-        event.end - event.start + 1,
-      ];
-      const what = [
-        event.peak,
-        event.first,
-        event.most || event.first,
-        this.names(event).join("; "),
-        severityOf(event),
-        event.recurrences,
-      ];
-      return [event.id, event.kind, event.isAlerted, ...when, ...what].map(cell).join(",");
-    });
-    const file = new Blob(["\ufeff", [header, ...lines, ""].join("\r\n")], { type: "text/csv" });
-    html("a", { href: URL.createObjectURL(file), download: "events.csv" }).click();
-  }
-}
-
-function cell(value) {
-  if (typeof value !== "string") return value ?? "";
-  return `"${FORMULA.test(value) ? "'" : ""}${value.replaceAll('"', '""')}"`;
 }

@@ -23,7 +23,7 @@ export class Timeline extends ChartStack {
   isPrinting = false;
   sensors = new Map();
 
-  /** `on` has `pick`, for an event that was clicked, and `drop`, for a sensor. */
+  /** `on` has `pick`, for an event that was clicked, `drop`, for a sensor, and `zoom`. */
   constructor(data, axis, on) {
     super();
     Object.assign(this, { data, axis, on, view: axis.whole });
@@ -36,6 +36,7 @@ export class Timeline extends ChartStack {
     );
     this.listen(byId("charts"));
     byId("dates").hidden = !axis.isDated;
+    this.fillDates();
   }
 
   showSensors(numbers) {
@@ -43,12 +44,24 @@ export class Timeline extends ChartStack {
     this.sensors = new Map(numbers.map((number) => [number, panel(number)]));
   }
 
-  goToRows(first, last) {
-    const margin = Math.max(LEAST_MARGIN_ROWS, (last - Math.max(first, this.data.first)) / 2);
-    this.zoom(this.axis.span(first - margin, last + margin));
+  /** A view of these rows, with some on each side. */
+  around({ start, end }) {
+    const margin = Math.max(LEAST_MARGIN_ROWS, (end - Math.max(start, this.data.first)) / 2);
+    return this.axis.span(start - margin, end + margin);
   }
 
-  zoom([from, to]) {
+  /** The reader's own move, which Back undoes. */
+  zoom(view) {
+    this.show(view);
+    this.on.zoom({ isTyped: false });
+  }
+
+  show(view) {
+    this.setView(view);
+    this.fillDates();
+  }
+
+  setView([from, to]) {
     const [start, end] = this.axis.whole;
     const length = Math.min(Math.max(to - from, FEWEST_STEPS * this.axis.step), end - start);
     const left = clamp((from + to - length) / 2, start, end - length);
@@ -57,9 +70,30 @@ export class Timeline extends ChartStack {
     this.draw();
   }
 
+  fillDates() {
+    const { axis } = this;
+    if (!axis.isDated) return;
+    ["from", "to"].forEach((id, i) => {
+      const position = clamp(this.view[i], axis.positions[0], axis.positions.at(-1));
+      byId(id).value = axis.text(position).slice(0, 16).replace(" ", "T");
+    });
+    byId("date-problem").textContent = "";
+  }
+
+  /** The fields keep what was typed, though the view may have to differ from it. */
+  readDates() {
+    const times = ["from", "to"].map((id) => Date.parse(`${byId(id).value}Z`));
+    byId("date-problem").textContent =
+      times[0] >= times[1] ? "The end must be after the start." : "";
+    if (!(times[0] < times[1])) return;
+    this.setView(times.map((time) => this.axis.positionOfTime(time)));
+    this.on.zoom({ isTyped: true });
+  }
+
   draw() {
     const frame = new Frame(this.view, this.isPrinting ? PAPER_WIDTH : byId("charts").clientWidth);
     this.frame = frame;
+    if (frame.right <= frame.left) return; // it is hidden, and is drawn when it gets a width
     this.ticks = this.axis.ticks(frame);
     this.panels = [this.index, ...this.sensors.values(), this.drift];
     const lanes = this.lanes();
@@ -67,15 +101,6 @@ export class Timeline extends ChartStack {
     byId("panels").replaceChildren(this.ruler(true), ...lanes, ...figures, this.ruler(false));
     this.trimLegend();
     byId("show-all").setAttribute("aria-disabled", this.view === this.axis.whole);
-    if (this.axis.isDated) {
-      const ends = this.view.map((end) =>
-        clamp(end, this.axis.positions[0], this.axis.positions.at(-1)),
-      );
-      const times = ends.map((end) => this.axis.text(end).slice(0, 16).replace(" ", "T"));
-      [byId("from"), byId("to")].forEach((field, i) => {
-        if (field !== document.activeElement) field.value = times[i];
-      });
-    }
     this.point(this.cursor);
   }
 
@@ -105,13 +130,8 @@ export class Timeline extends ChartStack {
     }
     if (data.incidents.length || data.falseEvents.length) {
       const boxes = (verdict) => {
-        const incidents = data.incidents.filter((incident) => incident[2] === verdict);
-        return frame.boxes(
-          incidents.map(([first, last]) => axis.span(first, last)),
-          4,
-          18,
-          4,
-        );
+        const incidents = data.incidents.filter((incident) => incident.verdict === verdict);
+        return frame.boxes(this.spans(incidents), 4, 18, 4);
       };
       const calls = data.falseEvents.map((row) => axis.position(row));
       const crosses = path("false", frame.marks(calls, middle, SHAPES.false));
@@ -128,7 +148,12 @@ export class Timeline extends ChartStack {
 
   lane(name, ...shapes) {
     const label = svg("text", { x: this.frame.left - 6, y: 15, class: "label" }, name);
-    const attributes = { class: "lane", role: "img", "aria-label": `Marks for ${name}` };
+    const attributes = {
+      class: "lane",
+      "data-lane": name,
+      role: "img",
+      "aria-label": `Marks for ${name}`,
+    };
     const behind = [this.grid(LANE_HEIGHT), ...this.breaks(LANE_HEIGHT, 0)];
     return this.canvas(LANE_HEIGHT, attributes, label, ...behind, ...shapes);
   }
@@ -170,28 +195,37 @@ export class Timeline extends ChartStack {
     return panel.sensor ? [button("×", () => this.on.drop(panel.number), attributes)] : [];
   }
 
-  eventAt(x) {
-    const near = this.events.filter((event) => {
+  /** The nearest, and of those under the pointer the shortest. A failed sensor is in its lane. */
+  eventAt(x, y) {
+    const lane = byId("panels").querySelector("[data-lane=sensors]")?.getBoundingClientRect();
+    const isOnSensors = Boolean(lane) && lane.top <= y && y < lane.bottom;
+    const near = [];
+    for (const event of this.events) {
       const pixels = this.frame.pixels(this.axis.span(event.start, event.end));
-      return pixels && pixels[0] - CLICK_PIXELS <= x && x <= pixels[1] + CLICK_PIXELS;
-    });
-    const distance = (event) => Math.abs(this.frame.x(this.axis.position(event.start)) - x);
-    return near.sort((a, b) => b.isAlerted - a.isAlerted || distance(a) - distance(b))[0];
+      if (!pixels || (event.kind === "sensor") !== isOnSensors) continue;
+      // One that is only a few pixels wide is as easy to hit as its mark.
+      const slack = pixels[1] - pixels[0] < CLICK_PIXELS ? CLICK_PIXELS / 2 : 0;
+      const distance = Math.max(pixels[0] - slack - x, x - pixels[1] - slack, 0);
+      if (distance <= CLICK_PIXELS) near.push({ event, distance, length: event.end - event.start });
+    }
+    const order = (a, b) =>
+      a.distance - b.distance || a.event.isFaint - b.event.isFaint || a.length - b.length;
+    return near.sort(order)[0]?.event;
   }
 
-  click(x) {
-    const event = this.eventAt(x);
-    if (event && (event !== this.picked || this.view === this.axis.whole)) this.on.pick(event);
-    else this.pointAt(this.frame.position(x));
+  /** A click zooms in on an event, and never out. */
+  click(x, pointer) {
+    const event = this.eventAt(x, pointer.clientY);
+    const isWhole = this.view === this.axis.whole;
+    if (!event || (event === this.picked && !isWhole)) return this.pointAt(this.frame.position(x));
+    const [from, to] = this.around(event);
+    this.on.pick(event, { keepsView: !isWhole && to - from > this.view[1] - this.view[0] });
   }
 
   listen(charts) {
     super.listen(charts);
     byId("show-all").onclick = () => this.zoom(this.axis.whole);
     charts.ondblclick = byId("show-all").onclick;
-    byId("dates").onchange = () => {
-      const times = ["from", "to"].map((id) => Date.parse(`${byId(id).value}Z`));
-      if (times[0] < times[1]) this.zoom(times.map((time) => this.axis.positionOfTime(time)));
-    };
+    byId("dates").onchange = () => this.readDates();
   }
 }
