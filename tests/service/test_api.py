@@ -106,6 +106,13 @@ def test_a_new_asset_trains_once_it_has_enough_rows(service):
     assert summary["training_report"]
 
 
+def test_a_stamp_far_ahead_does_not_keep_an_asset_from_training(service):
+    rows = faulty_rows(600)
+    service.post("misdated", [*rows[:50], rows[50] | {"time": "2099-01-01T00:00:00"}])
+    counts = service.feed("misdated", rows[51:])["rows"]
+    assert (counts["trained"], counts["scored"]) == (500, 100)
+
+
 def test_a_backtested_monitor_goes_on_with_its_events(service, expected):
     assert service.feed("backtested", ROWS[1000:])["rows"]["trained"] == 0
     assert essentials(service.events("backtested")) == expected

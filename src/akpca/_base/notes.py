@@ -29,6 +29,11 @@ class Note(NamedTuple):
         return printable(f"{self.fact} {advice}".rstrip())
 
 
+def as_key(setting: str) -> str:
+    """How the service spells one. Unquoted, "time" would read as a word of the advice."""
+    return f"'{setting}'"
+
+
 Warn = Callable[[Note], None]
 
 

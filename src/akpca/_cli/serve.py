@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
-from akpca._base.notes import InputError
+from akpca._base.notes import InputError, as_key
 from akpca._base.words import printable
 
 if TYPE_CHECKING:
@@ -53,7 +53,7 @@ def serve(
                 settings = replace(settings, host=address[0], port=address[1])
             (_check if check else _run)(settings)
         except InputError as error:
-            raise ValueError(error.note.worded(_key_for)) from None
+            raise ValueError(error.note.worded(as_key)) from None
 
 
 def _run(settings: "Settings") -> None:
@@ -63,7 +63,7 @@ def _run(settings: "Settings") -> None:
 
     run.serve(
         settings,
-        listener=lambda notice: say(word_notice(notice, _key_for)),
+        listener=lambda notice: say(word_notice(notice, as_key)),
         announce=lambda link: print(link, flush=True),
     )
 
@@ -76,7 +76,3 @@ def _check(settings: "Settings") -> None:
         print(f"{'ok' if is_well else 'FAILED':8}{printable(line)}", flush=True)
         has_failed |= not is_well
     raise Exit(int(has_failed))
-
-
-def _key_for(setting: str) -> str:
-    return f"'{setting}'"

@@ -3,7 +3,7 @@
 import time
 from concurrent.futures import Future
 
-from akpca._base.notes import InputError, Note
+from akpca._base.notes import InputError, Note, as_key
 from akpca._base.time import SECOND, spoken_roughly
 from akpca._service.bookkeeper import Bookkeeper
 from akpca._service.engine import Engine
@@ -58,7 +58,8 @@ class Answers:
         except TimeoutError:
             return "Your verdict is kept. The monitor is busy, and takes it in as soon as it can."
         if refusal:
-            return f"Your verdict is kept, but the monitor cannot learn from it. {refusal.worded()}"
+            reason = refusal.worded(as_key)
+            return f"Your verdict is kept, but the monitor cannot learn from it. {reason}"
         return _EFFECTS[verdict]
 
     def snooze(self, standing: Standing, seconds: float) -> str:

@@ -7,7 +7,7 @@ from concurrent.futures import Future
 from contextlib import suppress
 from functools import partial
 
-from akpca._base.notes import Note
+from akpca._base.notes import Note, as_key
 from akpca._pipeline.notices import Notice
 from akpca._pipeline.sinks.events import EventsFile
 from akpca._service.messenger import Letter, Messenger
@@ -47,7 +47,7 @@ class Bookkeeper:
             ):
                 events.keep(db, record)
             for refusal in filter(None, progress.answers.values()):
-                events.log(db, name, None, "refused", refusal.worded())
+                events.log(db, name, None, "refused", refusal.worded(as_key))
             facts.write(db, facts.TOLD, {name: max(standing.told_seq, progress.gist.seq)})
             if progress.state:
                 states.write(db, name, progress.state)
@@ -81,7 +81,7 @@ class Bookkeeper:
         for note in progress.warnings:
             self._roll.warn(standing.name, note)
         if progress.failure:
-            standing.failure = progress.failure.worded()
+            standing.failure = progress.failure.worded(as_key)
             self._roll.warn(standing.name, progress.failure)
         if progress.gist is None:
             return

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator
 
-from akpca._base.notes import InputError, Note
+from akpca._base.notes import InputError, Note, as_key
 from akpca._base.words import counted
 from akpca._pipeline.message import Message
 from akpca._pipeline.sinks.recipients import Recipient, load_recipients
@@ -34,7 +34,9 @@ def _check_source(source: Source, settings: Settings) -> Finding:
     job = settings.of(getattr(source, "asset", None) or "").job
     try:
         return f"{name}: {source.check(job)}", True
-    except (SourceError, InputError) as error:
+    except InputError as error:
+        return f"{name}: {error.note.worded(as_key)}", False
+    except SourceError as error:
         return f"{name}: {error}", False
     except Exception as error:  # its text may hold an address, with a password
         return f"{name}: It has failed with a {type(error).__name__}.", False

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from akpca._base.notes import Note
+from akpca._base.notes import Note, as_key
 from akpca._base.time import NO_TIME
 from akpca._pipeline.notices import Listener, Notice
 from akpca._service import limits
@@ -83,7 +83,7 @@ class Roll:
 
     def warn(self, name: str | None, note: Note) -> None:
         """Once, for as long as it is among the latest."""
-        text, key = note.worded(), name if name in self._standings else _SITE
+        text, key = note.worded(as_key), name if name in self._standings else _SITE
         text = f"{name}: {text}" if name and not key else text
         with self._lock:
             warnings = self.warnings_of(key)

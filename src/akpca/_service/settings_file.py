@@ -15,6 +15,7 @@ from akpca._base.notes import InputError, Note
 from akpca._base.time import SECOND, Length, parse_duration
 from akpca._base.words import shown
 from akpca._monitor.monitor import KernelPCAMonitor
+from akpca._monitor.tuning import MIN_ROWS
 from akpca._persistence.files import check_writable
 from akpca._persistence.kinds import EVENTS, check_replaceable
 from akpca._persistence.model_file import from_bytes
@@ -40,6 +41,7 @@ from akpca._service.settings_keys import (
 )
 from akpca._service.sources import Source
 from akpca._tables import ReadOptions
+from akpca._tables.options import is_none
 
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
 _ADDRESS = re.compile(r"(?:(?:\[(?P<v6>[\w:.%]+)\]|(?P<host>[\w.-]+)):)?(?P<port>[0-9]{1,5})")
@@ -230,7 +232,12 @@ def _read_asset(place: str, table: Any, folder: Path) -> dict[str, Any]:
 def _parse_asset_key(key: str, value: Any, folder: Path) -> Any:
     match key:
         case "train":
-            return parse_training(value)
+            n_rows, span = parse_training(value)
+            if n_rows and n_rows < MIN_ROWS:
+                raise InputError(f"A monitor needs {MIN_ROWS} rows.", "A few hundred are better.")
+            return n_rows, span
+        case "time" if is_none(value):
+            raise InputError("A live row needs its time.", "Name its column, or leave {time} out.")
         case "remind" | "min_duration":
             return Length.parse(value, key)
         case "notify_from":
@@ -313,8 +320,8 @@ def _make_source(type_: str, fields: dict[str, Any], folder: Path) -> Any:
         return SqlSource(**fields)
     from akpca._service.sources.files import FileSource
 
-    pattern = _locate(fields["path"], Path(glob.escape(str(folder))))
-    return FileSource(**fields | {"path": str(pattern)})
+    fields["path"] = str(_locate(fields["path"], Path(glob.escape(str(folder)))))
+    return FileSource(**fields)
 
 
 def _name_source(written: dict[str, Any]) -> str:

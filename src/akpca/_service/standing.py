@@ -31,6 +31,7 @@ class Arrivals(NamedTuple):
     source: str = ""
     last_heard: float | None = None
     longest_gap: float = 0.0
+    has_gone_back: bool = False  # none of its last rows was later than `latest`
 
     def after(self, entry: Entry) -> "Arrivals":
         sums = self._replace(seq=entry.seq, n_rows=self.n_rows + entry.n_rows)
@@ -42,6 +43,7 @@ class Arrivals(NamedTuple):
             n_repeated=self.n_repeated + entry.n_repeated,
             earliest=entry.earliest if self.earliest is None else self.earliest,
             latest=entry.latest if entry.n_new else self.latest,
+            has_gone_back=bool(entry.n_repeated) and not entry.n_new,
             source=entry.source,
             last_heard=entry.arrived,
             longest_gap=max(gap, _GAP_FADING * self.longest_gap),
@@ -95,6 +97,8 @@ class Standing:
         """Of the rows that it needs; None if that cannot be told from their number and span."""
         job, arrivals = self.settings.job, self.arrivals
         if job.train_file or job.train_period or self.settings.state:
+            return None
+        if arrivals.has_gone_back:  # after one stamp far ahead, no row would count as new
             return None
         if not job.train_span:
             return min(arrivals.n_new / (job.train or DEFAULT_ROWS), 1.0)

@@ -16,7 +16,7 @@ from tempfile import TemporaryDirectory
 from threading import Event
 from typing import Any, NamedTuple
 
-from akpca._base.notes import InputError, Note, Warn
+from akpca._base.notes import InputError, Note, Warn, as_key
 from akpca._base.words import counted, listed, printable, shown
 from akpca._pipeline.job import Job
 from akpca._service.records import ASSET_KEY, Record, check_name
@@ -75,7 +75,7 @@ class FileSource:
                     assets, input = sorted(parts), next(iter(parts.values()), newest)
                 RecordTable(plan_table(input, job, _ignore), job, {})
         except InputError as error:
-            raise SourceError(str(error)) from None
+            raise SourceError(error.note.worded(as_key)) from None
         return f"{counted(len(found), 'file')}, with rows of {listed(assets) or 'no asset yet'}"
 
 

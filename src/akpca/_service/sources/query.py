@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import sqlalchemy
 from sqlalchemy.exc import ArgumentError, SQLAlchemyError
 
-from akpca._base.notes import InputError
+from akpca._base.notes import InputError, as_key
 from akpca._base.time import HOUR, SECOND
 from akpca._base.words import listed, printable, shown
 from akpca._service.records import Stamp, find_time_keys, join_time, stamp_of
@@ -168,7 +168,7 @@ class Timing(NamedTuple):
         try:
             places = [names.index(key) for key in find_time_keys(names, options.time)]
         except InputError as error:
-            raise SourceError(str(error)) from None
+            raise SourceError(error.note.worded(as_key)) from None
         if not places:
             raise SourceError(f"The query gives no time among {listed(names)}. Call it time.")
         timing = cls(names, places, ReadOptions(time_format=options.time_format), opening, None)

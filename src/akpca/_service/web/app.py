@@ -13,7 +13,7 @@ from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
 from akpca import __version__, report
-from akpca._base.notes import InputError
+from akpca._base.notes import InputError, as_key
 from akpca._base.words import printable
 from akpca._service.records import TooLargeError
 from akpca._service.site import Site
@@ -87,7 +87,7 @@ def _with_token(describe: Callable[[], dict[str, Any]]) -> Callable[[], dict[str
 
 
 async def _explain_input(_: Request, error: Any) -> Response:
-    return problem(413 if isinstance(error, TooLargeError) else 422, str(error))
+    return problem(413 if isinstance(error, TooLargeError) else 422, error.note.worded(as_key))
 
 
 async def _explain_mistakes(_: Request, error: Any) -> Response:

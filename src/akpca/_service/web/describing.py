@@ -106,6 +106,8 @@ def _say_training(standing: Standing) -> str:
     share, n_rows = standing.training_share, standing.arrivals.n_new
     if not n_rows:
         return "Waiting for its first rows."
+    if share == 1 and standing.settings.job.running:
+        return "Learning what is normal. Only the rows in which it runs count."
     if share is None or share == 1:
         return f"Learning what is normal, from {counted(n_rows, 'row')} so far."
     return f"Learning what is normal: {int(100 * share)}% of the rows have come."
