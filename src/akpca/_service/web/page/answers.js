@@ -9,20 +9,18 @@ const EFFECT_TIME = 12_000;
 
 let effectTimer;
 
-export function listenToDialogs() {
-  for (const opener of document.querySelectorAll("[data-opens]")) {
-    opener.addEventListener("click", () => {
-      const dialog = byId(opener.dataset.opens);
-      dialog.querySelector(".problem").textContent = "";
-      dialog.showModal();
-    });
-  }
-  for (const closer of document.querySelectorAll("[data-closes]")) {
-    closer.onclick = () => closer.closest("dialog").close();
-  }
-}
-
 export const openerOf = (dialog) => document.querySelector(`[data-opens="${dialog}"]`);
+
+/** The dialog's opener shows it, and its form is sent as by `onSubmit`. */
+export function offerDialog(id, send) {
+  const dialog = byId(id);
+  openerOf(id).addEventListener("click", () => {
+    dialog.querySelector(".problem").textContent = "";
+    dialog.showModal();
+  });
+  dialog.querySelector("[data-closes]").onclick = () => dialog.close();
+  onSubmit(id, send);
+}
 
 /** `send` gets the fields of the form that has this id, or lies in it. Blank ones are left out. */
 export function onSubmit(id, send) {

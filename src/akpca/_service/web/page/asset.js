@@ -1,7 +1,7 @@
 // One asset: its state, charts, events, training and log.
 import { byId, grouped, html } from "../scripts/dom.js";
 import { eventAddress } from "./address.js";
-import { onSubmit, openerOf } from "./answers.js";
+import { offerDialog, openerOf } from "./answers.js";
 import { assetPath, post, read } from "./api.js";
 import { Board } from "./board.js";
 import {
@@ -9,6 +9,7 @@ import {
   fieldText,
   fieldTexts,
   HOUR,
+  MINUTE,
   plantText,
   plantTime,
   sinceServiceTime,
@@ -47,7 +48,7 @@ export class AssetView {
       this.showLog();
     };
     for (const action of ["maintenance", "retrain"]) {
-      onSubmit(action, (period) => post(`${assetPath(name)}/${action}`, period));
+      offerDialog(action, (period) => post(`${assetPath(name)}/${action}`, period));
     }
     openerOf("maintenance").onclick = () => this.proposeMaintenance();
     openerOf("retrain").onclick = () => this.proposeTraining();
@@ -114,8 +115,8 @@ function fillPeriod(dialog, texts) {
 
 function latestOf({ latest, last_heard: heard }) {
   if (latest === null) return "";
-  const age = heard ? `, and came ${duration(sinceServiceTime(heard))} ago` : "";
-  return `The latest row is of ${plantText(latest)}${age}.`;
+  const age = heard ? sinceServiceTime(heard) : 0;
+  return `Latest row: ${plantText(latest)}${age >= MINUTE ? `, received ${duration(age)} ago` : ""}.`;
 }
 
 function callout(event) {

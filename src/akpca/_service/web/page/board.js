@@ -2,10 +2,12 @@
 import { byId, clamp, nearestPlace } from "../scripts/dom.js";
 import { Finder } from "../scripts/finder.js";
 import { Frame, path } from "../scripts/plot.js";
-import { ChartStack } from "../scripts/stack.js";
+import { ChartStack, CLICK_PIXELS } from "../scripts/stack.js";
+import { eventAddress } from "./address.js";
 import { apiAddress, assetPath, read } from "./api.js";
 import { plantTime } from "./clock.js";
 import { refresh } from "./live.js";
+import { morph } from "./morph.js";
 import { chartsOf } from "./series.js";
 import { Stretch } from "./stretch.js";
 
@@ -18,6 +20,7 @@ export class Board extends ChartStack {
   sensors = [];
   finder = null;
   index = null;
+  nLoads = 0;
 
   /** The charts of an event show its sensors alone, and open at its time. */
   constructor(name, { isOfEvent = false } = {}) {
@@ -36,36 +39,50 @@ export class Board extends ChartStack {
     this.stretch.zoom(view);
   }
 
-  click(x) {
-    this.pointAt(this.frame.position(x));
-  }
-
-  reload() {
-    byId("charts").setAttribute("aria-busy", true);
-    this.stretch.show();
-    refresh();
+  /** A mouse opens the alarm that it clicks on. A finger has no other way to read a value. */
+  click(x, pointer) {
+    const position = this.frame.position(x);
+    const alarm = this.alarms.find((event) => {
+      const [left, right] = this.frame.pixels(spanOf(event)) ?? [];
+      return left - CLICK_PIXELS <= x && x <= right + CLICK_PIXELS;
+    });
+    if (alarm && !this.isOfEvent && pointer.pointerType === "mouse") {
+      location.assign(eventAddress(this.name, alarm.id));
+    } else this.pointAt(position);
   }
 
   /** `event` is the one whose sensors come first, if any. */
   async update(asset, event) {
     byId("no-rows").hidden = asset.first !== null;
     byId("drawing").hidden = asset.first === null;
-    // The charts hold still under a drag.
-    if (asset.first === null || !byId("brush").hidden) return;
-    this.picked = this.isOfEvent ? event : null;
+    if (asset.first === null) return;
     this.maintenance = asset.maintenance;
-    this.stretch.follow(asset, this.picked);
-    this.stretch.show();
+    this.stretch.follow(asset, this.isOfEvent ? event : null);
     this.offerSensors(asset.sensors, event);
-    const { view } = this;
-    const names = this.finder.shown.map((number) => this.sensors[number].name);
-    const [series, events] = await Promise.all([this.seriesOf(view, names), this.eventsIn(view)]);
-    const pointed = this.index?.series.positions[this.cursor];
-    Object.assign(this, { drawnView: view, events }, chartsOf(series, this.sensors));
-    const isPointedAt = view[0] <= pointed && pointed <= view[1];
-    this.cursor = isPointedAt ? nearestPlace(this.index.series.positions, pointed) : null;
+    const isDragging = !byId("brush").hidden;
+    if (!isDragging) await this.load();
+  }
+
+  /** After the reader's choice. If it fails, the next update says why. */
+  reload() {
+    byId("charts").setAttribute("aria-busy", true);
+    this.load().catch(refresh);
+  }
+
+  async load() {
+    const { view, sensors } = this;
+    const ticket = ++this.nLoads;
+    const names = this.finder.shown.map((number) => sensors[number].name);
+    this.stretch.show();
     byId("export-rows").href = apiAddress(`${assetPath(this.name)}/export`, endsOf(view));
-    byId("chart-note").textContent = noteOn(series, names);
+    const [series, events] = await Promise.all([this.seriesOf(view, names), this.eventsIn(view)]);
+    if (ticket !== this.nLoads) return; // another stretch has been asked for since
+    const pointed = this.index?.series.positions[this.cursor];
+    const alarms = events.filter((event) => event.kind === "alarm");
+    Object.assign(this, { drawnView: view, alarms }, chartsOf(series, sensors));
+    const isPointedAt = series.times.length && view[0] <= pointed && pointed <= view[1];
+    this.cursor = isPointedAt ? nearestPlace(this.index.series.positions, pointed) : null;
+    morph(byId("chart-note"), [noteOn(series, names)]);
     byId("charts").removeAttribute("aria-busy");
     this.draw();
   }
@@ -116,16 +133,16 @@ export class Board extends ChartStack {
 
   overlays(height) {
     const boxes = (kind, spans) => path(kind, this.frame.boxes(spans, 0, height));
-    const spanOf = ({ start, last, end }) => [plantTime(start), plantTime(last ?? end)];
-    const alarms = this.events.filter((event) => event.kind === "alarm");
     return [
       boxes("stop", this.gaps),
       boxes("maintenance", this.maintenance.map(spanOf)),
-      boxes("shade", alarms.map(spanOf)),
+      boxes("shade", this.alarms.map(spanOf)),
       boxes("picked", this.stretch.event ? [spanOf(this.stretch.event)] : []),
     ];
   }
 }
+
+const spanOf = ({ start, last, end }) => [plantTime(start), plantTime(last ?? end)];
 
 const endsOf = ([from, to]) => ({ start: Math.floor(from), end: Math.ceil(to) });
 

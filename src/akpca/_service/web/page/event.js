@@ -1,7 +1,7 @@
 // One event: what is wrong, what to do about it, and what others have found.
 import { byId, html } from "../scripts/dom.js";
 import { assetAddress, eventAddress } from "./address.js";
-import { answer, onSubmit, openerOf } from "./answers.js";
+import { answer, offerDialog, onSubmit, openerOf } from "./answers.js";
 import { assetPath, eventPath, post, read, remove } from "./api.js";
 import { Board } from "./board.js";
 import { plantText, plantTime } from "./clock.js";
@@ -39,7 +39,7 @@ export class EventView {
     ]);
     onSubmit("remark", ({ note = "" }) => post(`${this.path}/note`, { note }));
     for (const verdict of ["fault", "normal"]) {
-      onSubmit(verdict, ({ note }) => post(`${this.path}/mark`, { verdict, note }));
+      offerDialog(verdict, ({ note }) => post(`${this.path}/mark`, { verdict, note }));
     }
     byId("acknowledge").onclick = ({ target }) =>
       answer(target, () => post(`${this.path}/acknowledge`));

@@ -1,6 +1,6 @@
 // What holds an asset's alerts back: a snooze, and maintenance windows.
 import { button, byId, html } from "../scripts/dom.js";
-import { answer, onSubmit } from "./answers.js";
+import { answer, offerDialog } from "./answers.js";
 import { assetPath, post, remove } from "./api.js";
 import { duration, plantText, plantTime, readerTime, sinceServiceTime } from "./clock.js";
 import { morph } from "./morph.js";
@@ -9,7 +9,7 @@ import { notice } from "./tags.js";
 export class Holds {
   constructor(asset) {
     this.path = assetPath(asset);
-    onSubmit("snooze", ({ seconds }) => this.snooze(Number(seconds)));
+    offerDialog("snooze", ({ seconds }) => this.snooze(Number(seconds)));
   }
 
   snooze(seconds) {

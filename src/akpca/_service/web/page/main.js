@@ -1,23 +1,19 @@
 // Opens the view that the address names, and keeps it up to date.
 import { byId, html } from "../scripts/dom.js";
 import { asked } from "./address.js";
-import { listenToDialogs } from "./answers.js";
 import { Refused, read } from "./api.js";
-import { AssetView } from "./asset.js";
 import { setServiceTime } from "./clock.js";
-import { EventView } from "./event.js";
 import { keepFresh } from "./live.js";
 import { morph } from "./morph.js";
-import { SiteView } from "./site.js";
 import { notice } from "./tags.js";
 
 const MOST_TROUBLES = 3; // sources that are named one by one
 
-function openView() {
-  const [asset, event] = [asked("asset"), asked("event")];
-  const View = asset === null ? SiteView : event === null ? AssetView : EventView;
-  mount(View.template);
-  return new View(asset, event);
+/** Only its own scripts are fetched. */
+async function viewOfAddress() {
+  if (asked("asset") === null) return (await import("./site.js")).SiteView;
+  if (asked("event") === null) return (await import("./asset.js")).AssetView;
+  return (await import("./event.js")).EventView;
 }
 
 function mount(template) {
@@ -61,8 +57,12 @@ async function update(view) {
   document.body.dataset.ready = "true";
 }
 
-// The browser restores the scroll before there is anything to scroll through.
-addEventListener("beforeunload", () => history.replaceState({ scroll: scrollY }, ""));
-const view = openView();
-listenToDialogs();
+// The browser restores the scroll before there is anything to scroll through. Not every phone
+// says when a page is left, but a link is clicked before that.
+for (const kind of ["beforeunload", "click"]) {
+  addEventListener(kind, () => history.replaceState({ scroll: scrollY }, ""));
+}
+const View = await viewOfAddress();
+mount(View.template);
+const view = new View(asked("asset"), asked("event"));
 keepFresh(() => update(view));
