@@ -191,6 +191,7 @@ def test_any_stretch_is_shown_by_the_plants_clock(service, pump, visit):
     button(page, "Hour").click()
     expect_view(page, 979, 1040)
 
+    button(page, "Dates and sensors").click()
     page.fill("#from", time_of(600)[:16])
     page.locator("h1").click()
     with page.expect_response(re.compile("/series")):  # an update comes between the two dates
@@ -300,7 +301,7 @@ def test_names_and_notes_stay_text(service, visit):
     expect(page.locator("h1")).to_have_text("../x Training")
     page.locator("#home").click()
     page.get_by_role("link", name=name, exact=True).click()
-    page.get_by_role("link", name="Open event").click()
+    page.get_by_role("link", name="Open the event").click()
     expect(page.locator("h1")).to_contain_text(f"{name}: {sensor} is too high")
     expect(page.locator("figcaption b").first).to_have_text(sensor)
     page.get_by_label("A note").fill(name)

@@ -38,6 +38,7 @@ def describe_asset(standing: Standing) -> Json:
         "status": status,
         "rows": standing.counts,
         "words": _say(standing, status, open_events),
+        "is_silent": standing.is_silent,
         "waiting": standing.n_waiting,
         "severity": open_events[0]["severity"] if open_events else None,
         "open_events": [event["id"] for event in open_events],
@@ -58,9 +59,9 @@ def urgency_of(asset: Json) -> tuple[int, int, bool, str]:
 
 def as_it_stands(event: Json, standing: Standing | None) -> Json:
     """The store has an event as it was at its last step. One that goes on has grown since."""
-    if event["state"] == "ended" or not (standing and standing.gist):
-        return event
-    return event | next((e for e in standing.gist.open_events if e["id"] == event["id"]), {})
+    if event["state"] != "ended" and standing and standing.gist:
+        event = event | next((e for e in standing.gist.open_events if e["id"] == event["id"]), {})
+    return event | {"headline": _headline(event)}
 
 
 def are_alike(event: Json, other: Json) -> bool:
@@ -86,8 +87,7 @@ def _say(standing: Standing, status: Status, open_events: list[Json]) -> str:
         case "failed":
             return f"Not watched. {standing.failure}"
         case "alarm":
-            words = open_events[0]["words"]
-            return f"{words}.{f' {silence}' * standing.is_silent}"
+            return f"{_headline(open_events[0])}.{f' {silence}' * standing.is_silent}"
         case "silent":
             return silence
         case "training":
@@ -100,6 +100,24 @@ def _say(standing: Standing, status: Status, open_events: list[Json]) -> str:
         return f"Normal now, with {counted(standing.n_unanswered, 'event')} to look at."
     is_faint = bool(standing.gist and (standing.gist.last_index or 0.0) > 1)
     return "Slightly unusual, but not enough to alert." if is_faint else "Running normally."
+
+
+def _headline(event: Json) -> str:
+    """What is wrong, by its strongest variable."""
+    verb = "was" if event["state"] == "ended" else "is"
+    if not event["variables"]:
+        return f"The pattern of the readings {verb} unusual"
+    first, *others = event["variables"]
+    name, is_high = _symptom(event)
+    if event["kind"] == "sensor":
+        fault = "not reading" if first["actual"] is None else "stuck"
+        more = f", and {len(others):,} more failed" if others else ""
+        return f"{name} {verb} {fault}{more}"
+    if is_high is None:
+        return f"{name} {verb} unusual"
+    if event["kind"] == "drift":
+        return f"{name} has crept {'up' if is_high else 'down'}"
+    return f"{name} {verb} too {'high' if is_high else 'low'}"
 
 
 def _say_training(standing: Standing) -> str:

@@ -65,6 +65,7 @@ def read_story(site: TheSite, standing: TheAsset, event: TheEvent) -> Any:
     event = describing.as_it_stands(event, standing)
     earlier = (each for each in others if each["id"] < event["id"])
     similar = [each for each in earlier if describing.are_alike(event, each)][:_SHOWN_SIMILAR]
+    similar = [describing.as_it_stands(each, standing) for each in similar]
     return event | {"log": log, "similar": similar}
 
 

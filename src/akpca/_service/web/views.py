@@ -52,6 +52,9 @@ class Asset(BaseModel):
     status: Status
     rows: Account
     words: str = Field(description="Its state in a sentence")
+    is_silent: bool = Field(
+        description="Whether its rows have stopped coming, also during an alarm"
+    )
     waiting: int = Field(description="Rows that are stored, and not yet in the account")
     severity: Severity | None = Field(description="The highest of its open events")
     open_events: list[int] = Field(description="Their ids, the most pressing first")
@@ -67,6 +70,7 @@ class Sensor(BaseModel):
     name: str
     unit: str
     is_input: bool
+    band: float | None = Field(description="How far a normal reading strays from the expected")
 
 
 class Answer(BaseModel):
@@ -113,6 +117,7 @@ class Event(BaseModel):
     acknowledged: bool
     mark: Verdict | None
     note: str = Field(description="The latest")
+    headline: str = Field(description="What is wrong, in a few words")
     words: str = Field(description="What moved, in a sentence")
     last: str | float = Field(description="Its last row so far")
 

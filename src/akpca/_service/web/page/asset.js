@@ -18,7 +18,7 @@ import { Holds } from "./holds.js";
 import { EventList, logEntry, showEntries } from "./lists.js";
 import { morph } from "./morph.js";
 import { notice, severityTag, statusTag, trainingBar } from "./tags.js";
-import { counted, headline } from "./words.js";
+import { counted } from "./words.js";
 
 const FIRST_ANSWERS = 5;
 const MOST_CALLOUTS = 3;
@@ -61,8 +61,9 @@ export class AssetView {
     const pressing = asset.open_events.slice(0, MOST_CALLOUTS);
     const open = await Promise.all(pressing.map((id) => read(`${path}/events/${id}/story`)));
     this.asset = asset;
+    const isSaidBelow = asset.status === "alarm" && !asset.is_silent;
     morph(byId("asset-title"), [html("bdi", {}, asset.name), " ", statusTag(asset.status)]);
-    morph(byId("asset-words"), [asset.words, " ", latestOf(asset)]);
+    morph(byId("asset-words"), [isSaidBelow ? "" : `${asset.words} `, latestOf(asset)]);
     const warnings = asset.warnings.map((warning) => notice("doubtful", [warning]));
     morph(byId("callouts"), [...open.map(callout), ...warnings]);
     morph(byId("training"), trainingOf(asset));
@@ -122,8 +123,8 @@ function latestOf({ latest, last_heard: heard }) {
 function callout(event) {
   const since = ` since ${plantText(event.start)} `;
   const href = eventAddress(event.asset, event.id);
-  const link = html("a", { href, "data-key": href }, `Open event ${event.id}`);
-  return notice("bad", [html("b", {}, headline(event)), since, severityTag(event.severity)], link);
+  const link = html("a", { href, "data-key": href }, "Open the event");
+  return notice("bad", [html("b", {}, event.headline), since, severityTag(event.severity)], link);
 }
 
 function trainingOf(asset) {

@@ -10,6 +10,7 @@ import { refresh } from "./live.js";
 import { morph } from "./morph.js";
 import { chartsOf } from "./series.js";
 import { Stretch } from "./stretch.js";
+import { movedIn } from "./words.js";
 
 const FIRST_SENSORS = 12; // of an asset
 const MOST_SENSORS = 50; // that the API gives at once
@@ -22,12 +23,16 @@ export class Board extends ChartStack {
   index = null;
   nLoads = 0;
 
-  /** The charts of an event show its sensors alone, and open at its time. */
+  /** The charts of an event show its sensors and the inputs, and open at its time. */
   constructor(name, { isOfEvent = false } = {}) {
     super();
     Object.assign(this, { name, isOfEvent });
     this.stretch = new Stretch(() => this.reload());
     this.listen(byId("charts"));
+    byId("choose").onclick = () => {
+      byId("choices").toggleAttribute("hidden");
+      byId("choose").setAttribute("aria-expanded", !byId("choices").hidden);
+    };
     addEventListener("resize", () => this.draw());
   }
 
@@ -107,12 +112,14 @@ export class Board extends ChartStack {
     this.sensors = sensors;
     if (isSame) return;
     const offers = sensors.map(({ name, is_input: isInput }) => ({ name, isInput }));
-    const moved = (event?.variables ?? [])
+    const moved = (event ? movedIn(event, { sensors }) : [])
       .map((variable) => sensors.findIndex(({ name }) => name === variable.name))
       .filter((number) => number >= 0);
-    const first = this.isOfEvent && moved.length ? moved : [...moved, ...sensors.keys()];
+    // Inputs say what the machine was doing at the time.
+    const inputs = [...sensors.keys()].filter((number) => sensors[number].is_input);
+    const others = this.isOfEvent && moved.length ? inputs : sensors.keys();
     this.finder = new Finder(offers, () => this.reload());
-    this.finder.ofEvent = [...new Set(first)].slice(0, FIRST_SENSORS);
+    this.finder.ofEvent = [...new Set([...moved, ...others])].slice(0, FIRST_SENSORS);
     this.finder.offer();
   }
 

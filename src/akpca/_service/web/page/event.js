@@ -10,7 +10,7 @@ import { Holds } from "./holds.js";
 import { eventEntry, logEntry, showEntries } from "./lists.js";
 import { morph } from "./morph.js";
 import { answerTag, severityTag, tag } from "./tags.js";
-import { headline, isOpen, KIND_NAMES, reading } from "./words.js";
+import { isOpen, KIND_NAMES, movedIn, reading, sensorOf, unitBeside } from "./words.js";
 
 const ADVICE = {
   alarm:
@@ -51,7 +51,8 @@ export class EventView {
       read(`${this.path}/story`),
       read(`${assetPath(this.name)}/summary`),
     ]);
-    const title = `${event.asset}: ${headline(event)}`;
+    const title = `${event.asset}: ${event.headline}`;
+    const moved = movedIn(event, asset);
     const facts = factsOf(event, asset, await this.lastReading(event, asset));
     byId("finding").dataset.tone = isOpen(event) ? "bad" : "plain";
     morph(byId("event-title"), [title]);
@@ -60,9 +61,9 @@ export class EventView {
     morph(byId("advice"), adviceOf(event));
     morph(
       byId("variables"),
-      event.variables.map((variable) => variableRow(variable, asset)),
+      moved.map((variable) => variableRow(variable, asset)),
     );
-    byId("moved").hidden = !event.variables.length;
+    byId("moved").hidden = !moved.length;
     const similar = event.similar.map((each) => eventEntry(each));
     showEntries(byId("similar"), similar, "This asset has had none.");
     morph(
@@ -79,8 +80,7 @@ export class EventView {
   /** An event's own figures are from its start, and one that goes on may have come far since. */
   async lastReading(event, asset) {
     const [name, time] = [event.variables[0]?.name, plantTime(event.last)];
-    const isKnown = asset.sensors.some((sensor) => sensor.name === name);
-    if (!isOpen(event) || !isKnown || Number.isNaN(time)) return null;
+    if (!isOpen(event) || !sensorOf(asset, name) || Number.isNaN(time)) return null;
     const query = { start: time, end: time + 1, sensor: name };
     const [curve] = (await read(`${assetPath(this.name)}/series`, query)).sensors;
     const [actual, expected] = [curve.high.at(-1) ?? null, curve.expected_high.at(-1) ?? null];
@@ -91,7 +91,7 @@ export class EventView {
 function tagsOf(event) {
   const kind = KIND_NAMES[event.kind];
   return [
-    isOpen(event) ? tag(`${kind}, going on`, "bad", "loud") : tag(`${kind}, over`, "plain"),
+    isOpen(event) ? tag(`${kind} now`, "bad", "loud") : tag(`Past ${kind.toLowerCase()}`, "plain"),
     severityTag(event.severity),
     answerTag(event),
   ];
@@ -115,7 +115,7 @@ function adviceOf(event) {
 }
 
 function variableRow({ name, actual, expected }, asset) {
-  const unit = asset.sensors.find((sensor) => sensor.name === name)?.unit;
+  const unit = unitBeside(sensorOf(asset, name) ?? { name, unit: "" });
   return html(
     "tr",
     {},

@@ -1,8 +1,9 @@
 // The three things to know of an event at a glance: since when, how far, and where it is going.
 import { html } from "../scripts/dom.js";
 import { plantText } from "./clock.js";
-import { counted, isOpen, lengthOf, reading, timesTheLimit } from "./words.js";
+import { counted, isOpen, lengthOf, reading, sensorOf, timesTheLimit } from "./words.js";
 
+const GROWTH = 1.5; // of a sensor's distance from the expected, that is worth telling
 const TRENDS = {
   rising: ["Getting worse", "bad"],
   steady: ["Holding steady", "doubtful"],
@@ -14,7 +15,7 @@ export function factsOf(event, asset, last) {
   const facts = {
     [event.kind === "drift" ? "Noticed" : "Since"]: since(event),
     "How far": event.kind === "sensor" ? failure(event, asset) : distance(event, asset, last),
-    Trend: trend(event, asset),
+    Trend: trend(event, asset, last),
   };
   return Object.entries(facts).map(([term, { figure, detail, tone }]) =>
     html(
@@ -40,8 +41,7 @@ function distance(event, asset, last) {
   if (actual === null || expected === null) {
     return { figure: event.peak === null ? "Not known" : timesTheLimit(event.peak), detail: "" };
   }
-  const unit = asset.sensors.find((sensor) => sensor.name === name)?.unit;
-  const measured = (value, other) => `${reading(value, other)}${unit ? ` ${unit}` : ""}`;
+  const measured = (value, other) => withUnit(reading(value, other), sensorOf(asset, name));
   const side = actual > expected ? "above" : "below";
   const verb = last ? "Last read" : event.kind === "drift" ? "It read" : "At first it read";
   return {
@@ -58,17 +58,33 @@ function failure({ variables }, asset) {
   };
 }
 
-function trend(event, asset) {
+function trend(event, asset, last) {
   if (event.kind === "drift") {
     return { figure: "A slow change", detail: "It is alerted again if it doubles." };
   }
-  const hasPeak = event.kind !== "sensor" && event.peak !== null;
-  const peak = hasPeak ? `At its worst, ${timesTheLimit(event.peak)}.` : "";
+  // A sensor that never moved in training has an arbitrary scale, and so has the peak.
+  const isScaled = event.kind !== "sensor" && !event.constants.includes(event.variables[0]?.name);
+  const peak = isScaled && event.peak ? `At its worst, ${timesTheLimit(event.peak)}.` : "";
   if (!isOpen(event)) return { figure: `Ended ${plantText(event.last)}`, detail: peak };
-  if (["silent", "stopped", "failed"].includes(asset.status)) {
-    return { figure: "Not known", detail: asset.words, tone: "doubtful" };
+  if (asset.is_silent || asset.status === "failed") {
+    const detail = `No row has been scored since ${plantText(asset.latest)}.`;
+    return { figure: "Not known", detail, tone: "doubtful" };
   }
   if (event.kind === "sensor") return { figure: "Still failing", detail: "", tone: "doubtful" };
   const [figure, tone] = TRENDS[event.trend];
-  return { figure, detail: peak, tone };
+  const growth = last && growthOf(event.variables[0], last, sensorOf(asset, last.name));
+  if (!growth) return { figure, detail: peak, tone };
+  // The monitor's trend is of the latest rows, and calls a slow climb steady.
+  if (event.trend !== "steady") return { figure, detail: `${growth} ${peak}`, tone };
+  return { figure: "Worse than at first", detail: `${growth} ${peak}`, tone: "bad" };
 }
+
+/** Empty unless the sensor is clearly further from the expected than when the event began. */
+function growthOf(first, last, sensor) {
+  if (first.actual === null || first.expected === null) return "";
+  const [before, now] = [first, last].map(({ actual, expected }) => Math.abs(actual - expected));
+  const hasGrown = now > GROWTH * before && now - before > sensor.band;
+  return hasGrown ? `It began ${withUnit(reading(before), sensor)} off.` : "";
+}
+
+const withUnit = (number, sensor) => (sensor?.unit ? `${number} ${sensor.unit}` : number);

@@ -6,7 +6,7 @@ import { plantText, readerTime } from "./clock.js";
 import { refresh } from "./live.js";
 import { morph } from "./morph.js";
 import { answerTag, severityTag, tag } from "./tags.js";
-import { headline, isOpen, lengthOf } from "./words.js";
+import { isOpen, KIND_NAMES, lengthOf } from "./words.js";
 
 const [FIRST_EVENTS, MORE_EVENTS] = [6, 25];
 
@@ -42,14 +42,14 @@ export function showEntries(list, entries, ifNone) {
 
 export function eventEntry(event, isAssetNamed = false) {
   const href = eventAddress(event.asset, event.id);
-  const title = isAssetNamed ? `${event.asset}: ${headline(event)}` : headline(event);
+  const title = isAssetNamed ? `${event.asset}: ${event.headline}` : event.headline;
   const length = lengthOf(event) && `, for ${lengthOf(event)}`;
   const going = isOpen(event) ? tag("Going on", "bad", "loud") : "";
   return html(
     "li",
     { "data-key": href },
     html("a", { href }, title),
-    html("p", { class: "muted" }, `Event ${event.id} · ${plantText(event.start)}${length}`),
+    html("p", { class: "muted" }, `${KIND_NAMES[event.kind]} · ${plantText(event.start)}${length}`),
     html("div", { class: "tags" }, going, severityTag(event.severity), answerTag(event)),
     event.note && html("blockquote", { class: "excerpt" }, event.note),
   );

@@ -1,6 +1,7 @@
 // From a series of the API to the axis and the panels that the report draws with.
 import { Axis } from "../scripts/axis.js";
 import { LevelPanel, SensorPanel } from "../scripts/panels.js";
+import { unitBeside } from "./words.js";
 
 const GAP_STEPS = 6; // without a row, from which on the line is broken
 const INDEX_HEIGHT = 96;
@@ -28,11 +29,11 @@ export function chartsOf({ times, step, index, sensors: curves }, sensors) {
     stepRows: 1,
     excerpts: [],
     sensors: curves.map((curve) => {
-      const { unit, is_input: isInput } = sensors.find(({ name }) => name === curve.name);
+      const sensor = sensors.find(({ name }) => name === curve.name);
       return {
         name: curve.name,
-        unit,
-        isInput,
+        unit: unitBeside(sensor),
+        isInput: sensor.is_input,
         band: curve.band ?? 0,
         resolution: resolutionOf(curve),
         actual: [curve.low, curve.high].map(spread),

@@ -112,7 +112,7 @@ function summaryOf(assets) {
     .filter((status) => countOf(assets, status))
     .map((status) => `${grouped(countOf(assets, status))} ${PRESSING[status] ?? status}`);
   const unanswered = assets.reduce((sum, asset) => sum + asset.unanswered, 0);
-  const waiting = unanswered ? ` Nobody has answered ${counted(unanswered, "event")}.` : "";
+  const waiting = unanswered ? ` ${counted(unanswered, "event")} to answer.` : "";
   return `${counted(assets.length, "asset")}: ${parts.join(", ")}.${waiting}`;
 }
 
@@ -124,7 +124,7 @@ function assetRow(asset) {
     asset.snoozed_until && tag("Snoozed", "plain"),
     severity && severityTag(severity),
     unanswered > 0 && tag(`${grouped(unanswered)} to answer`, "busy"),
-    event !== undefined && html("a", { href: eventAddress(name, event) }, `Event ${event}`),
+    event !== undefined && html("a", { href: eventAddress(name, event) }, "Open the event"),
   ];
   return html(
     "li",

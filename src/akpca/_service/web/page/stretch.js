@@ -33,7 +33,6 @@ export class Stretch {
     byId("dates").onsubmit = (submission) => {
       submission.preventDefault();
       this.go({ from: from.value, to: to.value });
-      byId("board").scrollIntoView();
     };
   }
 

@@ -27,7 +27,7 @@ export function severityTag(severity) {
 export function answerTag({ mark, acknowledged }) {
   if (mark === "fault") return tag("Marked as a fault", "plain");
   if (mark === "normal") return tag("Marked as normal", "good");
-  return acknowledged ? tag("Acknowledged", "plain") : tag("Not answered", "busy");
+  return acknowledged ? tag("Acknowledged", "plain") : tag("To answer", "busy");
 }
 
 export function notice(tone, words, ...controls) {

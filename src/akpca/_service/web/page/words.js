@@ -16,26 +16,23 @@ export const counted = (count, noun) => `${grouped(count)} ${noun}${count === 1 
 
 export const isOpen = (event) => event.state === "started";
 
-/** What is wrong, by the sensor that moved most at first. */
-export function headline(event) {
-  const [first, ...others] = event.variables;
-  const is = isOpen(event) ? "is" : "was";
-  if (!first) return `The pattern of the readings ${is} unusual`;
-  const more = (verb) => (others.length ? `, and ${grouped(others.length)} more ${verb}` : "");
-  const { name, actual, expected } = first;
-  if (event.kind === "sensor") {
-    return `${name} ${is} ${actual === null ? "not reading" : "stuck"}${more("failed")}`;
-  }
-  if (actual === null || expected === null) return `${name} ${is} unusual${more("moved")}`;
-  const isHigh = actual > expected;
-  if (event.kind === "drift") return `${name} has crept ${isHigh ? "up" : "down"}${more("crept")}`;
-  return `${name} ${is} too ${isHigh ? "high" : "low"}${more("moved")}`;
-}
-
 /** Empty where its rows had no times, or it has only one so far. */
 export function lengthOf(event) {
   const length = timeBetween(event.start, event.last);
   return length > 0 ? duration(length) : "";
+}
+
+export const sensorOf = (asset, name) => asset.sensors.find((sensor) => sensor.name === name);
+
+/** Empty if the name has it already. */
+export const unitBeside = ({ name, unit }) => (name.includes(unit) ? "" : unit);
+
+/** The strongest variable, and those others that have failed or left their bands. */
+export function movedIn(event, asset) {
+  return event.variables.filter(({ name, actual, expected }, place) => {
+    if (place === 0 || event.kind === "sensor" || actual === null || expected === null) return true;
+    return Math.abs(actual - expected) > (sensorOf(asset, name)?.band ?? 0);
+  });
 }
 
 export function timesTheLimit(index) {
