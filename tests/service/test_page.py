@@ -95,8 +95,9 @@ def spot(page, share):
     """In the first chart."""
     left, top, width = page.evaluate(
         """() => {
-            document.querySelector("figure").scrollIntoView({ block: "center" });
-            const { left, top, width } = document.querySelector("figure > svg").getBoundingClientRect();
+            const chart = document.querySelector("figure > svg");
+            chart.scrollIntoView({ block: "center" });
+            const { left, top, width } = chart.getBoundingClientRect();
             return [left, top, width];
         }"""
     )
