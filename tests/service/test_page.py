@@ -279,11 +279,15 @@ def test_an_asset_is_found_maintained_and_retrained(service, pump, visit, device
     expect(page.locator("#holds")).to_be_empty()
 
     button(page, "Retrain").press("Enter")
-    choose("retrain", 100, 800)
-    expect(page.locator("#retrain-caution")).to_contain_text("holds 1 event")
+    for stretch, caution in {
+        (750, 1010): "holds 2 events",
+        (800, 990): "",
+        (0, 700): "1 event",
+    }.items():
+        choose("retrain", *stretch)
+        expect(page.locator("#retrain-caution")).to_have_text(re.compile(caution or "^$"))
     assert_accessible(page)
     choose("retrain", 100, 650)
-    expect(page.locator("#retrain-caution")).to_be_empty()
     press(page, "Retrain on this stretch")
     expect(page.locator("#training")).to_contain_text(f"From {shown_time(100)}")
     expect(page.locator("#asset-log li")).to_have_count(3)
@@ -302,7 +306,7 @@ def test_names_and_notes_stay_text(service, visit):
     expect(page.locator("h1")).to_have_text("../x Training")
     page.locator("#home").click()
     page.get_by_role("link", name=name, exact=True).click()
-    page.get_by_role("link", name="Open the event").click()
+    page.get_by_role("link", name="Open event").click()
     expect(page.locator("h1")).to_contain_text(f"{name}: {sensor} is too high")
     expect(page.locator("figcaption b").first).to_have_text(sensor)
     page.get_by_label("A note").fill(name)

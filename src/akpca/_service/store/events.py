@@ -4,11 +4,17 @@ import json
 import time
 from typing import Any
 
+from akpca._base.time import written
 from akpca._service.store.database import Connection
 
 Json = dict[str, Any]
 
 _EVENT = "SELECT record, acknowledged, mark, note FROM events"
+# ISO 8601 sorts as text, and has no zone in its first 19 characters. An open event has no end.
+_REACHES_INTO = (
+    "coalesce(substr(json_extract(record, '$.end'), 1, 19) >= ?, TRUE) "
+    "AND substr(json_extract(record, '$.start'), 1, 19) <= ?"
+)
 _SHOWN_ANSWERS = 200
 
 
@@ -26,10 +32,19 @@ def find(db: Connection, asset: str, event: int) -> Json | None:
     return found and _event_of(*found)
 
 
-def latest(db: Connection, asset: str | None, limit: int, offset: int = 0) -> list[Json]:
-    """A limit of -1 gives all."""
-    condition, values = ("", []) if asset is None else ("WHERE asset = ?", [asset])
-    query = f"{_EVENT} {condition} ORDER BY number DESC LIMIT ? OFFSET ?"
+def latest(
+    db: Connection,
+    asset: str | None,
+    limit: int,
+    offset: int = 0,
+    stretch: tuple[int, int] | None = None,
+) -> list[Json]:
+    """A limit of -1 gives all. The stretch is by the clock on the wall, to the second."""
+    condition, values = ("TRUE", []) if asset is None else ("asset = ?", [asset])
+    if stretch:
+        condition += f" AND {_REACHES_INTO}"
+        values += [written(end, 0, "local")[:19] for end in stretch]
+    query = f"{_EVENT} WHERE {condition} ORDER BY number DESC LIMIT ? OFFSET ?"
     return [_event_of(*found) for found in db.execute(query, (*values, limit, offset))]
 
 

@@ -50,10 +50,14 @@ def list_events(
     asset: str | None = None,
     limit: Annotated[int, Query(ge=0, le=LARGEST)] = 100,
     offset: Annotated[int, Query(ge=0, le=LARGEST)] = 0,
+    start: Moment = -_LATEST,
+    end: Moment = _LATEST,
 ) -> Any:
-    """Those that were alerted, the latest alert first."""
+    """Those that were alerted, the latest alert first. A stretch keeps those that reach into it."""
+    is_bounded = (start, end) != (-_LATEST, _LATEST)
+    stretch = _in_nanoseconds(start, end) if is_bounded else None
     with site.store.reading() as db:
-        found = events.latest(db, asset, limit, offset)
+        found = events.latest(db, asset, limit, offset, stretch)
     return [describing.as_it_stands(event, site.roll.get(event["asset"])) for event in found]
 
 

@@ -39,8 +39,8 @@ export function onSubmit(id, send) {
       return done;
     };
     answer(form, sendAndClear, (message) => {
-      if (form.checkVisibility()) problem.textContent = message;
-      else showEffect("bad", message);
+      if (form.closest("dialog:not([open])")) showEffect("bad", message);
+      else problem.textContent = message;
     });
   };
 }

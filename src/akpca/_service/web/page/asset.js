@@ -16,6 +16,7 @@ import {
 } from "./clock.js";
 import { Holds } from "./holds.js";
 import { EventList, logEntry, showEntries } from "./lists.js";
+import { refresh } from "./live.js";
 import { morph } from "./morph.js";
 import { notice, severityTag, statusTag, trainingBar } from "./tags.js";
 import { counted } from "./words.js";
@@ -52,7 +53,7 @@ export class AssetView {
     }
     openerOf("maintenance").onclick = () => this.proposeMaintenance();
     openerOf("retrain").onclick = () => this.proposeTraining();
-    byId("retrain").onchange = () => this.checkTraining();
+    byId("retrain").onchange = () => this.checkTraining().catch(refresh);
   }
 
   async update() {
@@ -93,7 +94,7 @@ export class AssetView {
 
   proposeTraining() {
     fillPeriod("retrain", fieldTexts(this.board.view));
-    this.checkTraining();
+    this.checkTraining().catch(refresh);
   }
 
   /** Training on a fault would teach the monitor to overlook it. */
@@ -102,6 +103,7 @@ export class AssetView {
     const stretch = [start.valueAsNumber, end.valueAsNumber];
     if (!(stretch[0] < stretch[1])) return;
     const events = await this.board.eventsIn(stretch);
+    if (stretch[0] !== start.valueAsNumber || stretch[1] !== end.valueAsNumber) return; // retyped
     const count = events.filter((event) => event.mark !== "normal").length;
     const words = `This stretch holds ${counted(count, "event")} that nobody has marked as normal.
       A fault that is trained on may not be alerted again.`;
@@ -116,14 +118,14 @@ function fillPeriod(dialog, texts) {
 
 function latestOf({ latest, last_heard: heard }) {
   if (latest === null) return "";
-  const age = heard ? sinceServiceTime(heard) : 0;
-  return `Latest row: ${plantText(latest)}${age >= MINUTE ? `, received ${duration(age)} ago` : ""}.`;
+  const age = heard ? Math.floor(sinceServiceTime(heard) / MINUTE) * MINUTE : 0;
+  return `Latest row: ${plantText(latest)}${age > 0 ? `, received ${duration(age)} ago` : ""}.`;
 }
 
 function callout(event) {
   const since = ` since ${plantText(event.start)} `;
   const href = eventAddress(event.asset, event.id);
-  const link = html("a", { href, "data-key": href }, "Open the event");
+  const link = html("a", { href, "data-key": href }, "Open event");
   return notice("bad", [html("b", {}, event.headline), since, severityTag(event.severity)], link);
 }
 

@@ -15,6 +15,7 @@ import { movedIn } from "./words.js";
 const FIRST_SENSORS = 12; // of an asset
 const MOST_SENSORS = 50; // that the API gives at once
 const [FEWEST_POINTS, MOST_POINTS] = [100, 4000];
+const LEADING_HEIGHT = 190;
 const MOST_EVENTS = 1000; // that are shaded
 
 export class Board extends ChartStack {
@@ -79,7 +80,10 @@ export class Board extends ChartStack {
     const ticket = ++this.nLoads;
     const names = this.finder.shown.map((number) => sensors[number].name);
     this.stretch.show();
-    byId("export-rows").href = apiAddress(`${assetPath(this.name)}/export`, endsOf(view));
+    byId("export-rows").href = apiAddress(
+      `${assetPath(this.name)}/export`,
+      this.stretch.queryOf(view),
+    );
     const [series, events] = await Promise.all([this.seriesOf(view, names), this.eventsIn(view)]);
     if (ticket !== this.nLoads) return; // another stretch has been asked for since
     const pointed = this.index?.series.positions[this.cursor];
@@ -95,14 +99,13 @@ export class Board extends ChartStack {
   async seriesOf(view, names) {
     const points = clamp(byId("drawing").clientWidth, FEWEST_POINTS, MOST_POINTS);
     const wanted = names.slice(0, MOST_SENSORS).map((name) => ["sensor", name]);
-    const query = [...Object.entries({ ...endsOf(view), points }), ...wanted];
+    const query = [...Object.entries({ ...this.stretch.queryOf(view), points }), ...wanted];
     const series = await read(`${assetPath(this.name)}/series`, query);
     return names.length ? series : { ...series, sensors: [] };
   }
 
-  async eventsIn([from, to]) {
-    const events = await read("events", { asset: this.name, limit: MOST_EVENTS });
-    return events.filter((event) => plantTime(event.start) <= to && plantTime(event.last) >= from);
+  eventsIn(view) {
+    return read("events", { asset: this.name, ...this.stretch.queryOf(view), limit: MOST_EVENTS });
   }
 
   /** The reader's choice stays for as long as the asset has the same sensors. */
@@ -130,12 +133,20 @@ export class Board extends ChartStack {
     if (!width) return;
     this.frame = new Frame(this.drawnView, width);
     this.ticks = this.axis.ticks(this.frame);
-    // On an event's page, the sensor that it names is the first thing to see.
-    this.panels = this.sensorPanels.toSpliced(this.isOfEvent ? 1 : 0, 0, this.index);
+    this.panels = this.orderPanels();
     const figures = this.panels.map((panel) => this.figure(panel));
     byId("panels").replaceChildren(this.ruler(true), ...figures, this.ruler(false));
     this.trimLegend();
     this.point(this.cursor);
+  }
+
+  /** On an event's page, the sensor that it names is the first thing to see. */
+  orderPanels() {
+    const index = this.index.values.some(Number.isFinite) ? [this.index] : [];
+    const [first, ...others] = this.sensorPanels;
+    if (!this.isOfEvent || !first) return [...index, ...this.sensorPanels];
+    first.height = LEADING_HEIGHT;
+    return [first, ...index, ...others];
   }
 
   overlays(height) {
@@ -150,8 +161,6 @@ export class Board extends ChartStack {
 }
 
 const spanOf = ({ start, last, end }) => [plantTime(start), plantTime(last ?? end)];
-
-const endsOf = ([from, to]) => ({ start: Math.floor(from), end: Math.ceil(to) });
 
 function noteOn(series, names) {
   if (!series.times.length) return "No rows are kept from this stretch.";

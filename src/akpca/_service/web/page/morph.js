@@ -16,7 +16,8 @@ const asNode = (child) => (child instanceof Node ? child : new Text(child));
 const keyOf = (node) => `${node.nodeName} ${node.dataset?.key ?? ""}`;
 
 function morphChildren(parent, models) {
-  const spare = Map.groupBy(parent.childNodes, keyOf);
+  const spare = new Map([...parent.childNodes].map((node) => [keyOf(node), []]));
+  for (const node of parent.childNodes) spare.get(keyOf(node)).push(node);
   const nodes = models.map((model) => {
     const node = spare.get(keyOf(model))?.shift();
     if (node) morphNode(node, model);

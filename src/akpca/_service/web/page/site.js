@@ -124,7 +124,7 @@ function assetRow(asset) {
     asset.snoozed_until && tag("Snoozed", "plain"),
     severity && severityTag(severity),
     unanswered > 0 && tag(`${grouped(unanswered)} to answer`, "busy"),
-    event !== undefined && html("a", { href: eventAddress(name, event) }, "Open the event"),
+    event !== undefined && html("a", { href: eventAddress(name, event) }, "Open event"),
   ];
   return html(
     "li",

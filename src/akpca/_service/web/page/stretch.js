@@ -62,6 +62,12 @@ export class Stretch {
     return [start - 2 * margin, Math.min(last + margin, Math.max(whole[1], last))];
   }
 
+  /** For the API. A typed date may lie centuries from any row. */
+  queryOf(view) {
+    const [start, end] = view.map((time) => clamp(time, ...this.whole));
+    return { start: Math.floor(start), end: Math.ceil(end) };
+  }
+
   /** A view that reaches past the kept rows is moved back within them. */
   zoom([from, to]) {
     const [start, end] = this.whole;
