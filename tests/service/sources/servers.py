@@ -16,7 +16,7 @@ from paho.mqtt.enums import CallbackAPIVersion
 
 from tests.receivers import eventually, free_port, program
 
-USER, PASSWORD = "plant", "hush/7@Zq9"
+USER, PASSWORD = "plant", "hush/7@lullaby"
 LOGIN = f"{USER}:{quote(PASSWORD, safe='')}"
 
 

@@ -225,7 +225,7 @@ def test_errors_name_the_cause_and_no_password(broker, source):
     for url, cause in zip(wrong, ["user and password", "Cannot connect"], strict=True):
         with pytest.raises(SourceError, match=cause) as caught:
             replace(source, url=url).check(Job())
-        assert "Zq9" not in str(caught.value) + repr(source)
+        assert "lullaby" not in str(caught.value) + repr(source)
 
 
 @pytest.mark.parametrize(

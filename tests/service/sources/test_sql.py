@@ -280,7 +280,7 @@ def test_errors_name_the_cause_and_no_password(postgres):
         source = SqlSource("db", url, QUERY, 1)
         with pytest.raises(SourceError, match=cause) as caught:
             source.check(Job())
-        assert "Zq9" not in str(caught.value) + repr(source)
+        assert "lullaby" not in str(caught.value) + repr(source)
 
 
 @pytest.mark.parametrize(
@@ -298,4 +298,4 @@ def test_mistakes(settings):
     with pytest.raises(InputError) as caught:
         SqlSource(**{"name": "db", "url": "sqlite:///a", "query": QUERY, "poll": 1} | settings)
     assert f"{{{next(iter(settings))}}}" in caught.value.note.advice
-    assert "Zq9" not in str(caught.value)
+    assert "lullaby" not in str(caught.value)
