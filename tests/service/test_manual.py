@@ -90,6 +90,16 @@ def test_the_settings_of_messages(tmp_path, monkeypatch):
     assert [len(settings.of(name).receivers) for name in ("pump-1", "other")] == [2, 1]
 
 
+@pytest.mark.parametrize("heading", ["MQTT", "SQL", "Files"])
+def test_the_settings_of_a_source(heading, tmp_path, monkeypatch):
+    monkeypatch.setenv("BROKER_PASSWORD", "one")
+    monkeypatch.setenv("DB_PASSWORD", "another")
+    (tmp_path / "site.toml").write_text(*blocks(heading, "toml"))
+    assert [each.type for each in read_settings(tmp_path / "site.toml").sources] == [
+        heading.lower()
+    ]
+
+
 def test_systemd_accepts_the_unit(tmp_path):
     (unit,) = blocks("Run it under systemd", "ini")
     path = tmp_path / "akpca.service"

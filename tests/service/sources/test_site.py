@@ -122,7 +122,8 @@ def site(start_shared_service, broker, postgres, tmp_path_factory):
 
         def is_through(name):
             asset = service.asset(name)
-            return asset and asset["rows"]["read"] >= len(ROWS) and not asset["waiting"]
+            is_scored = asset and asset["status"] != "training" and not asset["waiting"]
+            return is_scored and asset["rows"]["read"] >= len(ROWS)
 
         service.wait_for(lambda: all(map(is_through, ASSETS)))
         yield service, messages
