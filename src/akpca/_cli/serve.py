@@ -38,6 +38,10 @@ def serve(
     if not all(map(find_spec, _OF_THE_EXTRA)):
         raise ImportError("The service needs the extra [serve]: pip install 'akpca[serve]'")
 
+    from akpca._service.processes import worker_context
+
+    if not check:
+        worker_context()  # its imports take as long as ours, and can run beside them
     from akpca._service.settings_file import parse_listen, read_settings
 
     address = None if listen is None else parse_listen(listen)

@@ -15,7 +15,7 @@ from akpca._service.site import Site, open_site
 from akpca._service.web.app import make_app
 from akpca._service.web.guard import read_token
 
-_CATCHING_UP_SECONDS = 4  # after a crash, a small site has replayed its journal before it answers
+_CATCHING_UP_SECONDS = 3  # after a crash, a small site has replayed its journal before it answers
 _CLOSING_SECONDS = 5  # that open requests get
 _ANY_HOST = "0.0.0.0", "::"
 

@@ -1,12 +1,12 @@
 """The worker processes, and the queues of assets that wait for them."""
 
-import multiprocessing
 import threading
 from collections.abc import Iterable
 from itertools import islice
 from multiprocessing.connection import Connection
 from typing import Any
 
+from akpca._service.processes import worker_context
 from akpca._service.scoring.progress import Order, Progress
 from akpca._service.scoring.worker import Brief, work
 
@@ -43,22 +43,13 @@ class Worker:
         self._process = self._pipe = None
 
     def _start(self) -> Connection:
-        context = _context()
+        context = worker_context()
         self._pipe, theirs = context.Pipe()
         with theirs:
             process = context.Process(target=work, args=(theirs, self._brief), daemon=True)
             process.start()
         self._process = process
         return self._pipe
-
-
-def _context() -> Any:
-    """Workers are forked from a process that has made the imports, whose memory they share."""
-    if "forkserver" not in multiprocessing.get_all_start_methods():
-        return multiprocessing.get_context("spawn")
-    context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload([work.__module__])
-    return context
 
 
 class Line:
