@@ -40,7 +40,7 @@ def readings(random, n_rows):
 @contextmanager
 def site(toml=""):
     with tempfile.TemporaryDirectory() as folder:
-        service = Running(Path(folder), toml)
+        service = Running(Path(folder), toml, is_afresh=True)
         times = pd.date_range("2024-01-01", periods=500, freq="s", tz="UTC")
         training = pd.DataFrame(readings(np.random.default_rng(1), 500), times, SENSORS)
         save(KernelPCAMonitor().fit(training), service.folder / "trained.npz")

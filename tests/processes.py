@@ -14,7 +14,15 @@ from distributed import LocalCluster
 
 from akpca._cli import main
 
-PRELOADED = ["akpca._cli", "akpca._pipeline.run", "distributed", "pandas", "pytest"]
+PRELOADED = [
+    "akpca._cli",
+    "akpca._pipeline.run",
+    "akpca._service.run",
+    "akpca._service.settings_file",
+    "distributed",
+    "pandas",
+    "pytest",
+]
 
 
 def warm_context():
@@ -40,6 +48,9 @@ def run_command(arguments, environment, pipes):
     os.environ.clear()
     os.environ.update(environment)
     time.tzset()
+    # Its own workers come from the same server.
+    multiprocessing.forkserver.ensure_running = lambda: None
+    multiprocessing.forkserver._forkserver.ensure_running = lambda: None
     for descriptor, pipe in enumerate(pipes):
         os.dup2(pipe.fileno(), descriptor)
         pipe.close()
@@ -55,7 +66,7 @@ def open_text(descriptor, mode):
 class ForkedCommand:
     """The `akpca` command with a pipe for each standard stream, used like a `subprocess.Popen`."""
 
-    def __init__(self, arguments, stdout=None, stderr=None):
+    def __init__(self, arguments, stdout=None, stderr=None, environment=os.environ):
         """`stdout` and `stderr` are descriptors to write to in place of the pipes."""
         context = warm_context()
         (their_in, our_in), (our_out, their_out), (our_err, their_err) = (
@@ -67,7 +78,7 @@ class ForkedCommand:
             their_err = Connection(os.dup(stderr))
         theirs = their_in, their_out, their_err
         self._process = context.Process(
-            target=run_command, args=(arguments, dict(os.environ), theirs)
+            target=run_command, args=(arguments, dict(environment), theirs)
         )
         self._process.start()
         self.stdin = open_text(os.dup(our_in.fileno()), "w")
@@ -80,8 +91,12 @@ class ForkedCommand:
     def returncode(self):
         return self._process.exitcode
 
-    def wait(self):
-        self._process.join()
+    @property
+    def pid(self):
+        return self._process.pid
+
+    def wait(self, timeout=None):
+        self._process.join(timeout)
         return self.returncode
 
     def send_signal(self, number):

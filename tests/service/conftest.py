@@ -6,8 +6,8 @@ from tests.service.running import Running
 def starter(tmp_path_factory):
     services = []
 
-    def start(toml=""):
-        services.append(Running(tmp_path_factory.mktemp("site"), toml))
+    def start(toml="", is_afresh=False):
+        services.append(Running(tmp_path_factory.mktemp("site"), toml, is_afresh))
         return services[-1].start()
 
     yield start

@@ -1,6 +1,7 @@
 """The real `akpca serve`, in a folder of its own and on loopback."""
 
 import os
+import signal
 import subprocess
 import sys
 import time
@@ -9,6 +10,7 @@ from urllib.parse import quote
 import httpx
 import pytest
 
+from tests.processes import ForkedCommand
 from tests.receivers import free_port
 
 PATIENCE = 180  # seconds, on a machine that is busy
@@ -19,9 +21,11 @@ def path_of(asset, *parts):
 
 
 class Running:
-    def __init__(self, folder, toml=""):
+    def __init__(self, folder, toml="", is_afresh=False):
+        """One that starts afresh takes seconds, and its workers are its own descendants."""
+        self.is_afresh = is_afresh
         self.folder, self.port, self._process = folder, free_port(), None
-        self.url, self.prefix, self.environment = f"http://127.0.0.1:{self.port}", [], {}
+        self.url, self.environment = f"http://127.0.0.1:{self.port}", {}
         self.client = httpx.Client(base_url=self.url, trust_env=False, timeout=PATIENCE)
         self.configure(toml)
 
@@ -31,14 +35,14 @@ class Running:
 
     def start(self):
         environment = os.environ | {"no_proxy": "127.0.0.1"} | self.environment
+        arguments = ["serve", str(self.folder / "site.toml")]
         with (self.folder / "log").open("a") as log:
-            self._process = subprocess.Popen(
-                [*self.prefix, sys.executable, "-m", "akpca", "serve", self.folder / "site.toml"],
-                stdout=subprocess.PIPE,
-                stderr=log,
-                text=True,
-                env=environment,
-            )
+            if self.is_afresh:
+                command = [sys.executable, "-m", "akpca", *arguments]
+                streams = {"stdout": subprocess.PIPE, "stderr": log, "text": True}
+                self._process = subprocess.Popen(command, env=environment, **streams)
+            else:
+                self._process = ForkedCommand(arguments, None, log.fileno(), environment)
         line = self._process.stdout.readline()
         assert "token=" in line, self.log
         self.token = line.split("token=")[1].split()[0]
@@ -59,7 +63,7 @@ class Running:
             self._wait()
 
     def stop(self):
-        self._process.terminate()
+        self._process.send_signal(signal.SIGTERM)
         assert self._wait() == 0, self.log
 
     def _wait(self):

@@ -1,5 +1,6 @@
 """Whatever the service has confirmed outlasts a crash, a full disk and an upgrade."""
 
+import lzma
 import resource
 import threading
 import time
@@ -13,9 +14,9 @@ import pytest
 
 from tests.receivers import free_port, titles, webhook
 from tests.service.rows import essentials, events_of_the_command, faulty_rows
-from tests.service.running import path_of
+from tests.service.running import Running, path_of
 
-FIXTURE = Path(__file__).parents[1] / "fixtures" / "store-format-1"
+FIXTURE = Path(__file__).parents[1] / "fixtures" / "store-format-1.db.xz"
 
 
 class Client:
@@ -36,20 +37,19 @@ class Client:
                         self.notes[event["id"]] = note["note"]
 
 
-@pytest.mark.parametrize("n_kills", [2, pytest.param(100, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("n_kills", [3, pytest.param(100, marks=pytest.mark.slow)])
 def test_kill_9_loses_and_doubles_nothing(start_service, n_kills):
     random, port = np.random.default_rng(0), free_port()
     rows = faulty_rows(1300 + 200 * n_kills)
     with webhook(port) as told:
         service = start_service(f'[defaults]\nnotify = ["json://127.0.0.1:{port}"]')
-        client, workers = Client(service, rows), []
+        client = Client(service, rows)
         client.work(800)
         service.settled("pump")
         for _ in range(n_kills):
             thread = threading.Thread(target=client.work, args=(client.n_confirmed + 200,))
             thread.start()
             time.sleep(random.uniform(0, 0.3))
-            workers += psutil.Process(service.pid).children(recursive=True)
             service.kill()
             thread.join()
             service.start()
@@ -63,7 +63,6 @@ def test_kill_9_loses_and_doubles_nothing(start_service, n_kills):
     # A message that was on its way at the moment of a kill comes again.
     starts = [each.json["message"] for each in told if each.json["title"].endswith("started")]
     assert len(expected) == len(set(starts)) >= len(starts) - n_kills
-    service.wait_for(lambda: not any(map(is_alive, workers)))
 
 
 def is_alive(process):
@@ -72,7 +71,7 @@ def is_alive(process):
 
 
 def test_marks_are_replayed_and_a_lost_worker_is_replaced(start_service):
-    rows, service = faulty_rows(1300), start_service()
+    rows, service = faulty_rows(1300), start_service(is_afresh=True)
     for name in "steady", "shaken":
         service.feed(name, rows[:730])
         event = service.events(name)[0]["id"]
@@ -82,7 +81,10 @@ def test_marks_are_replayed_and_a_lost_worker_is_replaced(start_service):
         for worker in child.children():
             worker.kill()
     service.feed("shaken", rows[730:900])
+    workers = psutil.Process(service.pid).children(recursive=True)
     service.kill()
+    service.wait_for(lambda: not any(map(is_alive, workers)))
+    service.is_afresh = False
     assert service.start().feed("shaken", rows[900:])["rows"] == steady["rows"]
     events = [[each | {"asset": ""} for each in service.events(n)] for n in ("steady", "shaken")]
     assert events[0] == events[1]
@@ -114,3 +116,23 @@ def test_on_a_full_disk_rows_are_refused_and_none_that_was_taken_is_lost(start_s
         assert essentials(service.events("pump")) == events_of_the_command(rows)
         service.stop()
     assert titles(told).count("pump: alarm started") == 2
+
+
+def test_a_store_of_format_1_opens_whole_and_goes_on(tmp_path):
+    """It was killed after row 1,130, with a mark, a note and rows that only its journal has."""
+    (tmp_path / "data").mkdir()
+    (tmp_path / "data" / "akpca.db").write_bytes(lzma.decompress(FIXTURE.read_bytes()))
+    rows, service = faulty_rows(1700), Running(tmp_path).start()
+    try:
+        assert service.asset("young")["rows"]["trained"] == 100
+        counts = service.feed("pump", rows[1100:])["rows"]
+        assert (counts["trained"], counts["scored"], counts["seen"]) == (500, 1200, 30)
+        events = service.events("pump")[::-1]
+        assert [each["variables"][0]["name"] for each in events] == ["bearing", "current", "head"]
+        assert [(each["mark"], each["note"]) for each in events[:2]] == [
+            ("fault", "worn"),
+            (None, "seen"),
+        ]
+        assert len(service.get(path_of("pump", "series"), points=4000)["times"]) == 1700
+    finally:
+        service.kill()
