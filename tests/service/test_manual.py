@@ -59,7 +59,7 @@ def test_every_metric_is_explained(service):
     assert len(names) > 10
 
 
-def test_a_backup_taken_while_rows_come_restores_the_site(service):
+def test_a_backup_of_a_busy_site_is_restored_and_takes_new_settings(service):
     program("sqlite3")
     back_up, restore = blocks("Back up and restore", "sh")
     event = service.events("pump-1")[-1]["id"]
@@ -75,11 +75,17 @@ def test_a_backup_taken_while_rows_come_restores_the_site(service):
     service.kill()  # which leaves a log that must not reach the backup
 
     follow(restore, service)
+    service.configure("")  # without the pump's keys
     service.start()
     assert (service.events("pump-1"), service.token) == (events, token)
     assert service.settled("pump-1")["rows"]["scored"] == 301
     assert service.asset("fan")["rows"]["read"] >= 1
     assert service.asset("later") is None
+
+    at_rest = {"time": "2024-03-02T08:01:00", "speed": 0, "flow": 0, "bearing": 61}
+    counts = service.feed("pump-1", [at_rest])["rows"]
+    assert (counts["scored"], counts["stopped"]) == (302, 0)
+    assert "holds once you retrain it" in service.log
 
 
 def test_the_settings_of_messages(tmp_path, monkeypatch):

@@ -65,11 +65,11 @@ def _run(settings: "Settings") -> None:
     from akpca._cli.terminal import say
     from akpca._service import run
 
-    run.serve(
-        settings,
-        listener=lambda notice: say(word_notice(notice, as_key)),
-        announce=lambda link: print(link, flush=True),
-    )
+    def announce(link: str) -> None:
+        say(f"Serving {settings.name}. The link signs a browser in, so keep it to yourself.")
+        print(link, flush=True)
+
+    run.serve(settings, lambda notice: say(word_notice(notice, as_key)), announce)
 
 
 def _check(settings: "Settings") -> None:

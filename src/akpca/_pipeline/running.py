@@ -29,9 +29,9 @@ class Running:
     """A row whose condition cannot be told counts as running: a dead sensor must not blind us."""
 
     def __init__(self, condition: str | None, missing: tuple[str, ...], warn: Warn) -> None:
-        self._condition, self._warn, self._has_warned = condition, warn, False
+        self._condition, self._warn, self._has_warned = condition or None, warn, False
         self.columns: list[str] = []  # that the condition names
-        if condition is None:
+        if not condition:
             return
         if _ACROSS_ROWS.search(_QUOTED.sub("", condition)):
             raise self._refusal("it must judge each row by itself")

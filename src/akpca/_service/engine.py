@@ -175,7 +175,7 @@ class Engine:
 
 def _task_of(settings: AssetSettings) -> Task:
     """Without the receivers, which are secret."""
-    return Task(settings.job, settings.state)
+    return Task(settings.whole_job, settings.state)
 
 
 def _is_save_due(standing: Standing) -> bool:

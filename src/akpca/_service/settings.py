@@ -1,9 +1,10 @@
 """What a site's settings file says, once it has been read and checked."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from akpca._base.time import DAY, SECOND
+from akpca._base.time import DAY, SECOND, Length
+from akpca._monitor.monitor import KernelPCAMonitor
 from akpca._pipeline.job import Job
 from akpca._pipeline.training import DEFAULT_ROWS
 from akpca._service.sources import Source
@@ -15,6 +16,22 @@ class AssetSettings:
     receivers: tuple[str, ...] = ()  # Apprise addresses, which are secret
     state: Path | None = None  # a saved monitor to begin from
     silent_after: float | None = None  # seconds with no rows; None goes by the usual pace
+
+    @property
+    def whole_job(self) -> Job:
+        """With the defaults spelled out, or a key that is taken out of the file would live on.
+
+        What is left unsaid of a saved monitor stays as that has it.
+        """
+        if self.state:
+            return self.job
+        return replace(
+            self.job,
+            model=KernelPCAMonitor().get_params() | self.job.model,
+            running=self.job.running or "",
+            min_duration=self.job.min_duration or Length(),
+            remind=self.job.remind or Length(),
+        )
 
 
 @dataclass(frozen=True)

@@ -257,7 +257,7 @@ def _parse_asset_key(key: str, value: Any, folder: Path) -> Any:
             for text in value:
                 Period.parse(text, is_dated=True)
         case "running":
-            Running(value or None, (), lambda note: None).check()
+            Running(value, (), lambda note: None).check()
         case "notify" if value:
             load_recipients(value, lambda note: None)
         case _ if key in ModelKeys.model_fields:
