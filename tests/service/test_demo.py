@@ -30,15 +30,17 @@ def test_the_demo_shows_its_faults_and_leaves_nothing(tmp_path, monkeypatch):
                 def read(path):
                     return browser.get(link.join(path)).raise_for_status().json()
 
-                eventually(lambda: time.sleep(0.3) or len(read("/api/events")) >= 3)
-                eventually(lambda: "stopped" in [each["status"] for each in read("/api/assets")])
+                def read_alarm():
+                    time.sleep(0.3)
+                    return read("/api/events?asset=Feed pump 1")
+
+                alarm = eventually(read_alarm)[-1]
                 statuses = {each["name"]: each["status"] for each in read("/api/assets")}
-                causes = {each["variables"][0]["name"] for each in read("/api/events")}
         finally:
             demo.send_signal(signal.SIGINT)
     assert demo.returncode == 0
-    assert (statuses["Feed pump 1"], statuses["Chiller 2"]) == ("alarm", "training")
-    assert "Bearing temperature (°C)" in causes
+    assert (len(statuses), statuses["Chiller 2"]) == (7, "training")
+    assert alarm["variables"][0]["name"] == "Bearing temperature (°C)"
     assert list(tmp_path.glob("akpca-demo-*")) == []
 
 
