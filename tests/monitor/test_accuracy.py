@@ -31,6 +31,13 @@ def test_a_turbine_is_judged_given_the_wind(data_folder):
     assert found.n_alerts <= 10
 
 
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:.*set aside")
+def test_a_sudden_stop_in_a_new_wind_does_not_lock_the_turbine_in_alarm(data_folder):
+    found = turbine.outcome(KernelPCAMonitor(inputs=[turbine.WIND]), n_training=2000)
+    assert found.alarm_share <= 0.05
+
+
 def test_harmless_drift(plant_monitor):
     false_alarms = protocols.drift_false_alarms(plant_monitor, n_seeds=6)
     assert false_alarms.mean() <= 0.015

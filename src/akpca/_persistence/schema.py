@@ -119,7 +119,8 @@ _MONITOR: FileSchema = {
     clock.Clock: keys("step pause settling last_time since_start"),
     context.Context: keys(
         "features centre noise swings is_driven regression noisiness familiar means standing "
-        "residuals new_features new_targets jump_limits last_misses pause_errors n_since_start"
+        "residuals new_features new_targets jump_limits last_misses jumped_to pause_errors "
+        "n_since_start"
     ),
     context.Features: keys("columns centre scale rates frequencies phases"),
     context.Regression: keys("gram cross ridges"),

@@ -148,6 +148,8 @@ class Context:
     standing: Annotated[Floats, "variables"]
     jump_limits: Annotated[Floats, "variables", POSITIVE]  # of a miss, from one row to the next
     last_misses: Annotated[Floats, "variables", Mark.GAPS]
+    # The miss of a sensor that has jumped, or NaN. It is neither shrunk nor learned.
+    jumped_to: Annotated[Floats, "variables", Mark.GAPS]
     # How far off the regression can be in each row after a pause, and then a row of 0.
     pause_errors: Annotated[Floats, "rows after a pause", "variables", NOT_NEGATIVE]
     n_since_start: Count  # the last row's place among those
@@ -164,19 +166,25 @@ class Context:
 
         known = np.vstack([self.last_misses, np.where(is_unknown[:, None], np.nan, misses)])
         known[:-1][is_start] = np.nan
-        standing, last_jumps = self._follow_jumps(known, features)
-        residuals, corrected = self.correct(values, features, prediction, standing, pause_errors)
-        context.standing, context.last_misses = standing[-1].copy(), known[-1].copy()
+        jumped_to = self._follow_jumps(known, features)
+        context.last_misses, context.jumped_to = known[-1].copy(), jumped_to[-1].copy()
         context.n_since_start = places[-1]
+
+        residuals, corrected = self.correct(
+            values, features, prediction, self.standing, pause_errors
+        )
         context.residuals = np.concatenate([self.residuals, residuals])
-        for sensor, row in last_jumps.items():  # earlier rows say nothing of what stands now
-            context.residuals[: len(self.residuals) + row, sensor] = np.nan
+        has_jumped = ~np.isnan(jumped_to + misses)
+        if np.count_nonzero(has_jumped):
+            standing = np.where(has_jumped, jumped_to, self.standing)
+            _, corrected = self.correct(values, features, prediction, standing, pause_errors)
 
         is_new = prediction.leverages[:, self.is_driven].max(axis=1, initial=0.0) > self.familiar
-        is_odd = (np.abs(residuals - standing) > tuning.ODD_RESIDUAL) | (pause_errors > 1)
-        is_lesson = is_new & ~is_unknown & ~is_odd[:, self.is_driven].any(axis=1)
+        is_odd = np.abs(residuals - self.standing) > tuning.ODD_RESIDUAL
+        is_doubted = (is_odd | has_jumped | (pause_errors > 1))[:, self.is_driven].any(axis=1)
+        is_lesson = is_new & ~is_unknown & ~is_doubted
         if np.count_nonzero(is_lesson):
-            targets = (values - self.centre) / self.noise - standing
+            targets = (values - self.centre) / self.noise - self.standing
             targets = np.where(np.isnan(targets), prediction.means, targets) * self.is_driven
             context.new_features = np.concatenate([self.new_features, features[is_lesson]])
             context.new_targets = np.concatenate([self.new_targets, targets[is_lesson]])
@@ -262,22 +270,25 @@ class Context:
             counts.append(count)
         return counts
 
-    def _follow_jumps(self, misses: Floats, features: Floats) -> tuple[Floats, dict[int, int]]:
-        """What stands in each row, and the row of each sensor's last jump.
+    def _follow_jumps(self, misses: Floats, features: Floats) -> Floats:
+        """`jumped_to` after each row. The misses begin with those of the row before.
 
-        However unsure the regression is, steady inputs cause no jump. So that is a fault, or its
-        end. The misses begin with those of the row before.
+        However unsure the regression is, steady inputs cause no jump. So that is a fault, for as
+        long as it explains the misses better than `standing` does.
         """
-        standing, jumps = np.tile(self.standing, (len(features), 1)), np.diff(misses, axis=0)
-        is_jump, last_jumps = self.is_driven & (np.abs(jumps) > self.jump_limits), {}
-        if np.count_nonzero(is_jump):
-            is_jump &= np.abs(jumps) > self.jump_limits * spreads_from(self._to_noise(features))
-            is_jump &= self.features.are_steady(features)[:, None]
-            for row, sensor in np.argwhere(is_jump).tolist():
-                is_away = abs(misses[row + 1, sensor]) > abs(misses[row, sensor])
-                fault = standing[row, sensor] + jumps[row, sensor]
-                standing[row:, sensor], last_jumps[sensor] = fault if is_away else 0.0, row
-        return standing, last_jumps
+        jumps, level = np.diff(misses, axis=0), self.jumped_to
+        is_jump = self.is_driven & (np.abs(jumps) > self.jump_limits)
+        levels = np.full(jumps.shape, np.nan)
+        if not np.count_nonzero(is_jump) and np.isnan(level).all():
+            return levels
+        is_jump &= np.abs(jumps) > self.jump_limits * spreads_from(self._to_noise(features))
+        is_jump &= self.features.are_steady(features)[:, None]
+        for row, miss in enumerate(misses[1:]):
+            before = np.where(np.isnan(level), self.standing, level)
+            level = np.where(is_jump[row], before + jumps[row], level)
+            has_left = np.abs(miss - level) >= np.abs(miss - self.standing)
+            levels[row] = level = np.where(has_left, np.nan, level)
+        return levels
 
     @cached_property
     def _to_noise(self) -> RightFactor:

@@ -90,6 +90,7 @@ def fit_context(
         standing=np.zeros(len(noise)),
         jump_limits=np.maximum(tuning.JUMP * changes, tuning.ODD_RESIDUAL),
         last_misses=np.where(is_used[-1], misses[-1], np.nan),
+        jumped_to=np.full(len(noise), np.nan),
         pause_errors=pause_errors,
         n_since_start=len(pause_errors) - 1,
         residuals=no_rows,
