@@ -191,3 +191,14 @@ def test_memory_is_bounded_however_many_states_are_accepted(process, rng):
     assert sizes[-1] < 1.1 * sizes[35]
     with pytest.raises(ValueError, match="too long ago"):
         monitor.mark(monitor.events_[1].id, "fault")
+
+
+def test_a_chance_alarm_is_not_alerted_for_pointing_the_way_of_a_marked_fault(rng):
+    rows = rng.normal(size=(8000, 1)) + rng.normal(0, 0.2, (8000, 3))
+    rows[600:640, 0] += 3
+    monitor = KernelPCAMonitor().fit(rows[:500])
+    monitor.track(rows[500:800])
+    (fault,) = (event for event in monitor.events_ if event.announced_at is not None)
+    monitor.mark(fault.id, "fault").track(rows[800:])
+    assert len(monitor.events_) > 10
+    assert [event for event in monitor.events_ if event.announced_at is not None] == [fault]

@@ -111,7 +111,10 @@ def _read_signs(state: MonitorState, row: Row) -> Signs:
     tile, i, policy, last = row.tile, row.i, state.policy, state.last_alerted
     weight, profile = state.reference.recipe.smoothing, profile_of(tile.scores.innovations[i])
     state.profile = weight * profile + (0 if policy.starts_burst else (1 - weight) * state.profile)
-    state.is_known_fault = state.is_known_fault or state.episodes.is_fault(state.profile)
+    # With few sensors, a chance alarm often points the same way as a fault.
+    is_telling = row.size >= tuning.LARGE_SIZE or policy.n_alarms >= tuning.ONSET_ALARMS
+    if is_telling and not state.is_known_fault:
+        state.is_known_fault = state.episodes.is_fault(state.profile)
 
     is_repeat = False
     if last and (policy.starts_burst or policy.n_in_burst < tuning.ONSET_ALARMS):

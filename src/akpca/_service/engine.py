@@ -13,6 +13,7 @@ from functools import partial
 
 from akpca._base.notes import Note
 from akpca._service.bookkeeper import Bookkeeper
+from akpca._service.processes import vital_thread
 from akpca._service.roll import Roll
 from akpca._service.scoring.progress import Order, Progress
 from akpca._service.scoring.worker import Brief, Task
@@ -54,7 +55,7 @@ class Engine:
         self._stop = threading.Event()
         loops: list[Callable[[], None]] = [partial(self._score, *each) for each in self._scorers]
         loops += [partial(self._train, worker) for worker in self._trainers]
-        self._threads = [threading.Thread(target=loop, daemon=True) for loop in loops]
+        self._threads = [vital_thread(loop) for loop in loops]
 
     def start(self) -> None:
         self._roll.on_entry = self.attend
@@ -95,7 +96,7 @@ class Engine:
                 home = len(self._homes) // _ASSETS_A_SCORER % len(self._scorers)
                 _, line = self._scorers[self._homes.setdefault(name, home)]
                 line.add([name], is_urgent=is_urgent)
-            elif standing.is_retraining or is_urgent or standing.training_share in (None, 1.0):
+            elif standing.is_retraining or is_urgent or standing.may_have_enough:
                 self._in_training.add(name)
                 self._to_train.add([name], is_urgent=is_urgent or standing.is_retraining)
 

@@ -1,6 +1,10 @@
-"""How worker processes are started. It imports little, so that their imports can start first."""
+"""Starting processes and threads. It imports little, so that the workers' imports start first."""
 
 import multiprocessing
+import os
+import threading
+import traceback
+from collections.abc import Callable
 from typing import Any
 
 _WORKER = "akpca._service.scoring.worker"
@@ -16,3 +20,16 @@ def worker_context() -> Any:
     context.set_forkserver_preload([_WORKER])
     forkserver.ensure_running()
     return context
+
+
+def vital_thread(loop: Callable[[], None]) -> threading.Thread:
+    """If it fails, the service ends. A restart loses nothing, but without it the site is blind."""
+
+    def run() -> None:
+        try:
+            loop()
+        except BaseException:
+            traceback.print_exc()
+            os._exit(1)
+
+    return threading.Thread(target=run, daemon=True)

@@ -12,6 +12,7 @@ from akpca._service.bookkeeper import Bookkeeper
 from akpca._service.engine import Engine
 from akpca._service.feeds import Feeds
 from akpca._service.messenger import Messenger
+from akpca._service.processes import vital_thread
 from akpca._service.roll import Roll
 from akpca._service.settings import Settings
 from akpca._service.standing import Standing
@@ -34,7 +35,7 @@ class Site:
         self.engine, self.feeds = Engine(roll, self.bookkeeper), Feeds(roll)
         self.answers = Answers(roll, self.engine, self.bookkeeper)
         self._vigil, self._stop = Vigil(roll, self.feeds, self.messenger), threading.Event()
-        self._chores = threading.Thread(target=self._do_chores, daemon=True)
+        self._chores = vital_thread(self._do_chores)
         self._counted_at = self._pruned_at = 0.0
         self._unpruned: list[Standing] = []
 

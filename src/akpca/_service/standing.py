@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from akpca._base.time import NO_TIME, SECOND
+from akpca._monitor import tuning
 from akpca._pipeline.account import Account
 from akpca._pipeline.training import DEFAULT_ROWS
 from akpca._service.settings import AssetSettings
@@ -104,6 +105,11 @@ class Standing:
             return min(arrivals.n_new / (job.train or DEFAULT_ROWS), 1.0)
         span = 0 if arrivals.earliest is None else arrivals.latest - arrivals.earliest
         return min(max(span / job.train_span, 0.0), 1.0)
+
+    @property
+    def may_have_enough(self) -> bool:
+        """To train on. After a wrong stamp far ahead, all later rows look like repeats here."""
+        return self.training_share in (None, 1.0) or self.arrivals.n_repeated >= tuning.MIN_ROWS
 
     @property
     def patience(self) -> float:

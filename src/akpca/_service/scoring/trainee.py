@@ -74,7 +74,7 @@ class Trainee(LiveAsset):
         try:
             self._monitor.set_params(**self._job.model)
             self._retrain_on(entry)
-        except ValueError as error:
+        except Exception as error:
             self._monitor.set_params(**settings)
             refusal = explain(error)
         self.progress.answers[entry.arrived] = refusal

@@ -1,7 +1,6 @@
 """Connections, and the one thread that writes. Writes that wait together share a commit."""
 
 import sqlite3
-import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import closing, contextmanager
@@ -11,6 +10,7 @@ from queue import SimpleQueue
 from typing import Any, NamedTuple, TypeVar
 
 from akpca._base.notes import InputError
+from akpca._service.processes import vital_thread
 
 T = TypeVar("T")
 Connection = sqlite3.Connection
@@ -55,7 +55,7 @@ class Database:
             raise InputError(f"{path} cannot be opened: {error}.", remedy) from None
         self._readers: list[Connection] = []
         self._writes: SimpleQueue[_Write | None] = SimpleQueue()
-        self._writer = threading.Thread(target=self._serve, name="store", daemon=True)
+        self._writer = vital_thread(self._serve)
         self._writer.start()
 
     def submit(
