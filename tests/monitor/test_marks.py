@@ -199,6 +199,8 @@ def test_a_chance_alarm_is_not_alerted_for_pointing_the_way_of_a_marked_fault(rn
     monitor = KernelPCAMonitor().fit(rows[:500])
     monitor.track(rows[500:800])
     (fault,) = (event for event in monitor.events_ if event.announced_at is not None)
+    unmarked = copy.deepcopy(monitor)
+    unmarked.track(rows[800:])
     monitor.mark(fault.id, "fault").track(rows[800:])
     assert len(monitor.events_) > 10
-    assert [event for event in monitor.events_ if event.announced_at is not None] == [fault]
+    assert monitor.events_ == unmarked.events_

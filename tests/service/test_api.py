@@ -113,6 +113,12 @@ def test_a_stamp_far_ahead_does_not_keep_an_asset_from_training(service):
     assert (counts["trained"], counts["scored"]) == (500, 100)
 
 
+def test_one_stamp_far_ahead_does_not_keep_an_asset_from_training(service):
+    service.post("ahead", [*ROWS[:10], ROWS[10] | {"time": "2099-01-01T00:00:00"}])
+    assert service.feed("ahead", ROWS[11:800])["rows"]["scored"] == 300
+    assert len(service.events("ahead")) == 1
+
+
 def test_a_backtested_monitor_goes_on_with_its_events(service, expected):
     assert service.feed("backtested", ROWS[1000:])["rows"]["trained"] == 0
     assert essentials(service.events("backtested")) == expected

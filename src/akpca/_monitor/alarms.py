@@ -112,7 +112,8 @@ def _read_signs(state: MonitorState, row: Row) -> Signs:
     weight, profile = state.reference.recipe.smoothing, profile_of(tile.scores.innovations[i])
     state.profile = weight * profile + (0 if policy.starts_burst else (1 - weight) * state.profile)
     # With few sensors, a chance alarm often points the same way as a fault.
-    is_telling = row.size >= tuning.LARGE_SIZE or policy.n_alarms >= tuning.ONSET_ALARMS
+    is_large = row.size >= (tuning.LARGE_SIZE if policy.n_large else tuning.SEVERE_SIZE)
+    is_telling = is_large or policy.n_alarms >= tuning.ONSET_ALARMS
     if is_telling and not state.is_known_fault:
         state.is_known_fault = state.episodes.is_fault(state.profile)
 

@@ -80,8 +80,8 @@ class Bookkeeper:
     def _show(self, progress: Progress, standing: Standing) -> None:
         for note in progress.warnings:
             self._roll.warn(standing.name, note)
+        standing.failure = progress.failure.worded(as_key) if progress.failure else None
         if progress.failure:
-            standing.failure = progress.failure.worded(as_key)
             self._roll.warn(standing.name, progress.failure)
         if progress.gist is None:
             return
@@ -93,7 +93,7 @@ class Bookkeeper:
             for piece in progress.pieces:
                 standing.tail.add(piece)
             standing.unsaved_since = standing.unsaved_since or time.monotonic()
-        standing.is_retraining, standing.failure = progress.needs_training, None
+        standing.is_retraining = progress.needs_training
         standing.told_seq, standing.gist = max(standing.told_seq, progress.gist.seq), progress.gist
         for arrived, n_rows in progress.arrivals:
             self.on_scored(time.time() - arrived, n_rows)

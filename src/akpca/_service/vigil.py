@@ -34,7 +34,7 @@ class Vigil:
         self._roll, self._feeds, self._messenger = roll, feeds, messenger
         with roll.store.reading() as db:
             self._open: dict[str, float] = facts.read(db, facts.TROUBLES)  # with when each began
-        self._is_store_alerted = False
+        self._is_store_alerted, self._started_at = False, time.time()
 
     def look(self) -> None:
         if self._look_at_store():
@@ -91,7 +91,9 @@ class Vigil:
             failed._replace(key=f"asset/{standing.name}/silent"),
             standing.arrivals.last_heard,
         )
-        if heard is None:
+        if heard is None:  # it is listed in the settings, and may have begun from a saved monitor
+            is_overdue = time.time() - self._started_at > standing.patience
+            standing.is_silent = is_overdue and standing.gist is not None
             return
         standing.is_silent = time.time() - heard > standing.patience and not is_under_way(standing)
         if silent.key in self._open:

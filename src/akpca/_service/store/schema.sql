@@ -1,4 +1,4 @@
--- Format 1. A released format changes only by a migration: see docs/model-files.md.
+-- Format 1. A released format changes only by a migration: see docs/contributing.md.
 -- Times named "arrived", "written" or "time" are seconds since 1970 by the service's clock. Those
 -- named "earliest" and "latest" are nanoseconds by the clock on the plant's wall.
 

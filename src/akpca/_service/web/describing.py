@@ -94,6 +94,8 @@ def _say(standing: Standing, status: Status, open_events: list[Json]) -> str:
             return _say_training(standing)
         case "stopped":
             return "In maintenance." if is_under_way(standing) else "Not running."
+    if standing.arrivals.last_heard is None:
+        return "Waiting for its first rows."
     if standing.is_retraining:
         return "Retraining."
     if standing.n_unanswered:

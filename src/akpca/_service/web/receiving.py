@@ -47,7 +47,8 @@ async def receive_rows(asset: str, request: Request) -> Accepted:
     site.roll.check_room_for(asset)
     body = await request.body()
     # curl calls any body a form, so the type alone does not tell.
-    is_json = "json" in request.headers.get("content-type", "") or bool(_JSON_START.match(body))
+    kind = request.headers.get("content-type", "")
+    is_json = "json" in kind or ("csv" not in kind and bool(_JSON_START.match(body)))
     read = partial(_read, site, asset, body, is_json)
     is_quick = is_json and len(body) <= _QUICK_BYTES
     records, entries, habits = read() if is_quick else await run_in_threadpool(read)
