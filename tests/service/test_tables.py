@@ -6,8 +6,10 @@ import pytest
 
 from akpca._base.notes import InputError
 from akpca._pipeline.job import Job
+from akpca._pipeline.running import Running
 from akpca._service import limits
 from akpca._service.records import Record, Stamp, TooLargeError
+from akpca._service.scoring.survey import survey
 from akpca._service.tables import records_of_table
 from akpca._tables import ReadOptions
 
@@ -94,6 +96,10 @@ def test_the_unit_of_the_first_table_holds():
     assert record.cells == {"memory": 0.5}
 
 
+def test_a_name_in_two_lines():
+    assert cells('time,"Flow\n(l/s)"\n2024-03-01 12:00,1.5\n') == [{"Flow (l/s)": 1.5}]
+
+
 def test_a_table_with_no_header_has_names_by_position():
     assert cells("2024-03-01 12:00,1.5,2\n2024-03-01 12:01,2.5,3\n")[1] == {"x2": 2.5, "x3": 3}
 
@@ -115,3 +121,10 @@ def test_the_limit_of_rows_holds_for_a_packed_table(monkeypatch):
     text = "time,a\n" + "".join(f"{time},{i}\n" for i, time in minutes(11))
     with pytest.raises(TooLargeError):
         records_of_table(gzip.compress(text.encode()), Job(), {}, print)
+
+
+def test_columns_are_not_chosen_by_position():
+    job, running = Job(ReadOptions(ignore=("2",))), Running(None, (), print)
+    records, _ = records_of_table(b"a,b,time\n1,2,2024-03-01 12:00\n", job, {}, print)
+    with pytest.raises(InputError, match="Give ignore names"):
+        survey(records, job, running, ())

@@ -13,19 +13,21 @@ from akpca._base.arrays import spans
 from akpca._base.batch import Batch, Role, Schema
 from akpca._base.notes import InputError, Note, Warn
 from akpca._base.time import SECOND
+from akpca._base.words import printable
 from akpca._pipeline.job import Job
 from akpca._pipeline.running import Running
 from akpca._service import limits
 from akpca._service.records import Cell, Form, Record, Stamp, cell_of, check_name, check_size
 from akpca._tables import Content, Input, Precedent, ReadPlan, Table, TableFile, Wanted, open_table
 from akpca._tables.infer.dates import settle_dates
-from akpca._tables.names import NameFinder, is_label_name
+from akpca._tables.names import NameFinder, is_label_name, unique
 from akpca._tables.plan import EMPTY, LABEL, QUALITY, TEXT, UNWANTED, Candidate
 from akpca._tables.read.assets import find_columns
 
 Habits = dict[str, Any]  # what an asset's earlier tables have settled, as JSON
 
 _PART_CELLS = 100_000  # that are turned into records at once
+_LONGEST_TEXT = 100  # characters of a remark that are kept
 
 
 def records_of_table(
@@ -80,8 +82,6 @@ class RecordTable:
         self._units: dict[str, str] = dict(habits.get("units", {}))
         numeric, worded = _choose_columns(plan, job)
         check_size(len(numeric) + len(worded), limits.MAX_SENSORS, "sensors")
-        for name in [*(each.column.name for each in numeric), *worded]:
-            check_name(name, "a sensor")
         # A first table in GiB and a later one in MiB give numbers in the same unit.
         for each in numeric:
             if each.reason != EMPTY and len(self._units) < limits.MAX_SENSORS:
@@ -105,6 +105,9 @@ class RecordTable:
         self._table = Table([file], wanted, None)
         self._form: Form = "scan" if self._table.is_sparse.any() else "row"
         file.differences = []
+        schema = self._table.schema
+        names = unique([_tidy(name) for name in (*schema.names, *schema.extras)])
+        self._names, self._extras = names[: len(columns)], names[len(columns) :]
 
     @property
     def habits(self) -> Habits:
@@ -139,22 +142,29 @@ class RecordTable:
 
     def _convert(self, batch: Batch) -> list[Record]:
         assert batch.times is not None
-        times, schema = batch.times.nanoseconds.tolist(), batch.schema
+        times = batch.times.nanoseconds.tolist()
         offsets = (batch.times.offsets // SECOND).tolist()
-        is_zoned, names, records = batch.times.kind == "zoned", schema.names, []
+        is_zoned, records = batch.times.kind == "zoned", []
         rows = batch.values.tolist(), batch.is_held.tolist(), batch.extras.tolist()
         for time, offset, values, is_held, texts in zip(times, offsets, *rows, strict=True):
             cells: dict[str, Cell] = {
                 name: value if math.isfinite(value) else None
-                for name, value, held in zip(names, values, is_held, strict=True)
+                for name, value, held in zip(self._names, values, is_held, strict=True)
                 if not held
             }
-            for name, text in zip(schema.extras, texts, strict=True):
+            for name, text in zip(self._extras, texts, strict=True):
                 if text or self._form == "row":
-                    cells[name] = cell_of(text[: limits.MAX_NAME_LENGTH] or None)
+                    cells[name] = cell_of(text[:_LONGEST_TEXT] or None)
             records.append(Record(Stamp(time, offset if is_zoned else None), cells, self._form))
         self._latest_time = times[-1]
         return records
+
+
+def _tidy(name: str) -> str:
+    """A spreadsheet's header may take two lines."""
+    if printable(name) != name:
+        name = printable(" ".join(name.split()))
+    return check_name(name, "a sensor")
 
 
 def _precedent(habits: Habits, schema: Schema | None = None) -> Precedent:

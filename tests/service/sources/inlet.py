@@ -7,11 +7,12 @@ from contextlib import contextmanager
 from threading import Event
 
 from akpca._pipeline.job import Job
+from akpca._service.store.database import StoreError
 from akpca._tables import ReadOptions
 from tests.receivers import eventually
 
 
-class Crash(Exception):
+class Crash(StoreError):
     pass
 
 

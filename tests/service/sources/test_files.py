@@ -171,6 +171,15 @@ def test_a_bad_file_is_told_once_and_harms_no_other(folder):
     assert folder.settle() == [1, 2]
 
 
+def test_a_fault_of_the_reader_passes_with_the_next_try(folder, monkeypatch):
+    folder.write("p/1.csv", HEADER + lines([1]))
+    with monkeypatch.context() as patch:
+        patch.setattr(files, "plan_table", None)
+        assert folder.settle() == []
+    assert "1.csv is left out" in folder.inlet.notes[0]
+    assert folder.poll(after=files._RETRY) == [1]
+
+
 def test_a_growing_file_of_several_assets(folder):
     folder.watch("*.csv", by="unit")
     folder.write("all.csv", "unit," + HEADER + lines([0, 1], "p,") + lines([0], ","))

@@ -10,7 +10,7 @@ import numpy as np
 from akpca._base.batch import Batch
 from akpca._base.notes import InputError
 from akpca._base.time import written
-from akpca._base.words import listed
+from akpca._base.words import listed, shown
 from akpca._pipeline.job import Job
 from akpca._pipeline.running import Running
 from akpca._service import limits
@@ -32,6 +32,7 @@ def survey(
     rows = [*scans.join(records, step, len(names)), *scans.close()]
     header = [unique([*names, "time"])[-1], *names]
     finder = NameFinder(header, "the rows")
+    _refuse_positions(job.reading, finder)
     options = ReadOptions(
         job.reading.columns,
         tuple(filter(finder.knows, job.reading.ignore)),  # the defaults may name another asset's
@@ -59,6 +60,16 @@ def survey(
     ranges = np.array([np.fmin.reduce(values), np.fmax.reduce(values)]).tolist()
     is_zoned = rows[0].stamp.offset is not None
     return Layout(schema, job.reading, is_zoned, step, ranges, left_out=list(table.left_out))
+
+
+def _refuse_positions(options: ReadOptions, finder: NameFinder) -> None:
+    """Records have no order of columns, so a number would choose another one than in a file."""
+    for setting in "columns", "ignore", "angles":
+        for choice in map(str, getattr(options, setting)):
+            if finder.knows(choice) and finder.find(choice) is None:
+                raise InputError(
+                    f"No sensor is called {shown(choice)}.", f"Give {{{setting}}} names."
+                )
 
 
 def _write_table(header: list[str], rows: list[Record]) -> bytes:

@@ -19,10 +19,12 @@ from typing import Any, NamedTuple
 from akpca._base.notes import InputError, Note, Warn, as_key
 from akpca._base.words import counted, listed, printable, shown
 from akpca._pipeline.job import Job
+from akpca._pipeline.notices import explain
 from akpca._service.records import ASSET_KEY, Record, check_name
 from akpca._service.sources import Inlet, SourceError
 from akpca._service.sources.delivery import check_naming, check_poll
 from akpca._service.sources.ledger import digest_of
+from akpca._service.store.database import StoreError
 from akpca._service.tables import RecordTable, plan_table, sort_by_time
 from akpca._tables import EmptyTableError, Input, TableFile, split_by_asset
 
@@ -359,10 +361,13 @@ class _Watcher:
             yield
         except EmptyTableError:
             pass
-        except InputError as error:
+        except StoreError:
+            raise
+        except Exception as error:
             if due.is_settled:
-                due.has_failed = True
-                self._warn_of(due, asset)(error.note)
+                due.has_failed, note = True, explain(error)
+                fact = f"{printable(due.path)} is left out. {note.fact}"
+                self._warn_of(due, asset)(Note(fact, note.advice))
             else:
                 due.is_held = True
 
