@@ -29,9 +29,10 @@ def serve(settings: Settings, listener: Listener, announce: Callable[[str], None
             token = read_token(settings.data)
             config = uvicorn.Config(
                 make_app(site, token),
-                log_level="error",  # a log of requests would hold the link's token
+                log_level="error",
                 lifespan="off",
                 ws="none",
+                access_log=False,  # it would hold the link's token
                 server_header=False,
                 timeout_graceful_shutdown=_CLOSING_SECONDS,
             )

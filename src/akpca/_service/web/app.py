@@ -1,16 +1,18 @@
 """Putting the routes together, and turning each kind of error into its status."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import Any
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
 from starlette.middleware.gzip import GZipMiddleware
 from starlette.requests import ClientDisconnect
 from starlette.responses import FileResponse, PlainTextResponse
 from starlette.staticfiles import StaticFiles
-from starlette.types import ASGIApp
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from akpca import __version__, report
 from akpca._base.notes import InputError, as_key
@@ -34,6 +36,7 @@ _PROBLEMS = {
     422: "The input cannot be used",
     503: "Nothing was stored: send it again later",
 }
+_ROWS = re.compile(r"/api/assets/(.*)/rows", re.DOTALL)
 _SHOWN_MISTAKES = 3
 _RETRY_SECONDS = "5"
 
@@ -72,7 +75,26 @@ def make_app(site: Site, token: str) -> ASGIApp:
         app.add_exception_handler(kind, explain)
     app.add_middleware(GZipMiddleware, minimum_size=4000, compresslevel=1)
     app.openapi = _with_token(app.openapi)  # type: ignore[method-assign]
-    return Guard(app, token, site.settings)
+    return Guard(_with_short_way(app, site), token, site.settings)
+
+
+def _with_short_way(app: ASGIApp, site: Site) -> ASGIApp:
+    """For rows. The framework's own work on a request is more than all of ours."""
+
+    async def route(scope: Scope, receive: Receive, send: Send) -> None:
+        match = _ROWS.fullmatch(scope["path"])
+        if not match or scope["method"] != "POST":
+            return await app(scope, receive, send)
+        request = Request(scope, receive)
+        try:
+            accepted = await receiving.take_rows(site, match[1], request)
+            response = Response(accepted.model_dump_json(), media_type="application/json")
+        except tuple(_ERRORS) as error:
+            explain = next(_ERRORS[kind] for kind in _ERRORS if isinstance(error, kind))
+            response = await explain(request, error)
+        return await response(scope, receive, send)
+
+    return route
 
 
 def _with_token(describe: Callable[[], dict[str, Any]]) -> Callable[[], dict[str, Any]]:
@@ -104,7 +126,12 @@ async def _explain_hang_up(_: Request, error: Any) -> Response:
     return problem(400, "The body was cut off.")
 
 
-_ERRORS = {
+async def _explain_refusal(_: Request, error: Any) -> Response:
+    return problem(error.status_code, error.detail, error.headers)
+
+
+_ERRORS: dict[type[Exception], Callable[[Request, Any], Awaitable[Response]]] = {
+    HTTPException: _explain_refusal,
     InputError: _explain_input,
     RequestValidationError: _explain_mistakes,
     StoreError: _explain_store,

@@ -43,7 +43,10 @@ _BODY = {
 @router.post(ASSET + "/rows", openapi_extra={"requestBody": _BODY})
 async def receive_rows(asset: str, request: Request) -> Accepted:
     """It answers once they are durable. Sending them again is harmless."""
-    site: Site = request.app.state.site
+    return await take_rows(request.app.state.site, asset, request)
+
+
+async def take_rows(site: Site, asset: str, request: Request) -> Accepted:
     site.roll.check_room_for(asset)
     body = await request.body()
     # curl calls any body a form, so the type alone does not tell.
