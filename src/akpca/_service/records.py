@@ -38,7 +38,8 @@ _LENGTH_NAME = re.compile(r"^(?:elapsed|rel|seconds|x value)")  # of a time that
 _NESTS = dict, list
 _NUMBERS = int, Decimal
 _MOST_KEYS = limits.MAX_SENSORS + 1  # with the time
-_KNOWN_LAYOUTS = 2048
+_KNOWN_LAYOUTS, _KNOWN_TIMES = 2048, 4096
+_LONG_TIME = 100  # characters
 ASSET_KEY = "asset"  # that names a row's asset, unless a source says otherwise
 
 
@@ -202,8 +203,12 @@ def check_size(count: int, most: int, unit: str) -> None:
 
 
 def stamp_of(value: Any, options: ReadOptions) -> Stamp:
+    is_short = isinstance(value, int | float) or (
+        isinstance(value, str) and len(value) < _LONG_TIME
+    )
+    parse = _parse_repeated_time if is_short else _parse_time
     try:
-        stamp = _parse_time(value, options)
+        stamp = parse(value, options.time_format or "", options.timezone)
     except (ValueError, ArithmeticError, re.error):
         stamp = None
     if stamp is None or abs(stamp.time) >= LONGEST:
@@ -283,8 +288,7 @@ def _understand(
     return _Keys(tuple(of_time), of_long, value, quality, judged)
 
 
-def _parse_time(value: Any, options: ReadOptions) -> Stamp | None:
-    spelling, zone = options.time_format or "", options.timezone and ZoneInfo(options.timezone)
+def _parse_time(value: Any, spelling: str, timezone: str | None) -> Stamp | None:
     if isinstance(value, int) and ("%" in spelling or _DIGITS_OF_DATE.fullmatch(str(value))):
         value = str(value)
     if isinstance(value, str):
@@ -305,6 +309,11 @@ def _parse_time(value: Any, options: ReadOptions) -> Stamp | None:
     if not isinstance(value, date):
         return None
     moment = value if isinstance(value, datetime) else datetime(value.year, value.month, value.day)
-    if zone:
+    if timezone:
+        zone = ZoneInfo(timezone)
         moment = moment.astimezone(zone) if moment.tzinfo else moment.replace(tzinfo=zone)
     return Stamp.of(moment)
+
+
+# The readings of a scan, and often the rows of a site, share their stamp.
+_parse_repeated_time = lru_cache(_KNOWN_TIMES, typed=True)(_parse_time)
