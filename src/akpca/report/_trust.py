@@ -32,9 +32,9 @@ def judge_trust(run: Run, unwatched: list[str], backtest: Backtest | None) -> Tr
         return Trust("No", "it had no row to judge")
     doubts = [*_doubt_backtest(backtest), *_doubt_run(run, unwatched)]
     if grave := [doubt.clause for doubt in doubts if doubt.is_grave]:
-        return Trust("No", ", and ".join(grave))
+        return Trust("No", "; ".join(grave))
     if doubts:
-        return Trust("In part", ", and ".join(doubt.clause for doubt in doubts))
+        return Trust("In part", "; ".join(doubt.clause for doubt in doubts))
     sound = "it had enough training and its sensors worked"
     if backtest and backtest.incidents:
         return Trust("Yes", f"{sound}, and it missed no known incident")

@@ -66,7 +66,7 @@ export class Axis {
     const least = ((to - from) * TICK_PIXELS) / (frame.right - frame.left);
     const found = this.texts
       ? this.labelTicks(from, to, least / 3)
-      : this.timeTicks(from, to, least);
+      : this.enoughTimeTicks(from, to, least);
     const ticks = [];
     let free = 0;
     for (const tick of found) {
@@ -96,6 +96,12 @@ export class Axis {
       (i) => clamp(this.positions[i], from, to) === this.positions[i],
     );
     return inside.map((i) => ({ position: this.positions[i], lines: linesOf(this.texts[i]) }));
+  }
+
+  /** On a narrow chart, the few round times may all fall in a pause. */
+  enoughTimeTicks(from, to, least) {
+    const ticks = this.timeTicks(from, to, least);
+    return ticks.length > 1 ? ticks : this.timeTicks(from, to, least / 2);
   }
 
   timeTicks(from, to, least) {
