@@ -333,7 +333,7 @@ def test_severity_recurrence_and_inputs_are_shown(show, driven):
 
 def test_on_a_phone_it_fits_and_a_swipe_scrolls(show, pump):
     page = show(pump.report, device=PHONE, backtest=pump.backtest)
-    assert page.evaluate("document.documentElement.scrollWidth") == 360
+    assert_fits(page)
     for _ in range(4):
         edges = tick_edges(page)
         assert edges
@@ -375,7 +375,7 @@ def test_users_text_stays_text(show, saved_events, plant_named):
     assert labels[300] in page.text_content("#card")
     assert set(page.locator(".ruler text").all_text_contents()) < set(labels)
     assert page.locator("i, a:not([href^='#event'])").count() == 0
-    assert page.evaluate("document.documentElement.scrollWidth") == 360
+    assert_fits(page)
     assert saved_events(page)[-1]["moved_first"].startswith(f"'{name} read")
 
 
