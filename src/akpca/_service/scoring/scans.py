@@ -7,10 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from akpca._base.time import usual_step
+from akpca._base.time import SECOND, usual_step
 from akpca._service.records import Record, Stamp
 
 _SCAN_SHARE = 0.5  # of the quickest sensor's step: readings so close are one scan
+_NEARLY_ONE = 1.2  # stamps a scan, if its readings share theirs
+# Readings that are stamped one by one may be stamped on arrival, and a backlog comes in bursts.
+_LEAST_STEP = 2.0 * SECOND
 _REMEMBERED_READINGS = 500  # a sender repeats its last few after it has lost its connection
 
 
@@ -19,7 +22,9 @@ def step_of(records: Sequence[Record]) -> float:
     counts = Counter(name for record in records for name in record.cells)
     quickest = max(counts, key=counts.__getitem__, default="")
     times = [record.stamp.time for record in records if quickest in record.cells]
-    return usual_step(np.array(times, np.int64))
+    step = usual_step(np.array(times, np.int64))
+    has_own_stamps = len({record.stamp.time for record in records}) > _NEARLY_ONE * len(times)
+    return max(step, _LEAST_STEP) if has_own_stamps and records[0].form == "reading" else step
 
 
 class Scans:

@@ -67,7 +67,8 @@ async def take_rows(site: Site, asset: str, request: Request) -> Accepted:
 def _read(
     site: Site, asset: str, body: bytes, is_json: bool
 ) -> tuple[list[Record], list[Entry], dict[str, Any]]:
-    job, standing, habits = site.settings.of(asset).job, site.roll.get(asset), {}
+    job, standing = site.settings.of(asset).job, site.roll.get(asset)
+    habits: dict[str, Any] = {}
     if is_json:
         records = records_of(parse_json(body), job.reading)
     else:
