@@ -65,4 +65,4 @@ def test_in_an_hour_each_fault_is_alerted_and_nothing_else(machine):
     alerts = [each for each in monitor.events_ if each.announced_at is not None]
     faults = [machine._find_fault(rows[TRAINING_ROWS + each.announced_at])[0] for each in alerts]
     assert all(each.variables[0] in fault for each, fault in zip(alerts, faults, strict=True))
-    assert len(alerts) in (range(4, 10) if machine.first_fault < AN_HOUR else [0])
+    assert len(alerts) in (range(7, 15) if machine.first_fault < AN_HOUR else [0])

@@ -106,6 +106,15 @@ def test_the_settings_of_a_source(heading, tmp_path, monkeypatch):
     ]
 
 
+def test_the_settings_of_sources(tmp_path, monkeypatch):
+    for name in "BROKER_PASSWORD", "DB_PASSWORD":
+        monkeypatch.setenv(name, "p@ss/word")
+    examples = [block for kind in ("MQTT", "SQL", "Files") for block in blocks(kind, "toml")]
+    (tmp_path / "site.toml").write_text("".join(examples))
+    sources = read_settings(tmp_path / "site.toml").sources
+    assert [source.type for source in sources] == ["mqtt", "sql", "files"]
+
+
 def test_systemd_accepts_the_unit(tmp_path):
     (unit,) = blocks("Run it under systemd", "ini")
     path = tmp_path / "akpca.service"

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 FIRST_ROW = -1800
 TRAINING_ROWS = 800
-_FAULT_ROWS, _CYCLE_ROWS = 420, 780  # for which a fault lasts, and from one's start to the next
+_FAULT_ROWS, _CYCLE_ROWS = 400, 560  # for which a fault lasts, and from one's start to the next
 _GROWTH_ROWS = 40  # in which a fault gets most of the way to its full size
 _THERMAL_LAG = 4  # rows
 
@@ -144,8 +144,8 @@ def _make_wave(name: str, row: int, rows_a_radian: float) -> Wave:
 MACHINES = (
     Machine("Feed pump 1", _PUMP, first_fault=-150),
     Machine("Air compressor", _COMPRESSOR, first_fault=-60),
-    Machine("Exhaust fan", _FAN, first_fault=-230),
-    Machine("Chiller 1", _CHILLER, first_fault=60),
+    Machine("Exhaust fan", _FAN, first_fault=-220),
+    Machine("Chiller 1", _CHILLER, first_fault=100),
     Machine("Supply fan", _FAN),
     Machine("Feed pump 2", _PUMP, stopped=-500),
     Machine("Chiller 2", _CHILLER, installed=-200),
