@@ -1,5 +1,6 @@
 """The page, in real browsers and against the real service."""
 
+import io
 import itertools
 import re
 from urllib.parse import urlencode
@@ -104,10 +105,8 @@ def spot(page, share):
     return left + 58 + share * (width - 66), top + 40
 
 
-def downloaded(page, link):
-    with page.expect_download() as download:
-        page.get_by_role("link", name=link).click()
-    return pd.read_csv(download.value.path())
+def downloaded(download, page, link):
+    return pd.read_csv(io.StringIO(download(page, page.get_by_role("link", name=link).click)))
 
 
 def alarms_of(service, name):
@@ -186,7 +185,7 @@ def test_an_alert_is_understood_and_answered_by_keyboard(
 
 
 @in_both_browsers
-def test_any_stretch_is_shown_by_the_plants_clock(service, pump, visit):
+def test_any_stretch_is_shown_by_the_plants_clock(service, pump, visit, download):
     page, rows = visit(service, options={"timezone_id": "Asia/Tokyo"}, asset=pump), pump_rows(1040)
     expect(page.locator("#callouts")).to_contain_text(f"too high since {shown_time(SECOND_FAULT)}")
     button(page, "Hour").click()
@@ -200,7 +199,7 @@ def test_any_stretch_is_shown_by_the_plants_clock(service, pump, visit):
     page.fill("#to", time_of(800)[:16])
     button(page, "Show").click()
     expect_view(page, 600, 800)
-    exported = downloaded(page, "Export these rows")
+    exported = downloaded(download, page, "Export these rows")
     assert exported["bearing"].tolist() == [row["bearing"] for row in rows[600:801]]
 
     page.mouse.move(*spot(page, 0.6))
@@ -222,7 +221,7 @@ def test_any_stretch_is_shown_by_the_plants_clock(service, pump, visit):
     expect(page.locator("#spoken")).to_contain_text("bearing: ")
     button(page, "flow").click()
     expect(page.locator("figure", has_text="flow")).to_have_count(0)
-    events = downloaded(page, "Export the events")
+    events = downloaded(download, page, "Export the events")
     assert events["id"].tolist() == [event["id"] for event in service.events(pump)]
 
 
@@ -291,6 +290,21 @@ def test_an_asset_is_found_maintained_and_retrained(service, pump, visit, device
     press(page, "Retrain on this stretch")
     expect(page.locator("#training")).to_contain_text(f"From {shown_time(100)}")
     expect(page.locator("#asset-log li")).to_have_count(3)
+
+
+def test_a_fault_that_grows_or_spreads_is_not_called_steady_or_over(service, visit):
+    rows = pump_rows(1100)
+    for age, row in enumerate(rows[SECOND_FAULT:]):
+        row["bearing"] += age / 25
+        row["flow"] += 30 * (age >= 50)
+    service.feed("growing", rows)
+    alarm = alarms_of(service, "growing")[-1]
+    page = visit(service, asset="growing", event=alarm["id"])
+    expect(page.locator("#facts")).to_contain_text(re.compile("Getting worse|Worse than at first"))
+    expect(page.locator("#facts")).to_contain_text(re.compile(r"Began [45]\S* off"))
+    page.locator("#overlapping").get_by_role("link", name="flow became too high").click()
+    expect(page.locator("#facts")).to_contain_text("The alarm goes on")
+    expect(page.locator("#overlapping")).to_contain_text("bearing is too high")
 
 
 @in_both_browsers

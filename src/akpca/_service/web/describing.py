@@ -119,6 +119,8 @@ def _headline(event: Json) -> str:
         return f"{name} {verb} unusual"
     if event["kind"] == "drift":
         return f"{name} has crept {'up' if is_high else 'down'}"
+    if event["kind"] == "escalation":  # it ends when it is no longer new, even if its cause lasts
+        verb = "became"
     return f"{name} {verb} too {'high' if is_high else 'low'}"
 
 

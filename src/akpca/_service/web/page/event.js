@@ -12,9 +12,9 @@ import { morph } from "./morph.js";
 import { answerTag, severityTag, tag } from "./tags.js";
 import { isOpen, KIND_NAMES, movedIn, reading, sensorOf, unitBeside } from "./words.js";
 
+const MOST_OTHERS = 10; // events of the same time
 const ADVICE = {
-  alarm:
-    "Look at the machine, starting with this sensor. Then mark the event, so that the monitor learns.",
+  alarm: "Check the machine at this sensor. Then mark the event, so that the monitor learns.",
   escalation:
     "Something new began during an alarm, or it grew much worse. Look at the machine now.",
   sensor:
@@ -53,12 +53,23 @@ export class EventView {
     ]);
     const title = `${event.asset}: ${event.headline}`;
     const moved = movedIn(event, asset);
-    const facts = factsOf(event, asset, await this.lastReading(event, asset));
-    byId("finding").dataset.tone = isOpen(event) ? "bad" : "plain";
+    const [last, others] = await Promise.all([
+      this.lastReading(event, asset),
+      this.eventsDuring(event),
+    ]);
+    // An escalation ends when it is no longer new, and its cause may last as long as its alarm.
+    const isAlarmOn = others.some((other) => other.kind === "alarm" && isOpen(other));
+    const isLingering = event.kind === "escalation" && !isOpen(event) && isAlarmOn;
+    byId("finding").dataset.tone = isOpen(event) || isLingering ? "bad" : "plain";
     morph(byId("event-title"), [title]);
     morph(byId("event-tags"), tagsOf(event));
-    morph(byId("facts"), facts);
-    morph(byId("advice"), adviceOf(event));
+    morph(byId("facts"), factsOf(event, asset, { last, isLingering }));
+    morph(byId("advice"), adviceOf(event, isLingering));
+    morph(
+      byId("overlapping"),
+      others.map((other) => eventEntry(other)),
+    );
+    byId("meanwhile").hidden = !others.length;
     morph(
       byId("variables"),
       moved.map((variable) => variableRow(variable, asset)),
@@ -77,6 +88,13 @@ export class EventView {
     return title;
   }
 
+  async eventsDuring({ id, start, last }) {
+    const stretch = { start: plantTime(start), end: plantTime(last) };
+    if (Number.isNaN(stretch.start + stretch.end)) return [];
+    const events = await read("events", { asset: this.name, ...stretch, limit: MOST_OTHERS + 1 });
+    return events.filter((other) => other.id !== id);
+  }
+
   /** An event's own figures are from its start, and one that goes on may have come far since. */
   async lastReading(event, asset) {
     const [name, time] = [event.variables[0]?.name, plantTime(event.last)];
@@ -90,15 +108,17 @@ export class EventView {
 
 function tagsOf(event) {
   const kind = KIND_NAMES[event.kind];
+  const hasEnd = event.kind === "alarm" || event.kind === "sensor"; // the others mark a moment
+  const past = hasEnd ? `Past ${kind.toLowerCase()}` : kind;
   return [
-    isOpen(event) ? tag(`${kind} now`, "bad", "loud") : tag(`Past ${kind.toLowerCase()}`, "plain"),
+    isOpen(event) ? tag(`${kind} now`, "bad", "loud") : tag(past, "plain"),
     severityTag(event.severity),
     answerTag(event),
   ];
 }
 
-function adviceOf(event) {
-  const isOver = !isOpen(event) && event.kind !== "drift"; // a drift is noticed, and stays
+function adviceOf(event, isLingering) {
+  const isOver = !isOpen(event) && !isLingering && event.kind !== "drift";
   const advice = html("p", {}, ADVICE[event.mark ?? (isOver ? "over" : event.kind)]);
   const earlier = event.similar.find(({ note }) => note);
   if (!earlier) return [advice];

@@ -4,18 +4,22 @@ import { plantText } from "./clock.js";
 import { counted, isOpen, lengthOf, reading, sensorOf, timesTheLimit } from "./words.js";
 
 const GROWTH = 1.5; // of a sensor's distance from the expected, that is worth telling
+const LINGERING = { figure: "The alarm goes on", detail: "Its page has the trend.", tone: "bad" };
 const TRENDS = {
   rising: ["Getting worse", "bad"],
   steady: ["Holding steady", "doubtful"],
   falling: ["Easing", "good"],
 };
 
-/** `last` is the latest reading of the sensor that moved first, or null. */
-export function factsOf(event, asset, last) {
+/**
+ * `last` is the latest reading of the sensor that moved first, or null.
+ * `isLingering` is true of an escalation that has ended within an alarm that has not.
+ */
+export function factsOf(event, asset, { last, isLingering }) {
   const facts = {
     [event.kind === "drift" ? "Noticed" : "Since"]: since(event),
     "How far": event.kind === "sensor" ? failure(event, asset) : distance(event, asset, last),
-    Trend: trend(event, asset, last),
+    Trend: isLingering ? LINGERING : trend(event, asset, last),
   };
   return Object.entries(facts).map(([term, { figure, detail, tone }]) =>
     html(
@@ -64,7 +68,7 @@ function trend(event, asset, last) {
   }
   // A sensor that never moved in training has an arbitrary scale, and so has the peak.
   const isScaled = event.kind !== "sensor" && !event.constants.includes(event.variables[0]?.name);
-  const peak = isScaled && event.peak ? `At its worst, ${timesTheLimit(event.peak)}.` : "";
+  const peak = isScaled && event.peak ? `Peak: ${timesTheLimit(event.peak)}.` : "";
   if (!isOpen(event)) return { figure: `Ended ${plantText(event.last)}`, detail: peak };
   if (asset.is_silent || asset.status === "failed") {
     const detail = `No row has been scored since ${plantText(asset.latest)}.`;
@@ -84,7 +88,7 @@ function growthOf(first, last, sensor) {
   if (first.actual === null || first.expected === null) return "";
   const [before, now] = [first, last].map(({ actual, expected }) => Math.abs(actual - expected));
   const hasGrown = now > GROWTH * before && now - before > sensor.band;
-  return hasGrown ? `It began ${withUnit(reading(before), sensor)} off.` : "";
+  return hasGrown ? `Began ${withUnit(reading(before), sensor)} off.` : "";
 }
 
 const withUnit = (number, sensor) => (sensor?.unit ? `${number} ${sensor.unit}` : number);

@@ -12,7 +12,7 @@ const PRESETS = {
   month: ["Month", 30 * DAY],
   all: ["All", Infinity],
 };
-const FEWEST_ROWS = 100; // in the preset that an asset opens with
+const FEWEST_ROWS = 250; // in the preset that an asset opens with
 const LEAST_MARGIN_ROWS = 60; // before an event
 const FEWEST_STEPS = 5; // in view
 

@@ -16,8 +16,9 @@ export const counted = (count, noun) => `${grouped(count)} ${noun}${count === 1 
 
 export const isOpen = (event) => event.state === "started";
 
-/** Empty where its rows had no times, or it has only one so far. */
+/** Empty if its rows had no times or it has only one, and where a length would mislead. */
 export function lengthOf(event) {
+  if (event.kind === "escalation" && !isOpen(event)) return "";
   const length = timeBetween(event.start, event.last);
   return length > 0 ? duration(length) : "";
 }
