@@ -295,8 +295,8 @@ def test_an_asset_is_found_maintained_and_retrained(service, pump, visit, device
 def test_a_fault_that_grows_or_spreads_is_not_called_steady_or_over(service, visit):
     rows = pump_rows(1100)
     for age, row in enumerate(rows[SECOND_FAULT:]):
-        row["bearing"] += age / 25
-        row["flow"] += 30 * (age >= 50)
+        row["bearing"] += age / 15
+        row["flow"] += 10 * (age >= 50)
     service.feed("growing", rows)
     alarm = alarms_of(service, "growing")[-1]
     page = visit(service, asset="growing", event=alarm["id"])
