@@ -301,7 +301,9 @@ def test_a_fault_that_grows_or_spreads_is_not_called_steady_or_over(service, vis
     alarm = alarms_of(service, "growing")[-1]
     page = visit(service, asset="growing", event=alarm["id"])
     expect(page.locator("#facts")).to_contain_text(re.compile("Getting worse|Worse than at first"))
-    expect(page.locator("#facts")).to_contain_text(re.compile(r"Began [45]\S* off"))
+    first = alarm["variables"][0]
+    began = float(re.search(r"Began (\S+) off", page.text_content("#facts"))[1])
+    assert began == pytest.approx(first["actual"] - first["expected"], abs=0.01)
     page.locator("#overlapping").get_by_role("link", name="flow became too high").click()
     expect(page.locator("#facts")).to_contain_text("The alarm goes on")
     expect(page.locator("#overlapping")).to_contain_text("bearing is too high")
@@ -380,6 +382,7 @@ def test_it_says_when_a_source_the_service_or_the_session_is_lost(
 
     service.kill()
     expect(page.locator("#connection")).to_contain_text("The service does not answer.")
+    expect(page).to_have_title("Offline")
     button(page, "Plan maintenance").click()
     page.get_by_label("What is planned?").fill("New belt")
     button(page, "Save the window").click()

@@ -12,6 +12,15 @@ export const CLICK_PIXELS = 5;
 export class ChartStack {
   cursor = null;
 
+  constructor() {
+    byId("charts").replaceChildren(
+      html("div", { id: "panels" }),
+      html("div", { id: "cursor", hidden: "" }),
+      html("div", { id: "brush", hidden: "" }),
+      html("b", { id: "moment" }),
+    );
+  }
+
   /** Move each end of the view by a share of its length. */
   move(fromShare, toShare) {
     const [from, to] = this.view;

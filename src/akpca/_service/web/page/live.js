@@ -58,5 +58,6 @@ function showConnection(tone, word, banner) {
   byId("pulse").dataset.tone = tone;
   byId("pulse").textContent = word;
   document.body.dataset.stale = banner.length > 0;
+  if (banner.length) document.title = word; // a tab in the background shows nothing else
   morph(byId("connection"), banner);
 }
