@@ -296,7 +296,7 @@ def test_a_fault_that_grows_or_spreads_is_not_called_steady_or_over(service, vis
     rows = pump_rows(1100)
     for age, row in enumerate(rows[SECOND_FAULT:]):
         row["bearing"] += age / 15
-        row["flow"] += 10 * (age >= 50)
+        row["flow"] += 10 * (40 <= age < 55)
     service.feed("growing", rows)
     alarm = alarms_of(service, "growing")[-1]
     page = visit(service, asset="growing", event=alarm["id"])
