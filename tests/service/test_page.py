@@ -308,6 +308,12 @@ def test_a_fault_that_grows_or_spreads_is_not_called_steady_or_over(service, vis
     expect(page.locator("#facts")).to_contain_text("The alarm goes on")
     expect(page.locator("#overlapping")).to_contain_text("bearing is too high")
 
+    page.locator("#overlapping a").click()
+    service.feed(
+        "growing", [row | {"time": time_of(1100 + i) + ZONE} for i, row in enumerate(rows[:60])]
+    )
+    expect(page.locator("#facts")).to_contain_text(re.compile("Ended|Not in the latest rows"))
+
 
 @in_both_browsers
 def test_names_and_notes_stay_text(service, visit):

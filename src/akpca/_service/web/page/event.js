@@ -10,7 +10,7 @@ import { Holds } from "./holds.js";
 import { eventEntry, logEntry, showEntries } from "./lists.js";
 import { morph } from "./morph.js";
 import { answerTag, severityTag, tag } from "./tags.js";
-import { isOpen, KIND_NAMES, movedIn, reading, sensorOf, unitBeside } from "./words.js";
+import { isOpen, isPresent, KIND_NAMES, movedIn, reading, sensorOf, unitBeside } from "./words.js";
 
 const MOST_OTHERS = 10; // events of the same time
 const ADVICE = {
@@ -47,10 +47,9 @@ export class EventView {
   }
 
   async update() {
-    const [event, asset] = await Promise.all([
-      read(`${this.path}/story`),
-      read(`${assetPath(this.name)}/summary`),
-    ]);
+    // In this order, so that the event is never older than the asset's latest row.
+    const asset = await read(`${assetPath(this.name)}/summary`);
+    const event = await read(`${this.path}/story`);
     const title = `${event.asset}: ${event.headline}`;
     const moved = movedIn(event, asset);
     const [last, others] = await Promise.all([
@@ -59,7 +58,7 @@ export class EventView {
     ]);
     // An escalation ends when it is no longer new, and its cause may last as long as its alarm.
     const isAlarmOn = others.some((other) => other.kind === "alarm" && isOpen(other));
-    const isLingering = event.kind === "escalation" && !isOpen(event) && isAlarmOn;
+    const isLingering = event.kind === "escalation" && !isPresent(event, asset) && isAlarmOn;
     byId("finding").dataset.tone = isOpen(event) || isLingering ? "bad" : "plain";
     morph(byId("event-title"), [title]);
     morph(byId("event-tags"), tagsOf(event));

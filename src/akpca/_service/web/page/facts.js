@@ -1,7 +1,7 @@
 // The three things to know of an event at a glance: since when, how far, and where it is going.
 import { html } from "../scripts/dom.js";
 import { plantText } from "./clock.js";
-import { counted, isOpen, lengthOf, reading, sensorOf, timesTheLimit } from "./words.js";
+import { counted, isOpen, isPresent, lengthOf, reading, sensorOf, timesTheLimit } from "./words.js";
 
 const GROWTH = 1.5; // of a sensor's distance from the expected, that is worth telling
 const LINGERING = { figure: "The alarm goes on", detail: "Its page has the trend.", tone: "bad" };
@@ -13,7 +13,7 @@ const TRENDS = {
 
 /**
  * `last` is the latest reading of the sensor that moved first, or null.
- * `isLingering` is true of an escalation that has ended within an alarm that has not.
+ * `isLingering` is true of an escalation that has passed, within an alarm that has not.
  */
 export function factsOf(event, asset, { last, isLingering }) {
   const facts = {
@@ -47,7 +47,9 @@ function distance(event, asset, last) {
   }
   const measured = (value, other) => withUnit(reading(value, other), sensorOf(asset, name));
   const side = actual > expected ? "above" : "below";
-  const verb = last ? "Last read" : event.kind === "drift" ? "It read" : "At first it read";
+  let verb = "It read";
+  if (last && isPresent(event, asset)) verb = "Last read";
+  if (!last && event.kind !== "drift") verb = "At first it read";
   return {
     figure: `${measured(Math.abs(actual - expected))} ${side} expected`,
     detail: `${verb} ${measured(actual, expected)}, against ${measured(expected, actual)}.`,
@@ -75,6 +77,10 @@ function trend(event, asset, last) {
     return { figure: "Not known", detail, tone: "doubtful" };
   }
   if (event.kind === "sensor") return { figure: "Still failing", detail: "", tone: "doubtful" };
+  if (!isPresent(event, asset)) {
+    const detail = `Last seen ${plantText(event.last)}. It stays open in case it returns.`;
+    return { figure: "Not in the latest rows", detail };
+  }
   const [figure, tone] = TRENDS[event.trend];
   const growth = last && growthOf(event.variables[0], last, sensorOf(asset, last.name));
   if (!growth) return { figure, detail: peak, tone };

@@ -16,6 +16,10 @@ export const counted = (count, noun) => `${grouped(count)} ${noun}${count === 1 
 
 export const isOpen = (event) => event.state === "started";
 
+/** An open event may have been absent for some rows. */
+export const isPresent = (event, asset) =>
+  isOpen(event) && !(timeBetween(event.last, asset.latest) > 0);
+
 /** Empty if its rows had no times or it has only one, and where a length would mislead. */
 export function lengthOf(event) {
   if (event.kind === "escalation" && !isOpen(event)) return "";
