@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 import numpy as np
@@ -43,6 +44,7 @@ def service(start_shared_service, receiver, tmp_path_factory):
         misconfigured = {{ inputs = ["speed"] }}
         gated = {{ train = "5h", running = "mode = 'on'", every = "2min" }}
         quiet = {{ silent_after = "1s" }}
+        renamed = {{ silent_after = "1s" }}
     """)
 
 
@@ -85,6 +87,12 @@ def test_single_readings_are_joined_into_rows(service, expected):
     assert essentials(service.events("long")) == expected
 
 
+def test_readings_may_come_one_sensor_after_another(service, expected):
+    readings = [{"time": r["time"], "tag": s, "value": r[s]} for s in SENSORS for r in ROWS]
+    assert service.feed("by sensor", readings)["rows"]["read"] == 1700
+    assert essentials(service.events("by sensor")) == expected
+
+
 def test_a_condition_an_interval_and_a_time_to_train_work_as_in_the_command(service):
     rows = [row | {"mode": "off" if 900 < i < 1000 else "on"} for i, row in enumerate(ROWS)]
     flags = "--train", "5h", "--running", "mode = 'on'", "--every", "2min"
@@ -104,6 +112,15 @@ def test_a_new_asset_trains_once_it_has_enough_rows(service):
     summary = service.get(path_of("young", "summary"))
     assert summary["trained_on"] == {"start": time_of(0), "end": time_of(499)}
     assert summary["training_report"]
+
+
+def test_a_young_asset_trains_on_a_chosen_stretch_once_that_is_over(service):
+    service.post("chosen", ROWS[:100])
+    service.answer("chosen", "retrain", body={"start": time_of(0), "end": time_of(200)})
+    service.post("chosen", ROWS[100:101] * 2)
+    asset = service.asset("chosen")
+    assert (asset["training"], asset["rows"]["read"]) == (None, 102)
+    assert service.feed("chosen", ROWS[101:220])["rows"]["scored"] == 20
 
 
 def test_a_stamp_far_ahead_does_not_keep_an_asset_from_training(service):
@@ -132,6 +149,29 @@ def test_an_asset_that_fails_says_why_once_and_harms_no_other(service, told):
     assert "speed" in asset["words"]
     assert service.feed("neighbour", ROWS[:600])["status"] == "normal"
     assert titles(told("misconfigured")) == ["misconfigured: monitor has failed"]
+
+
+def test_an_asset_whose_rows_are_of_no_use_is_alerted(service, told):
+    rows = [row | {"time": 1.7e9 + i / 100} for i, row in enumerate(ROWS)]
+    service.feed("renamed", rows[:520])
+    useless = [{"time": rows[520]["time"], "other": 1}]
+    failed = "renamed: monitor has failed"
+    service.wait_for(lambda: service.post("renamed", useless) and failed in titles(told("renamed")))
+    assert "names of its sensors" in service.asset("renamed")["words"]
+    service.post("renamed", rows[521:530])
+    service.wait_for(lambda: "renamed: monitor works again" in titles(told("renamed")))
+
+
+def test_an_events_file_that_cannot_be_written_holds_up_nothing_and_loses_no_line(service, told):
+    path = service.folder / "events.jsonl"
+    path.touch()
+    path.rename(service.folder / "aside")
+    path.mkdir()
+    assert service.feed("unfiled", ROWS[:800])["rows"]["alerts"] == 1
+    service.wait_for(lambda: told("unfiled"))
+    assert any("cannot be written" in each for each in service.get("/api/site")["warnings"])
+    path.rmdir()
+    service.wait_for(lambda: path.exists() and path.read_text().count('"unfiled"') == 2)
 
 
 def test_odd_cells_are_gaps_and_odd_rows_are_counted(service):
@@ -198,6 +238,14 @@ def test_rows_in_a_maintenance_window_count_as_stopped(service):
     assert service.get(path_of("serviced", "summary"))["maintenance"] == [window]
     service.client.delete(path_of("serviced", "maintenance"), params=window).raise_for_status()
     assert len(service.get(path_of("serviced", "summary"))["log"]) == 2
+
+
+def test_windows_that_are_added_at_once_are_all_kept(service):
+    service.post("planned", ROWS[:2])
+    windows = [{"start": time_of(i), "end": time_of(i + 1)} for i in range(8)]
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(lambda each: service.answer("planned", "maintenance", body=each), windows))
+    assert len(service.get(path_of("planned", "summary"))["maintenance"]) == 8
 
 
 def test_retraining_takes_in_a_new_sensor_and_keeps_the_events(service):

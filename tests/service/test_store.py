@@ -53,6 +53,13 @@ def test_the_journal_keeps_what_is_recent_or_not_yet_saved(store):
             assert len(list(journal.after(db, "pump", 0))) == n_kept
 
 
+def test_the_journal_is_read_whole_whatever_the_size_of_its_entries(store):
+    entries = [Entry.of("pump", "mark", "x" * size) for size in [1] * 450 + [2**20] * 2]
+    stored = store.write(lambda db: [journal.append(db, entry) for entry in entries])
+    with store.reading() as db:
+        assert list(journal.after(db, "pump", 3)) == stored[3:]
+
+
 def test_a_write_that_fails_leaves_nothing_and_harms_no_other(store):
     def fail(db):
         facts.write(db, "topic", {"bad": 1})

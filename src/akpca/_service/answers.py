@@ -1,5 +1,6 @@
 """What people do about an event or an asset. Each answer is durable before it is confirmed."""
 
+import threading
 import time
 from concurrent.futures import Future
 
@@ -27,6 +28,7 @@ class Answers:
 
     def __init__(self, roll: Roll, engine: Engine, bookkeeper: Bookkeeper) -> None:
         self._roll, self._engine, self._bookkeeper = roll, engine, bookkeeper
+        self._windows_lock = threading.Lock()
 
     def acknowledge(self, standing: Standing, event: int) -> str:
         words = "Acknowledged. There will be no more reminders of it."
@@ -78,12 +80,17 @@ class Answers:
         words = (
             f"Maintenance from {_spell(period)}. Rows of that time that come now count as stopped."
         )
-        others = [each for each in standing.maintenance if each != period]
-        return self._set_windows(standing, [*others, period][-_MOST_WINDOWS:], words, note)
+        with self._windows_lock:
+            others = [each for each in standing.maintenance if each != period]
+            self._set_windows(standing, [*others, period][-_MOST_WINDOWS:], words, note)
+        return words
 
     def remove_window(self, standing: Standing, period: str) -> str:
-        others = [each for each in standing.maintenance if each != period]
-        return self._set_windows(standing, others, f"No maintenance from {_spell(period)}.", None)
+        words = f"No maintenance from {_spell(period)}."
+        with self._windows_lock:
+            others = [each for each in standing.maintenance if each != period]
+            self._set_windows(standing, others, words, None)
+        return words
 
     def retrain(self, standing: Standing, period: str, note: str | None) -> str:
         words = f"Asked for training on the rows from {_spell(period)}."
@@ -106,14 +113,13 @@ class Answers:
 
     def _set_windows(
         self, standing: Standing, periods: list[str], words: str, note: str | None
-    ) -> str:
+    ) -> None:
         def write(db: Connection) -> None:
             facts.write(db, facts.MAINTENANCE, {standing.name: periods})
             events.log(db, standing.name, None, "maintenance", words, note)
 
         self._roll.enter([Entry.of(standing.name, "maintenance", periods)], write).result()
         standing.maintenance = periods
-        return words
 
     def _ask(
         self, standing: Standing, entry: Entry, also: Action, seconds: float = _PATIENCE

@@ -1,6 +1,6 @@
 """Storing what the workers bring back, and only then showing and sending it."""
 
-import sqlite3
+import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -16,13 +16,14 @@ from akpca._service.scoring.progress import News, Progress
 from akpca._service.standing import Standing
 from akpca._service.store import curves, events, facts, states
 from akpca._service.store.curves import Tail
-from akpca._service.store.database import Connection
+from akpca._service.store.database import Connection, StoreError
 
 
 class Bookkeeper:
     def __init__(self, roll: Roll, messenger: Messenger) -> None:
         self._roll, self._messenger = roll, messenger
         self._events_file = EventsFile(roll.settings.events) if roll.settings.events else None
+        self._file_lock = threading.Lock()
         self.on_scored: Callable[[float, int], None] = lambda seconds, n_rows: None
         self.awaited: dict[tuple[str, float], Future[Note | None]] = {}  # by asset and time asked
 
@@ -31,8 +32,28 @@ class Bookkeeper:
         durable = [each for each in progresses if each.state or each.news or each.answers]
         if durable:
             self._roll.store.write(partial(self._write, durable), self._messenger.post)
+        if any(news.lines for each in durable for news in each.news):
+            with suppress(StoreError):  # the news is stored, and must not be stored again
+                self.append_lines()
         for progress in progresses:
             self._show(progress, self._standing_of(progress))
+
+    def append_lines(self) -> None:
+        """They wait in the store until the events file has them, so its faults hold up no alert."""
+        if self._events_file is None:
+            return
+        with self._file_lock:
+            with self._roll.store.reading() as db:
+                waiting = facts.read(db, facts.LINES)
+            if not waiting:
+                return
+            try:
+                self._events_file.append([line for key in sorted(waiting) for line in waiting[key]])
+            except OSError as error:
+                fact = f"{error.filename} cannot be written: {error.strerror}."
+                self._roll.warn(None, Note(fact, "Its lines are kept until it can."))
+                return
+            self._roll.store.write(lambda db: facts.write(db, facts.LINES, dict.fromkeys(waiting)))
 
     def _write(self, progresses: list[Progress], db: Connection) -> list[Letter]:
         letters = []
@@ -57,7 +78,9 @@ class Bookkeeper:
                 for piece in unsaved.pieces:
                     curves.append(db, name, piece)
             standing.n_unanswered = events.count_unanswered(db, name)
-        self._append_lines([line for each in progresses for n in each.news for line in n.lines])
+        lines = [line for each in progresses for news in each.news for line in news.lines]
+        if lines and self._events_file:
+            facts.write(db, facts.LINES, {f"{time.time_ns()} {progresses[0].asset}": lines})
         return letters
 
     def _tell(self, db: Connection, standing: Standing, news: News) -> list[Letter]:
@@ -68,14 +91,6 @@ class Bookkeeper:
             return []
         linked = (self._messenger.with_link(message, name, event) for message in news.messages)
         return [each for m in linked for each in self._messenger.enter(db, standing, m, news.step)]
-
-    def _append_lines(self, lines: list[str]) -> None:
-        """Before the commit, since the file passes over a line that it has."""
-        try:
-            if self._events_file and lines:
-                self._events_file.append(lines)
-        except OSError as error:
-            raise sqlite3.OperationalError(f"{error.filename}: {error.strerror}") from error
 
     def _show(self, progress: Progress, standing: Standing) -> None:
         for note in progress.warnings:

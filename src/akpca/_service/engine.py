@@ -10,6 +10,7 @@ import time
 import zlib
 from collections.abc import Callable
 from functools import partial
+from itertools import takewhile
 
 from akpca._base.notes import Note
 from akpca._service.bookkeeper import Bookkeeper
@@ -50,12 +51,17 @@ class Engine:
         self._homes: dict[str, int] = {}  # each asset's scorer
         self._in_training: set[str] = set()
         self._pauses: dict[str, tuple[float, int]] = {}  # until this time, and an entry past this
-        self._n_losses: dict[str, int] = {}
+        self._n_losses: dict[str, int] = {}  # of the assets that a lost worker had
+        self._held_up: set[Worker] = set()  # their results cannot be stored
         self._lock = threading.Lock()
         self._stop = threading.Event()
         loops: list[Callable[[], None]] = [partial(self._score, *each) for each in self._scorers]
         loops += [partial(self._train, worker) for worker in self._trainers]
         self._threads = [vital_thread(loop) for loop in loops]
+
+    @property
+    def is_held_up(self) -> bool:
+        return bool(self._held_up)
 
     def start(self) -> None:
         self._roll.on_entry = self.attend
@@ -119,7 +125,8 @@ class Engine:
             for standing in self._standings(self._to_train.take(1, _WAKE_SECONDS)):
                 began, seq = time.monotonic(), standing.arrivals.seq
                 self._take_turn(worker, [standing], lambda _: True)
-                if standing.gist is None and not standing.failure:
+                was_lost = standing.name in self._n_losses
+                if standing.gist is None and not standing.failure and not was_lost:
                     self._pause(standing, _TRAINING_PAUSE * (time.monotonic() - began), seq)
                 self._in_training.discard(standing.name)
                 self.attend(standing)
@@ -131,6 +138,10 @@ class Engine:
         """Returns how many of the first have had their turn."""
         if not standings:
             return 0
+        # An asset that may have ended a worker has a turn of its own, so no other is blamed.
+        unsuspected = takewhile(lambda each: each.name not in self._n_losses, standings)
+        standings = list(unsuspected) or standings[:1]
+        seqs = [each.arrivals.seq for each in standings]
         orders = [Order(each.name, each.told_seq, must_save(each)) for each in standings]
         try:
             progresses = worker.carry_out(orders)
@@ -139,29 +150,33 @@ class Engine:
         else:
             for progress in progresses:
                 self._n_losses.pop(progress.asset, None)
-        while not self._keep(progresses) and not self._stop.wait(1):
-            pass
-        for progress, standing in zip(progresses, standings, strict=False):
+        self._keep(worker, progresses)
+        for progress, standing, seq in zip(progresses, standings, seqs, strict=False):
             if progress.failure:
                 _fall_back(standing)
-                self._pause(standing, _RETRY_SECONDS, standing.arrivals.seq)
+                self._pause(standing, _RETRY_SECONDS, seq)
         return len(progresses)
 
-    def _keep(self, progresses: list[Progress]) -> bool:
-        try:
-            self._bookkeeper.keep(progresses)
-        except StoreError:
-            return False
-        return True
+    def _keep(self, worker: Worker, progresses: list[Progress]) -> None:
+        while True:
+            try:
+                self._bookkeeper.keep(progresses)
+            except StoreError:
+                self._held_up.add(worker)
+                if not self._stop.wait(1):
+                    continue
+            self._held_up.discard(worker)
+            return
 
     def _recover(self, worker: Worker, standings: list[Standing]) -> list[Progress]:
         """Its assets go back to their saved states. One that is lost again and again has failed."""
         for standing in self._assets_of(worker):
             _fall_back(standing)
+        for standing in standings:
+            self._n_losses[standing.name] = self._n_losses.get(standing.name, 0) + 1
         name = standings[0].name
-        self._n_losses[name] = self._n_losses.get(name, 0) + 1
-        is_suspect = self._n_losses[name] >= _MOST_LOSSES and not self._stop.is_set()
-        return [Progress(name, failure=_LOST if is_suspect else None)]
+        has_failed = self._n_losses[name] >= _MOST_LOSSES and not self._stop.is_set()
+        return [Progress(name, failure=_LOST if has_failed else None)]
 
     def _pause(self, standing: Standing, seconds: float, seq: int) -> None:
         self._pauses[standing.name] = time.monotonic() + seconds, seq

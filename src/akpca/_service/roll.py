@@ -1,8 +1,10 @@
 """The site's assets. Rows and answers enter the journal here."""
 
 import threading
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -153,6 +155,20 @@ def _oldest_first(records: Sequence[Record]) -> Sequence[Record]:
     if times == sorted(times):
         return records
     is_zoned = all(record.stamp.offset is not None for record in records)
-    if is_zoned or direction_of(np.array(times)) != "oldest first":
+    if is_zoned or direction_of(np.array(times)) != "oldest first" or _is_by_sensor(records):
         return sorted(records, key=lambda record: record.stamp.time)
     return records
+
+
+def _is_by_sensor(records: Sequence[Record]) -> bool:
+    """Whether single readings go back in time more often than those of any one sensor do."""
+    if records[0].form != "reading":
+        return False
+    by_sensor = defaultdict(list)
+    for record in records:
+        by_sensor[tuple(record.cells)].append(record)
+    return _count_steps_back(records) > max(map(_count_steps_back, by_sensor.values()))
+
+
+def _count_steps_back(records: Sequence[Record]) -> int:
+    return sum(later.stamp.time < earlier.stamp.time for earlier, later in pairwise(records))

@@ -54,9 +54,17 @@ class Site:
             self.messenger.close()
 
     def _do_chores(self) -> None:
-        chores = self._probe, self._vigil.look, self.engine.look_over, self.messenger.settle
+        chores = (
+            self._probe,
+            self._vigil.look,
+            self.engine.look_over,
+            self.messenger.settle,
+            self.bookkeeper.append_lines,
+            self._count,
+            self._prune,
+        )
         while not self._stop.wait(_CHORE_SECONDS):
-            for chore in *chores, self._count, self._prune:
+            for chore in chores:
                 with suppress(StoreError):  # the vigil tells of that
                     chore()
 
@@ -64,7 +72,7 @@ class Site:
         def write(db: Connection) -> None:
             facts.write(db, facts.SITE, {"probe": " " * _PROBE_BYTES})
 
-        if self.store.trouble:
+        if self.store.trouble and not self.engine.is_held_up:  # a monitor may need more room
             self.store.write(write)
             self.store.write(lambda db: facts.write(db, facts.SITE, {"probe": None}))
             self.store.trouble = None

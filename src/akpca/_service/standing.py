@@ -17,6 +17,10 @@ from akpca._service.store.states import Gist, Profile
 # An asset is silent after the longest of these, in seconds, gaps between arrivals, and steps.
 _LEAST_SILENCE, _SILENT_GAPS, _SILENT_STEPS = 120.0, 3, 10
 _GAP_FADING = 0.995  # at each arrival, so that one outage does not set the pace for good
+_BLIND = (
+    "Its rows come, but all are repeats, late or unreadable. "
+    "Check the sender's clock, and the names of its sensors."
+)
 
 
 class Arrivals(NamedTuple):
@@ -33,9 +37,12 @@ class Arrivals(NamedTuple):
     last_heard: float | None = None
     longest_gap: float = 0.0
     has_gone_back: bool = False  # none of its last rows was later than `latest`
+    has_chosen_stretch: bool = False  # a person has, for training
 
     def after(self, entry: Entry) -> "Arrivals":
         sums = self._replace(seq=entry.seq, n_rows=self.n_rows + entry.n_rows)
+        if entry.kind == "retrain":
+            return sums._replace(has_chosen_stretch=True)
         if entry.latest is None:
             return sums._replace(n_rejected=self.n_rejected + entry.n_rows)
         gap = entry.arrived - (self.last_heard or entry.arrived)
@@ -80,6 +87,14 @@ class Standing:
         return max(self.arrivals.n_rows - self.gist.n_handled, 0) if self.gist else 0
 
     @property
+    def why_unwatched(self) -> str | None:
+        """Rows that are of no use leave it as blind as a failure does."""
+        if self.failure or self.gist is None or self.gist.unused is None:
+            return self.failure
+        first, last = self.gist.unused
+        return _BLIND if last - first > max(self.patience, _SILENT_STEPS * self.gist.step) else None
+
+    @property
     def is_snoozed(self) -> bool:
         return self.snoozed_until > time.time()
 
@@ -97,7 +112,7 @@ class Standing:
     def training_share(self) -> float | None:
         """Of the rows that it needs; None if that cannot be told from their number and span."""
         job, arrivals = self.settings.job, self.arrivals
-        if job.train_file or job.train_period or self.settings.state:
+        if job.train_file or job.train_period or self.settings.state or arrivals.has_chosen_stretch:
             return None
         if arrivals.has_gone_back:  # after one stamp far ahead, no row would count as new
             return None

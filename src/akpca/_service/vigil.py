@@ -76,15 +76,16 @@ class Vigil:
         if self._open.keys().isdisjoint([down.key, silent.key]):
             if feed.down_since and now - feed.down_since > (feed.silent_after or _DOWN_SECONDS):
                 self._begin(down, "source is down", f"Its assets are not watched. {feed.error}")
-            elif feed.is_up and now - max(feed.last_heard or 0.0, feed.back_at) > patience:
+            elif not feed.error and now - max(feed.last_heard or 0.0, feed.back_at) > patience:
                 self._begin(silent, "source is silent", _describe_silence(feed.last_heard))
         feed.is_silent = silent.key in self._open
 
     def _look_at_asset(self, standing: Standing, feed: Feed | None) -> None:
         failed = _Trouble(f"asset/{standing.name}/failed", standing.name, standing)
-        if standing.failure and failed.key not in self._open:
-            self._begin(failed, "monitor has failed", f"It is not watched. {standing.failure}")
-        elif failed.key in self._open and not standing.failure and not standing.is_behind:
+        reason = standing.why_unwatched
+        if reason and failed.key not in self._open:
+            self._begin(failed, "monitor has failed", f"It is not watched. {reason}")
+        elif failed.key in self._open and not reason and _is_scoring(standing):
             self._end(failed, "monitor works again", "It is watched again.")
 
         silent, heard = (
@@ -124,6 +125,10 @@ class Vigil:
             self._open[key] = began
         else:
             del self._open[key]
+
+
+def _is_scoring(standing: Standing) -> bool:
+    return not standing.is_behind and not (standing.gist and standing.gist.unused)
 
 
 def _is_silent_alone(standing: Standing, feed: Feed | None) -> bool:

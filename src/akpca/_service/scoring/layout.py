@@ -21,6 +21,7 @@ from akpca._tables.sentinels import is_code_beside, is_sure_code
 from akpca._tables.units import factor
 
 _SMALLEST_CODE = 999  # that a lone reading can be told to be
+_BATCH_CELLS = 500_000
 _ABSENT = object()
 
 
@@ -57,6 +58,11 @@ class Layout:
     @property
     def n_keys(self) -> int:
         return len(self._keys)
+
+    @property
+    def most_rows(self) -> int:
+        """That should be gathered for one batch."""
+        return _BATCH_CELLS // (1 + self.n_keys)
 
     def select(self, record: Record, warn: Warn) -> Record:
         """With only the cells that are used, under the model's spelling of their names."""

@@ -37,6 +37,7 @@ from akpca._tables.names import NameFinder
 from akpca.report._sensors import Sensors
 
 _MOST_ROWS = 5000  # that are taken in one turn, so that a backlog holds up no other asset
+_MOST_WARNINGS = 10  # of one turn. A sender that makes names up gives one for each.
 _NO_COVERAGE = Coverage.empty()
 
 
@@ -56,13 +57,14 @@ class LiveAsset(Watch):
         self._latest: str | None = None
         self._last_time = 0  # of the last row in the journal, as it was stamped
         self._is_replaying = False
+        self._unused: list[float] | None = None
 
     def resume(self, state: State) -> None:
         gist, memo = state.gist, state.memo
         self.seq, self._n_handled, self._latest = gist.seq, gist.n_handled, gist.latest
         self._alerts, self._scans = Counter(gist.alerts), Scans(memo["scans"])
         self._maintenance, self._trained_at = memo["maintenance"], memo["trained_at"]
-        self._last_time = memo["last_time"]
+        self._last_time, self._unused = memo["last_time"], gist.unused
         counts = {name: gist.counts[name] for name in (*CLASSES[:-1], "alerts")}
         self.account = Account(**counts, reasons=Counter(memo["reasons"]))
         self._load(state.model, "The saved monitor")
@@ -72,7 +74,7 @@ class LiveAsset(Watch):
     def advance(self, entries: Iterable[Entry], told_seq: int) -> None:
         """For one turn. It stops before an entry that asks for training."""
         rows: list[Record] = []
-        n_before = self._n_handled
+        n_before, n_used, arrivals = self._n_handled, self._n_used, []
         for entry in entries:
             if entry.kind != "rows" or self._is_replaying != (entry.seq <= told_seq):
                 self._admit(rows)
@@ -82,12 +84,18 @@ class LiveAsset(Watch):
                 break
             if entry.kind == "rows":
                 self._add_rows(entry, rows)
+                arrivals.append(entry.arrived)
             else:
                 self._obey(entry)
             self.seq, self._n_handled = entry.seq, self._n_handled + entry.n_rows
-            if self._n_handled - n_before >= _MOST_ROWS:
+            is_full = self._layout and len(rows) >= self._layout.most_rows
+            if is_full or self._n_handled - n_before >= _MOST_ROWS:
                 break
         self._admit(rows)
+        if self._n_used > n_used:
+            self._unused = None
+        elif arrivals:
+            self._unused = [(self._unused or arrivals)[0], arrivals[-1]]
 
     def take_progress(self, *, must_save: bool) -> Progress:
         progress, self.progress = self.progress, Progress(self.progress.asset)
@@ -104,6 +112,10 @@ class LiveAsset(Watch):
             progress.state = State(gist, self._profile(), memo, self.to_bytes(Outbox()))
         self._checkpoint.coverage = _NO_COVERAGE  # the cursor has it, and a stale copy is large
         return progress
+
+    @property
+    def _n_used(self) -> int:
+        return self.account.trained + self.account.scored + self.account.stopped
 
     def _load(self, content: bytes, file_name: str) -> None:
         self._read_state(content, file_name)
@@ -190,8 +202,10 @@ class LiveAsset(Watch):
         self._collect_news()
 
     def _listen(self, notice: Notice) -> None:
-        if notice.level == "warning" and notice.note not in self.progress.warnings:
-            self.progress.warnings.append(notice.note)
+        warnings = self.progress.warnings
+        is_fresh = notice.level == "warning" and notice.note not in warnings
+        if is_fresh and len(warnings) < _MOST_WARNINGS:
+            warnings.append(notice.note)
 
     def _hear_ready(self) -> None:
         self._sensors = Sensors(self._monitor)
@@ -246,6 +260,7 @@ class LiveAsset(Watch):
             self._latest,
             learned_by(monitor).state.clock.step / SECOND,
             [self._record_of(event) for event in feed.ongoing_alerts(monitor)],
+            self._unused,
         )
 
     def _profile(self) -> Profile:

@@ -2,8 +2,9 @@
 
 import csv
 import io
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 
@@ -20,7 +21,22 @@ from akpca._service.scoring.scans import Scans, step_of
 from akpca._tables import Content, ReadOptions, Wanted, open_table
 from akpca._tables.names import NameFinder, unique
 
-SURVEYED_CELLS = 120_000  # as many as the reader looks at
+_SURVEYED_CELLS = 120_000  # as many as the reader looks at
+_MOST_TABLE_CELLS = 5_000_000  # with the empty ones, if each row has few of many sensors
+
+
+def sample_of(parts: Iterable[list[Record]]) -> list[Record]:
+    """The first records, and later ones that bring a sensor: a table's header would name it."""
+    sample, names, n_cells = [], set[str](), 0
+    for record in chain.from_iterable(parts):
+        is_early = n_cells < _SURVEYED_CELLS
+        if is_early or not record.cells.keys() <= names:
+            names.update(record.cells)
+            if not is_early and len(names) > limits.MAX_SENSORS:
+                break
+            sample.append(record)
+            n_cells += 1 + len(record.cells)
+    return sample
 
 
 def survey(
@@ -30,6 +46,7 @@ def survey(
     check_size(len(names), limits.MAX_SENSORS, "sensors")
     step, scans = step_of(records), Scans()
     rows = [*scans.join(records, step, len(names)), *scans.close()]
+    del rows[_MOST_TABLE_CELLS // (1 + len(names)) :]
     header = [unique([*names, "time"])[-1], *names]
     finder = NameFinder(header, "the rows")
     _refuse_positions(job.reading, finder)

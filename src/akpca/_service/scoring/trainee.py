@@ -1,6 +1,6 @@
 """Giving an asset its first monitor, or a new one. It takes seconds, so other processes do it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import takewhile
 from pathlib import Path
@@ -24,7 +24,7 @@ from akpca._service.scoring.layout import Layout, times_of
 from akpca._service.scoring.live_asset import LiveAsset
 from akpca._service.scoring.progress import News
 from akpca._service.scoring.scans import Scans
-from akpca._service.scoring.survey import SURVEYED_CELLS, survey
+from akpca._service.scoring.survey import sample_of, survey
 from akpca._service.store import journal
 from akpca._service.store.database import Connection
 from akpca._service.store.journal import Entry
@@ -56,15 +56,18 @@ class Trainee(LiveAsset):
                 read_training_files([file], self._job, self._checkpoint, inputs, self.voice)
             )
             return True
-        if not (first_rows := _first_records(journal.after(self._db, self._asset, 0))):
+        entries = (each for each in journal.after(self._db, self._asset, 0) if each.kind == "rows")
+        first_rows = sample_of(self._stretch(choice) if choice else ())
+        if not (first_rows := first_rows or sample_of(entry.records for entry in entries)):
             return False
         self._open(survey(first_rows, self._job, self._intake.running, input_names(self._monitor)))
         self._trainer = choose_trainer(self._job, "this asset", self.voice)
-        for entry in journal.after(self._db, self._asset, 0):
-            self.advance([entry], told_seq=0)
-            if self._trainer is None:
-                return True
-        return False
+        while self._trainer:
+            seq = self.seq
+            self.advance(journal.after(self._db, self._asset, seq), told_seq=0)
+            if self.seq == seq:
+                return False
+        return True
 
     def retrain(self) -> None:
         """As the next entry asks. If that fails, the old monitor goes on."""
@@ -96,19 +99,7 @@ class Trainee(LiveAsset):
         self._open(layout)
 
     def _read_stretch(self, request: Entry) -> tuple[Layout, Rows]:
-        period = Period.parse(request.content, True)
-        # The journal knows rows by the clock on the wall, which is less than a day off.
-        start, end = int(period.start.nanoseconds) - DAY, int(period.end.nanoseconds) + DAY
-
-        def stretch() -> Iterable[list[Record]]:
-            entries = journal.rows_between(self._db, self._asset, start, end)
-            for entry in takewhile(lambda entry: entry.seq < request.seq, entries):
-                records = entry.records
-                is_inside = period.holds(times_of(records))
-                if is_inside.any():
-                    yield [records[i] for i in is_inside.nonzero()[0]]
-
-        if not (first_rows := _first_of(stretch())):
+        if not (first_rows := sample_of(self._stretch(request))):
             raise InputError(
                 f"No rows of {shown(request.content)} are kept in full.", "Choose another stretch."
             )
@@ -118,14 +109,38 @@ class Trainee(LiveAsset):
         layout = survey(first_rows, self._job, intake.running, input_names(self._monitor))
         intake.open(layout)
         intake.downtime = self._intake.downtime
-        scans, trainer = Scans(), Trainer("that stretch", self.voice)
-        for records in stretch():
-            selected = (layout.select(record, self.voice.warn) for record in records)
-            if joined := list(scans.join(selected, layout.step, layout.n_keys)):
-                intake.begin_delivery()
-                for rows in intake.admit(layout.batch_of(joined, self.voice.warn)):
-                    trainer.feed(rows)
+        trainer = Trainer("that stretch", self.voice)
+        for delivery in self._deliveries(self._stretch(request), layout):
+            intake.begin_delivery()
+            for rows in intake.admit(layout.batch_of(delivery, self.voice.warn)):
+                trainer.feed(rows)
         return layout, trainer.collect()
+
+    def _stretch(self, request: Entry) -> Iterator[list[Record]]:
+        """The records that it asks for, of each entry before it."""
+        period = Period.parse(request.content, True)
+        # The journal knows rows by the clock on the wall, which is less than a day off.
+        start, end = int(period.start.nanoseconds) - DAY, int(period.end.nanoseconds) + DAY
+        entries = journal.rows_between(self._db, self._asset, start, end)
+        for entry in takewhile(lambda entry: entry.seq < request.seq, entries):
+            records = entry.records
+            is_inside = period.holds(times_of(records))
+            if is_inside.any():
+                yield [records[i] for i in is_inside.nonzero()[0]]
+
+    def _deliveries(self, parts: Iterable[list[Record]], layout: Layout) -> Iterator[list[Record]]:
+        """Parts go together while time goes on, since a batch for each row is slow and large."""
+        scans, waiting = Scans(), list[Record]()
+        for records in parts:
+            selected = (layout.select(record, self.voice.warn) for record in records)
+            rows = list(scans.join(selected, layout.step, layout.n_keys))
+            goes_back = rows and waiting and rows[0].stamp.time <= waiting[-1].stamp.time
+            if goes_back or len(waiting) >= layout.most_rows:
+                yield waiting
+                waiting = []
+            waiting += rows
+        if waiting:
+            yield waiting
 
     def _hear_new(self, rows: Rows) -> None:
         super()._hear_new(rows)
@@ -139,18 +154,3 @@ class Trainee(LiveAsset):
         self.progress.pieces, self._undrawn = [], []
         self._draw(rows, None)
         self.progress.pieces += scored
-
-
-def _first_records(entries: Iterable[Entry]) -> list[Record]:
-    return _first_of(entry.records for entry in entries if entry.kind == "rows")
-
-
-def _first_of(parts: Iterable[list[Record]]) -> list[Record]:
-    """As many as are needed to choose the columns."""
-    records, n_cells = [], 0
-    for part in parts:
-        records += part
-        n_cells += sum(len(record.cells) for record in part)
-        if n_cells >= SURVEYED_CELLS:
-            break
-    return records

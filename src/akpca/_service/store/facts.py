@@ -15,6 +15,7 @@ MAINTENANCE = "maintenance"
 WARNINGS = "warnings"
 # Others:
 TROUBLES = "troubles"  # that have been alerted and go on, by their messages' key
+LINES = "lines"  # that the events file still lacks, by when they were stored
 SITE = "site"
 
 

@@ -12,7 +12,8 @@ from akpca._service.store.database import Connection
 Kind = Literal["rows", "rejected", "mark", "maintenance", "retrain"]
 
 _COLUMNS = "asset, kind, source, arrived, n_rows, n_new, n_repeated, earliest, latest, body"
-_PAGE = 200  # entries that are read at once, so that no query stays open during other work
+# Entries and characters that are read at once, so that no query stays open during other work.
+_PAGE, _PAGE_LENGTH = 200, 2**20
 _MOST_DELETED = 5000  # at once, since other writes wait meanwhile
 
 
@@ -22,7 +23,7 @@ class Entry(NamedTuple):
     source: str
     arrived: float
     n_rows: int
-    # Of its stamps, how many are later than all before, and how many are not.
+    # Of its rows, how many are later than all before, and how many are not.
     n_new: int
     n_repeated: int
     earliest: int | None
@@ -35,8 +36,10 @@ class Entry(NamedTuple):
         """`after` is the time of the asset's latest row so far."""
         times = {record.stamp.on_the_wall for record in records}
         n_new = sum(each > after for each in times)
-        is_one_scan = records[0].form == "reading" and times == {after}
-        counts = len(records), n_new, 0 if is_one_scan else len(times) - n_new
+        n_rows = len(records)
+        if records[0].form == "reading":  # those of one time are one row, which may have begun
+            n_rows = 0 if times == {after} else len(times)
+        counts = len(records), n_new, n_rows - n_new
         body = json.dumps(records, separators=(",", ":"))
         return cls(asset, "rows", source, time.time(), *counts, min(times), max(times), body)
 
@@ -99,13 +102,14 @@ def prune(db: Connection, asset: str, saved_seq: int, before: float) -> bool:
 
 
 def _read(db: Connection, condition: str, values: tuple[Any, ...], seq: int) -> Iterator[Entry]:
-    query = (
-        f"SELECT {_COLUMNS}, seq FROM journal WHERE {condition} AND seq > ? ORDER BY seq LIMIT ?"
-    )
-    size = 8  # it grows, since a few entries may hold all the rows that the caller wants
-    while True:
-        page = db.execute(query, (*values, seq, size)).fetchall()
-        yield from map(Entry._make, page)
-        if len(page) < size:
-            return
-        seq, size = page[-1][-1], min(2 * size, _PAGE)
+    query = f"SELECT {_COLUMNS}, seq FROM journal WHERE {condition} AND seq > ? ORDER BY seq"
+    is_full = True
+    while is_full:
+        page, length, is_full = [], 0, False
+        with closing(db.execute(query, (*values, seq))) as found:
+            for entry in map(Entry._make, found):
+                page.append(entry)
+                seq, length = entry.seq, length + len(entry.body)
+                if is_full := len(page) == _PAGE or length >= _PAGE_LENGTH:
+                    break
+        yield from page

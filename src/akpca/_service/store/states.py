@@ -19,6 +19,7 @@ class Gist(NamedTuple):
     latest: str | None  # the last new row's time
     step: float  # the usual seconds between rows
     open_events: list[dict[str, Any]]
+    unused: list[float] | None  # if its latest rows were of no use: when the first and last came
 
 
 class Profile(NamedTuple):

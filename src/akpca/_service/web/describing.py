@@ -18,7 +18,7 @@ _URGENCY: tuple[Status, ...] = "alarm", "failed", "silent", "training", "stopped
 
 def status_of(standing: Standing) -> Status:
     gist = standing.gist
-    if standing.failure:
+    if standing.why_unwatched:
         return "failed"
     if gist and gist.open_events:
         return "alarm"
@@ -85,7 +85,7 @@ def _say(standing: Standing, status: Status, open_events: list[Json]) -> str:
     silence = f"No rows{_for_how_long(standing.arrivals.last_heard)}."
     match status:
         case "failed":
-            return f"Not watched. {standing.failure}"
+            return f"Not watched. {standing.why_unwatched}"
         case "alarm":
             return f"{_headline(open_events[0])}.{f' {silence}' * standing.is_silent}"
         case "silent":

@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import Any
 
 from akpca._base.time import SECOND, written
+from akpca._service import limits
 from akpca._service.records import Cell, Record
 from akpca._service.store import journal
 from akpca._service.store.database import Database
@@ -27,7 +28,9 @@ def export_rows(store: Database, asset: str, start: int, end: int) -> Iterator[b
     is_long = False
     for records in stretch():
         names.update((name, None) for record in records for name in record.cells)
-        is_long |= any(record.form == "reading" for record in records)
+        has_readings = any(record.form == "reading" for record in records)
+        if is_long := has_readings or len(names) > limits.MAX_SENSORS:
+            break
     yield format_header(["time", *(["sensor", "value"] if is_long else names)])
     for records in stretch():
         lines = []

@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+from contextlib import nullcontext
 from functools import partial
 from typing import Any
 
@@ -22,6 +23,8 @@ from akpca._service.web.views import Accepted
 router = APIRouter()
 
 _QUICK_BYTES = 10_000  # of JSON. Handing less to a thread would take longer than reading it.
+# Reading takes many times a body's size in memory, so large ones take turns.
+_LARGE_BYTES, _LARGE_READS = 2**20, asyncio.Semaphore(2)
 _JSON_START = re.compile(rb"\s*[\[{]")
 _WAITS, _WAIT_SECONDS = 100, 0.2  # for scoring that is far behind
 _ROW = {
@@ -54,8 +57,9 @@ async def take_rows(site: Site, asset: str, request: Request) -> Accepted:
     is_json = "json" in kind or ("csv" not in kind and bool(_JSON_START.match(body)))
     read = partial(_read, site, asset, body, is_json)
     is_quick = is_json and len(body) <= _QUICK_BYTES
-    records, entries, habits = read() if is_quick else await run_in_threadpool(read)
     await _wait_for_room(site, asset)
+    async with _LARGE_READS if len(body) > _LARGE_BYTES else nullcontext():
+        records, entries, habits = read() if is_quick else await run_in_threadpool(read)
     keep_habits = (lambda db: facts.write(db, facts.HABITS, {asset: habits})) if habits else None
     await asyncio.wrap_future(site.roll.enter(entries, keep_habits))
     site.feeds.http.count(records)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from akpca._base.time import usual_step
+from akpca._service.records import Record
 from akpca._service.standing import Standing
 from akpca._service.store import curves, journal
 from akpca._service.store.curves import Buckets, Piece
@@ -84,10 +85,12 @@ def _gather(parts: list[Buckets], n_points: int, width: int) -> tuple[Any, float
 
 
 def _raw_piece(db: Connection, asset: str, n_cells: int) -> Piece:
-    records = []
+    records: list[Record] = []
     for entry in journal.latest_rows(db, asset):
-        records += entry.records
-        if len(records) * len(records[0].cells) >= n_cells:
+        own = entry.records
+        records += own
+        n_cells -= sum(1 + len(record.cells) for record in own)
+        if n_cells <= 0:
             break
     cells = [{n: x for n, x in each.cells.items() if isinstance(x, float)} for each in records]
     names = list(dict.fromkeys(name for row in cells for name in row))[:MAX_DRAWN]
