@@ -44,6 +44,7 @@ def service(start_shared_service, receiver, tmp_path_factory):
         misconfigured = {{ inputs = ["speed"] }}
         gated = {{ train = "5h", running = "mode = 'on'", every = "2min" }}
         quiet = {{ silent_after = "1s" }}
+        zoned = {{ timezone = "Europe/Berlin" }}
         renamed = {{ silent_after = "1s" }}
     """)
 
@@ -91,6 +92,15 @@ def test_readings_may_come_one_sensor_after_another(service, expected):
     readings = [{"time": r["time"], "tag": s, "value": r[s]} for s in SENSORS for r in ROWS]
     assert service.feed("by sensor", readings)["rows"]["read"] == 1700
     assert essentials(service.events("by sensor")) == expected
+
+
+def test_the_hour_that_comes_twice_stays_in_order_in_a_given_zone(service):
+    times = pd.date_range("2024-10-26 14:00Z", periods=900, freq="min").tz_convert("Europe/Berlin")
+    stamps = times.strftime("%Y-%m-%dT%H:%M")
+    rows = [row | {"time": stamp} for row, stamp in zip(ROWS, stamps, strict=False)]
+    assert service.feed("zoned", rows)["rows"]["scored"] == 400
+    export = pd.read_csv(io.StringIO(service.client.get(path_of("zoned", "export")).text))
+    assert export["flow"].tolist() == [row["flow"] for row in rows]
 
 
 def test_a_condition_an_interval_and_a_time_to_train_work_as_in_the_command(service):
@@ -189,6 +199,7 @@ def test_odd_cells_are_gaps_and_odd_rows_are_counted(service):
     assert (asset["status"], asset["rows"]["late"], asset["rows"]["rejected"]) == ("normal", 2, 1)
     warnings = " ".join(service.get(path_of("odd", "summary"))["warnings"])
     assert all(words in warnings for words in ("no numbers", "-9999", "'new'", "came late"))
+    assert service.feed("odd", [ROWS[546] | dict.fromkeys(SENSORS)])["status"] == "stopped"
 
 
 def test_a_message_links_to_its_event_and_acknowledging_stops_the_reminders(service, told):

@@ -64,7 +64,8 @@ class Roll:
             check_size(len(self._standings) + n_new, limits.MAX_ASSETS, "assets")
 
     def entries_of(self, name: str, source: str, records: Sequence[Record]) -> list[Entry]:
-        standing, records = self.get(name), _oldest_first(records)
+        standing, zone = self.get(name), self.settings.of(name).job.reading.timezone
+        records = _oldest_first(records, zone)
         latest, entries = standing.arrivals.latest if standing else NO_TIME, []
         for start in range(0, len(records), _ENTRY_ROWS):
             entries.append(
@@ -149,12 +150,12 @@ class Roll:
             standing.n_unanswered = events.count_unanswered(db, standing.name)
 
 
-def _oldest_first(records: Sequence[Record]) -> Sequence[Record]:
+def _oldest_first(records: Sequence[Record], given_zone: str | None) -> Sequence[Record]:
     """A clock with no zone may go back, at the end of summer, and its rows are still in order."""
     times = [record.stamp.time for record in records]
     if times == sorted(times):
         return records
-    is_zoned = all(record.stamp.offset is not None for record in records)
+    is_zoned = not given_zone and all(record.stamp.offset is not None for record in records)
     if is_zoned or direction_of(np.array(times)) != "oldest first" or _is_by_sensor(records):
         return sorted(records, key=lambda record: record.stamp.time)
     return records

@@ -58,6 +58,7 @@ class LiveAsset(Watch):
         self._last_time = 0  # of the last row in the journal, as it was stamped
         self._is_replaying = False
         self._unused: list[float] | None = None
+        self._is_idle = False  # its last row counted as stopped, as one with no readings does
 
     def resume(self, state: State) -> None:
         gist, memo = state.gist, state.memo
@@ -65,6 +66,7 @@ class LiveAsset(Watch):
         self._alerts, self._scans = Counter(gist.alerts), Scans(memo["scans"])
         self._maintenance, self._trained_at = memo["maintenance"], memo["trained_at"]
         self._last_time, self._unused = memo["last_time"], gist.unused
+        self._is_idle = gist.is_stopped
         counts = {name: gist.counts[name] for name in (*CLASSES[:-1], "alerts")}
         self.account = Account(**counts, reasons=Counter(memo["reasons"]))
         self._load(state.model, "The saved monitor")
@@ -216,6 +218,7 @@ class LiveAsset(Watch):
         self._latest = written(times.nanoseconds[-1], times.offsets[-1], times.kind)
 
     def _hear_scored(self, rows: Rows, result: MonitorResult | None) -> None:
+        self._is_idle = bool(np.isnan(rows.batch.values[-1]).all() & ~rows.batch.is_garbled[-1])
         self._draw(rows, result)
 
     def _draw(self, rows: Rows, result: MonitorResult | None) -> None:
@@ -256,7 +259,7 @@ class LiveAsset(Watch):
             self.account.to_json(),
             dict(self._alerts),
             index if math.isfinite(index) else None,
-            self._checkpoint.is_stopped,
+            self._checkpoint.is_stopped or self._is_idle,
             self._latest,
             learned_by(monitor).state.clock.step / SECOND,
             [self._record_of(event) for event in feed.ongoing_alerts(monitor)],
