@@ -6,6 +6,7 @@ python -m benchmarks.service [--only TABLE ...] [--assets 1000] [--seconds 600]
 import argparse
 import asyncio
 import json
+import sys
 import tempfile
 import threading
 import time
@@ -22,14 +23,15 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from akpca import KernelPCAMonitor, save
 from benchmarks.measure import print_table, timed
-from tests.receivers import eventually, free_port, program, running
+from tests.receivers import free_port, program, running
 from tests.service.running import Running, path_of
 
 N_SENSORS, YEAR = 10, 365 * 1440
 SENSORS = [f"sensor {i}" for i in range(N_SENSORS)]
 MIXING = np.random.default_rng(0).normal(size=(3, N_SENSORS))
-WARM_UP = 20  # seconds, in which each asset is loaded, and that do not count
+WARM_UP = 60  # seconds, in which each asset is loaded, and that do not count
 ASSETS_A_CONNECTION = 5
+BROKER_SETTINGS = "allow_anonymous true\nmax_queued_messages 1000000\nmax_inflight_messages 20000\n"
 
 
 def readings(random, n_rows):
@@ -130,8 +132,11 @@ def load(by_mqtt, n_assets, seconds):
             f'[[sources]]\ntype = "mqtt"\nurl = "mqtt://127.0.0.1:{port}"\ntopic = "site/{{asset}}"'
         )
     with ExitStack() as stack:
-        stack.enter_context(running(program("mosquitto"), "-p", str(port)))
-        service = stack.enter_context(site(toml)).start()
+        service = stack.enter_context(site(toml))
+        broker = service.folder / "mosquitto.conf"
+        broker.write_text(f"listener {port} 127.0.0.1\n{BROKER_SETTINGS}")
+        stack.enter_context(running(program("mosquitto"), "-c", broker))
+        service.start()
         chromium = stack.enter_context(sync_playwright()).chromium
         browser = chromium.launch(executable_path=program("chromium"))
         while any(asset["status"] == "training" for asset in service.get("/api/assets")):
@@ -149,9 +154,10 @@ def load(by_mqtt, n_assets, seconds):
             sizes.append(megabytes(service))
             lags += [sample.value for sample in scrape(service, "akpca_source_lag_seconds")]
             openings.append(seconds_to_open(browser, service, "asset-0"))
+            print(sizes[-1], lags[-1:], openings[-1], delays(service), file=sys.stderr)
         sender.join()
         n_sent = n_assets * (WARM_UP + seconds)
-        eventually(lambda: delays(service)[np.inf] >= n_sent or time.sleep(1))
+        service.wait_for(lambda: delays(service)[np.inf] >= n_sent or time.sleep(1))
         counts = {bound: count - before[bound] for bound, count in delays(service).items()}
         assert sum(asset["rows"]["scored"] for asset in service.get("/api/assets")) == n_sent
         on_disk = sum(path.stat().st_size for path in (service.folder / "data").iterdir())

@@ -285,6 +285,14 @@ def test_an_asset_that_falls_silent_while_others_go_on_is_alerted_once(service, 
     assert titles(told("quiet"))[:2] == ["quiet: no rows", "quiet: rows again"]
 
 
+def test_a_retired_asset_is_off_the_list_until_its_next_row(service):
+    service.post("typo", ROWS[:2])
+    service.answer("typo", "retire")
+    assert service.asset("typo") is None
+    service.post("typo", ROWS[2:3])
+    assert service.asset("typo")["rows"]["read"] == 3
+
+
 def test_any_stretch_is_drawn_with_its_peaks_and_exported(service):
     service.feed("drawn", ROWS)
     for first, stop, n_points in (0, 1700, 7), (650, 800, 600), (1699, 1700, 5):

@@ -46,7 +46,9 @@ def test_thinning_loses_no_peak_however_the_rows_were_saved(store):
 def test_the_journal_keeps_what_is_recent_or_not_yet_saved(store):
     entry = Entry.of_rows("pump", "http", [Record(Stamp(1, None), {"a": 1.0})], 0)
     for arrived in range(30):
-        store.write(lambda db, arrived=arrived: journal.append(db, entry._replace(arrived=arrived)))
+        store.write(
+            lambda db, arrived=arrived: journal.append(db, [entry._replace(arrived=arrived)])
+        )
     for saved_seq, before, n_kept in (5, 20, 25), (30, 20, 10):
         store.write(lambda db, limits=(saved_seq, before): journal.prune(db, "pump", *limits))
         with store.reading() as db:
@@ -55,7 +57,7 @@ def test_the_journal_keeps_what_is_recent_or_not_yet_saved(store):
 
 def test_the_journal_is_read_whole_whatever_the_size_of_its_entries(store):
     entries = [Entry.of("pump", "mark", "x" * size) for size in [1] * 450 + [2**20] * 2]
-    stored = store.write(lambda db: [journal.append(db, entry) for entry in entries])
+    stored = store.write(lambda db: journal.append(db, entries))
     with store.reading() as db:
         assert list(journal.after(db, "pump", 3)) == stored[3:]
 

@@ -76,6 +76,16 @@ class Answers:
         self._roll.store.write(write, lambda _: setattr(standing, "snoozed_until", until))
         return words
 
+    def retire(self, standing: Standing) -> str:
+        now, words = time.time(), "Retired. It is off the list until it sends a row again."
+
+        def write(db: Connection) -> None:
+            facts.write(db, facts.RETIRED, {standing.name: now})
+            events.log(db, standing.name, None, "retire", words)
+
+        self._roll.store.write(write, lambda _: setattr(standing, "retired_at", now))
+        return words
+
     def add_window(self, standing: Standing, period: str, note: str | None) -> str:
         words = (
             f"Maintenance from {_spell(period)}. Rows of that time that come now count as stopped."

@@ -46,6 +46,10 @@ class Roll:
     def __iter__(self) -> Iterator[Standing]:
         return iter(list(self._standings.values()))
 
+    @property
+    def in_service(self) -> list[Standing]:
+        return [standing for standing in self if not standing.is_retired]
+
     def get(self, name: str) -> Standing | None:
         return self._standings.get(name)
 
@@ -80,7 +84,7 @@ class Roll:
         def write(db: Connection) -> list[Entry]:
             if also:
                 also(db)
-            return [journal.append(db, entry) for entry in entries]
+            return journal.append(db, entries)
 
         return self.store.submit(write, self._count)
 
@@ -138,6 +142,7 @@ class Roll:
         fields: Mapping[str, Any] = {
             "told_seq": facts.TOLD,
             "snoozed_until": facts.SNOOZES,
+            "retired_at": facts.RETIRED,
             "maintenance": facts.MAINTENANCE,
             "warnings": facts.WARNINGS,
             "habits": facts.HABITS,

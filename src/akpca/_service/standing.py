@@ -74,6 +74,7 @@ class Standing:
     is_silent: bool = False
     n_unanswered: int = 0
     snoozed_until: float = 0.0
+    retired_at: float | None = None
     maintenance: list[str] = field(default_factory=list)  # periods, as FROM..TO
     warnings: list[str] = field(default_factory=list)
     habits: dict[str, Any] = field(default_factory=dict)  # of its CSV requests
@@ -93,6 +94,11 @@ class Standing:
             return self.failure
         first, last = self.gist.unused
         return _BLIND if last - first > max(self.patience, _SILENT_STEPS * self.gist.step) else None
+
+    @property
+    def is_retired(self) -> bool:
+        """Its next row brings it back."""
+        return self.retired_at is not None and self.retired_at >= (self.arrivals.last_heard or 0.0)
 
     @property
     def is_snoozed(self) -> bool:

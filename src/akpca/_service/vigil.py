@@ -40,11 +40,11 @@ class Vigil:
         if self._look_at_store():
             return  # nothing can arrive, and that is no silence
         by_source = defaultdict(list)
-        for standing in self._roll:
+        for standing in self._roll.in_service:
             by_source[standing.arrivals.source].append(standing)
         for feed in self._feeds.in_use:
             self._look_at_source(feed, by_source[feed.name])
-        for standing in self._roll:
+        for standing in self._roll.in_service:
             self._look_at_asset(standing, self._feeds.by_name.get(standing.arrivals.source))
 
     def _look_at_store(self) -> bool:

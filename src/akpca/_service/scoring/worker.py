@@ -21,7 +21,8 @@ from akpca._service.store import journal, states
 from akpca._service.store.database import connect_to_read
 
 _LONGEST_TURN = 0.25  # seconds, after which results go back and the other orders wait
-_NICENESS = 10  # of training, which must not slow the scoring
+# Scoring can catch up in larger steps, so it yields to taking rows in. Training yields to both.
+_SCORER_NICENESS, _TRAINER_NICENESS = 5, 15
 
 
 class Task(NamedTuple):
@@ -41,8 +42,8 @@ class Brief(NamedTuple):
 def work(pipe: Connection, brief: Brief) -> None:
     for number in signal.SIGINT, signal.SIGTERM:  # they reach all, and the service has work left
         signal.signal(number, signal.SIG_IGN)
-    if brief.is_trainer and hasattr(os, "nice"):
-        os.nice(_NICENESS)
+    if hasattr(os, "nice"):
+        os.nice(_TRAINER_NICENESS if brief.is_trainer else _SCORER_NICENESS)
     warnings.simplefilter("ignore")
     worker = _Worker(brief)
     with threadpool_limits(1), suppress(EOFError, OSError):

@@ -11,6 +11,7 @@ ARRIVALS = "arrivals"
 TOLD = "told"  # the journal's last entry whose news is in the events and the outbox
 HABITS = "habits"  # of its CSV requests
 SNOOZES = "snoozes"
+RETIRED = "retired"  # the time at which it was
 MAINTENANCE = "maintenance"
 WARNINGS = "warnings"
 # Others:

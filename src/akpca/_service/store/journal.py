@@ -14,6 +14,8 @@ Kind = Literal["rows", "rejected", "mark", "maintenance", "retrain"]
 _COLUMNS = "asset, kind, source, arrived, n_rows, n_new, n_repeated, earliest, latest, body"
 # Entries and characters that are read at once, so that no query stays open during other work.
 _PAGE, _PAGE_LENGTH = 200, 2**20
+_PLACES = "(?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+_MOST_INSERTED = 90  # an older SQLite takes 999 values in a statement
 _MOST_DELETED = 5000  # at once, since other writes wait meanwhile
 
 
@@ -56,9 +58,15 @@ class Entry(NamedTuple):
         return [Record(Stamp(*stamp), cells, form) for stamp, cells, form in self.content]
 
 
-def append(db: Connection, entry: Entry) -> Entry:
-    query = f"INSERT INTO journal ({_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
-    return entry._replace(seq=db.execute(query, entry[:-1]).lastrowid or 0)
+def append(db: Connection, entries: Sequence[Entry]) -> list[Entry]:
+    """Many in each statement, since after each the writer has to win Python's lock again."""
+    stored: list[Entry] = []
+    for start in range(0, len(entries), _MOST_INSERTED):
+        own = entries[start : start + _MOST_INSERTED]
+        query = f"INSERT INTO journal ({_COLUMNS}) VALUES {', '.join([_PLACES] * len(own))}"
+        last = db.execute(query, [value for entry in own for value in entry[:-1]]).lastrowid or 0
+        stored += (entry._replace(seq=seq) for seq, entry in enumerate(own, last - len(own) + 1))
+    return stored
 
 
 def after(db: Connection, asset: str, seq: int) -> Iterator[Entry]:

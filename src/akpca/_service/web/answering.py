@@ -58,3 +58,9 @@ def retrain(site: TheSite, standing: TheAsset, stretch: Period) -> Done:
     """On the rows of that stretch, with the sensors that they have. Events and marks stay."""
     period = period_of(stretch.start, stretch.end)
     return Done(effect=site.answers.retrain(standing, period, stretch.note))
+
+
+@router.post(ASSET + "/retire")
+def retire(site: TheSite, standing: TheAsset) -> Done:
+    """It is not listed, nor missed, until its next row. Nothing is deleted."""
+    return Done(effect=site.answers.retire(standing))

@@ -29,7 +29,7 @@ class SiteMetrics:
         return generate_latest(self._registry)
 
     def collect(self) -> Iterator[Any]:
-        standings = list(self._site.roll)
+        standings = self._site.roll.in_service
         yield from families_of(["asset"], {(each.name,): _readings_of(each) for each in standings})
         yield from _of_assets(standings)
         yield from self._of_sources()

@@ -41,7 +41,7 @@ def read_site(site: TheSite) -> Any:
 @router.get("/assets", response_model=list[views.Asset])
 def list_assets(site: TheSite) -> Any:
     """The most pressing first."""
-    return sorted(map(describing.describe_asset, site.roll), key=describing.urgency_of)
+    return sorted(map(describing.describe_asset, site.roll.in_service), key=describing.urgency_of)
 
 
 @router.get("/events", response_model=list[views.Event])

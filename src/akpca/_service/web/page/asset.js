@@ -1,7 +1,7 @@
 // One asset: its state, charts, events, training and log.
 import { byId, grouped, html } from "../scripts/dom.js";
 import { eventAddress } from "./address.js";
-import { offerDialog, openerOf } from "./answers.js";
+import { answer, offerDialog, openerOf } from "./answers.js";
 import { assetPath, post, read } from "./api.js";
 import { Board } from "./board.js";
 import {
@@ -51,6 +51,8 @@ export class AssetView {
     for (const action of ["maintenance", "retrain"]) {
       offerDialog(action, (period) => post(`${assetPath(name)}/${action}`, period));
     }
+    byId("retire").onclick = ({ target }) =>
+      answer(target, () => post(`${assetPath(name)}/retire`));
     openerOf("maintenance").onclick = () => this.proposeMaintenance();
     openerOf("retrain").onclick = () => this.proposeTraining();
     byId("retrain").onchange = () => this.checkTraining().catch(refresh);
@@ -72,6 +74,7 @@ export class AssetView {
     this.holds.show(asset);
     this.showLog();
     openerOf("retrain").hidden = asset.first === null;
+    byId("retire").hidden = !asset.is_silent;
     byId("view").hidden = false;
     await this.board.update(asset, open[0]);
     return `${asset.name}: ${asset.status}`;
