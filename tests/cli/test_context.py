@@ -97,9 +97,9 @@ def test_the_monitor_hears_of_each_start_however_the_rows_come(akpca, pump, monk
     starts, train, advance = [], feed.train, feed.advance
 
     def noting(function):
-        def call(monitor, batch, follows_stop):
+        def call(monitor, batch, follows_stop, **options):
             starts.extend(batch.values[follows_stop, 0].tolist())
-            return function(monitor, batch, follows_stop)
+            return function(monitor, batch, follows_stop, **options)
 
         return call
 

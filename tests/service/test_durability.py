@@ -92,6 +92,24 @@ def test_marks_are_replayed_and_a_lost_worker_is_replaced(start_service):
     assert service.get(path_of("steady", "series")) == service.get(path_of("shaken", "series"))
 
 
+def test_a_replay_under_other_settings_overwrites_no_event_and_leaves_none_open(start_service):
+    rows, service = faulty_rows(1600), start_service()
+    service.feed("pump", rows[:500])
+    service.feed("pump", rows[500:1130])
+    before = service.events("pump")
+    service.kill()
+    service.configure('[defaults]\nrunning = "bearing < 62.5 and current < 33"')
+    service.start().feed("pump", rows[1130:])
+    *later, second, first = service.events("pump")
+    assert (before[0]["state"], second["state"], second["id"]) == (
+        "started",
+        "ended",
+        before[0]["id"],
+    )
+    assert first == before[1]
+    assert [event["variables"][0]["name"] for event in later] == ["head"]
+
+
 @pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="Linux can limit a running process")
 def test_on_a_full_disk_rows_are_refused_and_none_that_was_taken_is_lost(start_service):
     rows, port = faulty_rows(1300), free_port()

@@ -99,6 +99,16 @@ class LiveAsset(Watch):
         elif arrivals:
             self._unused = [(self._unused or arrivals)[0], arrivals[-1]]
 
+    def reconcile(self, stored: list[dict[str, Any]]) -> None:
+        """After a replay, which under other settings or a later release may find other events."""
+        log = learned_by(self._monitor).state.log
+        ongoing = feed.open_alerts(self._monitor)
+        log.next_id = max([log.next_id, *(record["id"] + 1 for record in stored)])
+        for record in stored:
+            if record["state"] == "started" and record["id"] not in ongoing:
+                ended = record | {"state": "ended", "end": record["last"]}
+                self.progress.news.append(News("ended", ended))
+
     def take_progress(self, *, must_save: bool) -> Progress:
         progress, self.progress = self.progress, Progress(self.progress.asset)
         progress.gist = gist = self._gist()

@@ -6,6 +6,7 @@ import time
 import warnings
 from collections.abc import Mapping
 from contextlib import suppress
+from itertools import takewhile
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import NamedTuple
@@ -17,10 +18,11 @@ from akpca._pipeline.notices import explain
 from akpca._service.scoring.live_asset import LiveAsset
 from akpca._service.scoring.progress import Order, Progress
 from akpca._service.scoring.trainee import Trainee
-from akpca._service.store import journal, states
+from akpca._service.store import events, journal, states
 from akpca._service.store.database import connect_to_read
 
 _LONGEST_TURN = 0.25  # seconds, after which results go back and the other orders wait
+_RECONCILED_EVENTS = 1000  # the latest, which reach back further than any replay
 # Scoring can catch up in larger steps, so it yields to taking rows in. Training yields to both.
 _SCORER_NICENESS, _TRAINER_NICENESS = 5, 15
 
@@ -73,15 +75,27 @@ class _Worker:
     def _score(self, order: Order, task: Task) -> Progress:
         name = order.asset
         if name not in self._assets:
-            state = states.read(self._db, name)
-            assert state is not None
-            self._assets[name] = LiveAsset(name, task.job)
-            self._assets[name].resume(state)
+            self._assets[name] = self._resume(order, task)
         asset = self._assets[name]
         asset.advance(journal.after(self._db, name, asset.seq), order.told_seq)
         if asset.progress.needs_training:
             del self._assets[name]
         return asset.take_progress(must_save=order.must_save or asset.progress.needs_training)
+
+    def _resume(self, order: Order, task: Task) -> LiveAsset:
+        """From its saved state, through all entries whose news is known."""
+        asset, state = LiveAsset(order.asset, task.job), states.read(self._db, order.asset)
+        assert state is not None
+        asset.resume(state)
+        while asset.seq < order.told_seq and not asset.progress.needs_training:
+            seq, entries = asset.seq, journal.after(self._db, order.asset, asset.seq)
+            asset.advance(
+                takewhile(lambda each: each.seq <= order.told_seq, entries), order.told_seq
+            )
+            assert asset.seq > seq or asset.progress.needs_training
+        if asset.seq > state.gist.seq:
+            asset.reconcile(events.latest(self._db, order.asset, _RECONCILED_EVENTS))
+        return asset
 
     def _train(self, order: Order, task: Task) -> Progress:
         asset = Trainee(order.asset, task.job, self._db)
