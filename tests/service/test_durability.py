@@ -98,7 +98,7 @@ def test_a_replay_under_other_settings_overwrites_no_event_and_leaves_none_open(
     service.feed("pump", rows[500:1130])
     before = service.events("pump")
     service.kill()
-    service.configure('[defaults]\nrunning = "bearing < 62.5 and current < 33"')
+    service.configure('[defaults]\nrunning = "current - flow / 4 < 7"')
     service.start().feed("pump", rows[1130:])
     *later, second, first = service.events("pump")
     assert (before[0]["state"], second["state"], second["id"]) == (
