@@ -180,6 +180,7 @@ def year():
     times = pd.date_range("2024-01-01", periods=YEAR, freq="min", name="time")
     frame = pd.DataFrame(readings(random, YEAR), times, SENSORS)
     frame.iloc[random.integers(1000, YEAR, 50), 0] += 20
+    frame = frame.round(3)
     with site() as service:
         service.start()
         began = time.perf_counter()
