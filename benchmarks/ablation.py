@@ -23,7 +23,7 @@ from akpca._monitor.detectors.calendar import Calendar
 from akpca._monitor.detectors.memory import Memory
 from akpca._monitor.detectors.reference import ReferenceModel
 from benchmarks import monitoring_protocols as protocols
-from benchmarks.measure import chosen, print_table
+from benchmarks.measure import print_chosen
 from benchmarks.monitoring import percent
 from benchmarks.monitoring_protocols import Tally, plant
 
@@ -126,9 +126,7 @@ TABLES = {
 
 
 def main():
-    for name in chosen(TABLES, __doc__):
-        header, rows = TABLES[name]
-        print_table(name, header, rows())
+    print_chosen(TABLES, __doc__)
 
 
 if __name__ == "__main__":

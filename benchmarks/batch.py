@@ -9,7 +9,7 @@ from sklearn import decomposition
 
 import akpca
 from akpca.datasets import turning_manifold
-from benchmarks.measure import chosen, in_new_process, print_table, timed
+from benchmarks.measure import in_new_process, print_chosen, timed
 
 SETTINGS = {"n_components": 10, "kernel": "rbf", "gamma": 0.03}
 
@@ -114,9 +114,7 @@ TABLES = {
 
 
 def main():
-    for name in chosen(TABLES, __doc__):
-        header, rows = TABLES[name]
-        print_table(name, header, rows())
+    print_chosen(TABLES, __doc__)
 
 
 if __name__ == "__main__":

@@ -17,7 +17,7 @@ from threadpoolctl import threadpool_limits
 from akpca import AdaptiveKernelPCA, IncrementalKernelPCA, KernelPCA, KernelPCAMonitor
 from akpca.datasets import turning_manifold
 from benchmarks import public_data
-from benchmarks.measure import chosen, print_table, timed
+from benchmarks.measure import print_chosen, timed
 
 N_STARTS = 5
 
@@ -88,9 +88,7 @@ TABLES = {
 
 
 def main():
-    for name in chosen(TABLES, __doc__):
-        header, rows = TABLES[name]
-        print_table(name, header, rows())
+    print_chosen(TABLES, __doc__)
 
 
 if __name__ == "__main__":

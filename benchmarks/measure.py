@@ -39,3 +39,10 @@ def print_table(title, header, rows):
     print(f"\n### {title}\n\n| {' | '.join(header)} |\n|{'---|' * len(header)}")
     for row in rows:
         print(f"| {' | '.join(row)} |", flush=True)
+
+
+def print_chosen(tables, description):
+    """`tables` has a header, and a function that gives the rows, for each name."""
+    for name in chosen(tables, description):
+        header, rows = tables[name]
+        print_table(name, header, rows())

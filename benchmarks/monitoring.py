@@ -20,7 +20,7 @@ from akpca._persistence.model_file import to_bytes
 from akpca.datasets import turning_manifold
 from benchmarks import hard_life, turbine
 from benchmarks import monitoring_protocols as protocols
-from benchmarks.measure import chosen, print_table
+from benchmarks.measure import print_chosen
 from benchmarks.monitoring_peers import SCORERS, HalfSpaceTrees, StaticMonitor
 from benchmarks.monitoring_protocols import Tally, plant
 from benchmarks.pump import DAY, INPUTS, alerted, pump
@@ -234,9 +234,7 @@ TABLES = {
 
 
 def main():
-    for name in chosen(TABLES, __doc__):
-        header, rows = TABLES[name]
-        print_table(name, header, rows())
+    print_chosen(TABLES, __doc__)
 
 
 if __name__ == "__main__":

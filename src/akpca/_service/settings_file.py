@@ -14,15 +14,13 @@ from typing import Any, Generic
 from akpca._base.notes import InputError, Note
 from akpca._base.time import SECOND, Length, parse_duration
 from akpca._base.words import shown
-from akpca._monitor.monitor import KernelPCAMonitor
 from akpca._monitor.tuning import MIN_ROWS
 from akpca._persistence.files import check_writable
 from akpca._persistence.kinds import EVENTS, check_replaceable
-from akpca._persistence.model_file import from_bytes
+from akpca._persistence.model_file import kind_in
 from akpca._pipeline.job import Job, parse_training
 from akpca._pipeline.monitor_settings import parse_model, parse_severity
 from akpca._pipeline.periods import Period
-from akpca._pipeline.resuming import check_kind
 from akpca._pipeline.running import Running
 from akpca._pipeline.sinks.recipients import expand_address, load_recipients
 from akpca._pipeline.training import DEFAULT_ROWS
@@ -251,7 +249,9 @@ def _parse_asset_key(key: str, value: Any, folder: Path) -> Any:
             return _locate(value, folder)
         case "state":
             path = _locate(value, folder)
-            check_kind(from_bytes(path.read_bytes(), str(path)), KernelPCAMonitor, path)
+            # By its header alone: loading a thousand monitors would delay every start.
+            if (kind := kind_in(path)) != "KernelPCAMonitor":
+                raise InputError(f"{path} holds a {kind}, and no monitor.", "Name another file.")
             return path
         case "train_period":
             for text in value:

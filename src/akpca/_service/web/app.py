@@ -1,7 +1,7 @@
 """Putting the routes together, and turning each kind of error into its status."""
 
 import re
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +10,7 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.middleware.gzip import GZipMiddleware
 from starlette.requests import ClientDisconnect
-from starlette.responses import FileResponse, PlainTextResponse
-from starlette.staticfiles import StaticFiles
+from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from akpca import __version__, report
@@ -27,6 +26,7 @@ from akpca._service.web.views import Done, Problem
 
 _PAGE, _REPORT = Path(__file__).with_name("page"), Path(report.__file__).parent
 _FOLDERS = {"/page": _PAGE, "/scripts": _REPORT / "_scripts", "/styles": _REPORT / "_templates"}
+_MEDIA_TYPES = {".html": "text/html", ".js": "text/javascript", ".css": "text/css"}
 _PROBLEMS = {
     400: "The body cannot be read",
     401: "The token is missing or wrong",
@@ -65,17 +65,31 @@ def make_app(site: Site, token: str) -> ASGIApp:
     def prometheus() -> Response:
         return Response(metrics.render(), media_type="text/plain; version=0.0.4")
 
-    @app.get("/", include_in_schema=False)
-    async def page() -> Response:
-        return FileResponse(_PAGE / "index.html")
-
-    for path, folder in _FOLDERS.items():
-        app.mount(path, StaticFiles(directory=folder))
+    for path, file in _list_page_files():
+        app.add_route(path, _serve_file(file), include_in_schema=False)
     for kind, explain in _ERRORS.items():
         app.add_exception_handler(kind, explain)
     app.add_middleware(GZipMiddleware, minimum_size=4000, compresslevel=1)
     app.openapi = _with_token(app.openapi)  # type: ignore[method-assign]
     return Guard(_with_short_way(app, site), token, site.settings)
+
+
+def _list_page_files() -> Iterator[tuple[str, Path]]:
+    yield "/", _PAGE / "index.html"
+    for prefix, folder in _FOLDERS.items():
+        for file in folder.iterdir():
+            if file.suffix in (".js", ".css"):
+                yield f"{prefix}/{file.name}", file
+
+
+def _serve_file(file: Path) -> Callable[[Request], Awaitable[Response]]:
+    """From memory: on a busy service, each hand-over to a thread that reads it would wait."""
+    content = file.read_bytes()
+
+    async def serve(_: Request) -> Response:
+        return Response(content, media_type=_MEDIA_TYPES[file.suffix])
+
+    return serve
 
 
 def _with_short_way(app: ASGIApp, site: Site) -> ASGIApp:
