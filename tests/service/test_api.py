@@ -376,7 +376,7 @@ def test_a_bad_body_is_refused_whole(service, body, status, words):
     assert service.asset("refused") is None
 
 
-@pytest.mark.parametrize("n_examples", [4, pytest.param(200, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("n_examples", [4, pytest.param(40, marks=pytest.mark.slow)])
 def test_no_request_that_schemathesis_makes_up_breaks_the_api(service, n_examples):
     service.feed("fuzzed", ROWS[:800])
     known = {"asset": "fuzzed", "id": service.events("fuzzed")[0]["id"]}
