@@ -404,4 +404,4 @@ def test_no_request_that_schemathesis_makes_up_breaks_the_api(service, n_example
                 assert reply.status_code < 500
 
         request()
-    assert service.settled("fuzzed")["status"] != "failed"
+    assert service.feed("fuzzed", ROWS[800:810])["status"] != "failed"
