@@ -27,16 +27,19 @@ PATIENCE_MS, POLL_MS = 20_000, 50
 PARTS = ".part", ".crdownload"  # of a download that goes on
 QUIET = "--disable-gpu --disable-quic --disable-background-networking --disable-component-update"
 
-# CI runs one case of each browser and width, and `make test-all` runs the rest.
-on_every_screen = pytest.mark.parametrize(
-    ("browser_name", "device"),
-    [
-        pytest.param("chromium", PHONE, id="chromium-phone"),
-        pytest.param("firefox", DESK, id="firefox-desk"),
-        pytest.param("chromium", DESK, id="chromium-desk", marks=pytest.mark.slow),
-        pytest.param("firefox", PHONE, id="firefox-phone", marks=pytest.mark.slow),
-    ],
-)
+
+def on_screens(*in_ci):
+    """`make test-all` runs the other browsers and widths too."""
+    cases = []
+    for browser in PROGRAMS:
+        for width, device in {"desk": DESK, "phone": PHONE}.items():
+            name = f"{browser}-{width}"
+            marks = () if name in in_ci else pytest.mark.slow
+            cases.append(pytest.param(browser, device, id=name, marks=marks))
+    return pytest.mark.parametrize(("browser_name", "device"), cases)
+
+
+on_every_screen = on_screens("chromium-phone", "firefox-desk")
 in_both_browsers = pytest.mark.parametrize(
     "browser_name", ["chromium", pytest.param("firefox", marks=pytest.mark.slow)]
 )

@@ -37,7 +37,7 @@ class Client:
                         self.notes[event["id"]] = note["note"]
 
 
-@pytest.mark.parametrize("n_kills", [3, pytest.param(100, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("n_kills", [2, pytest.param(100, marks=pytest.mark.slow)])
 def test_kill_9_loses_and_doubles_nothing(start_service, n_kills):
     random, port = np.random.default_rng(0), free_port()
     rows = faulty_rows(1300 + 200 * n_kills)

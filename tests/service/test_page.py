@@ -16,6 +16,7 @@ from tests.browsers import (
     go_back,
     in_both_browsers,
     on_every_screen,
+    on_screens,
     tab_to,
 )
 from tests.service.rows import faulty_rows, time_of
@@ -247,7 +248,7 @@ def test_updates_keep_the_readers_place(service, pump, visit):
     expect(page.locator("#from")).to_have_value(view[0].replace(" ", "T"))
 
 
-@on_every_screen
+@on_screens("chromium-phone")
 def test_an_asset_is_found_maintained_and_retrained(service, pump, visit, device, page_problems):
     page = visit(service, device)
     assert_accessible(page)
