@@ -6,7 +6,6 @@ python -m benchmarks.service [--only TABLE ...] [--assets 1000] [--seconds 600]
 import argparse
 import asyncio
 import json
-import sys
 import tempfile
 import threading
 import time
@@ -29,7 +28,7 @@ from tests.service.running import Running, path_of
 N_SENSORS, YEAR = 10, 365 * 1440
 SENSORS = [f"sensor {i}" for i in range(N_SENSORS)]
 MIXING = np.random.default_rng(0).normal(size=(3, N_SENSORS))
-WARM_UP = 60  # seconds, in which each asset is loaded, and that do not count
+WARM_UP = 0.06  # seconds for each asset, in which they are loaded, and that do not count
 ASSETS_A_CONNECTION = 5
 BROKER_SETTINGS = "allow_anonymous true\nmax_queued_messages 1000000\nmax_inflight_messages 20000\n"
 
@@ -126,6 +125,7 @@ def seconds_to_open(browser, service, name):
 
 def load(by_mqtt, n_assets, seconds):
     names, port, lateness = [f"asset-{i:04}" for i in range(n_assets)], free_port(), []
+    warm_up = round(WARM_UP * n_assets)
     toml = "".join(f'[assets.{name}]\nstate = "trained.npz"\n' for name in names)
     if by_mqtt:
         toml += (
@@ -144,19 +144,18 @@ def load(by_mqtt, n_assets, seconds):
 
         send = send_by_mqtt if by_mqtt else send_by_http
         start = time.time() + 1
-        task = port if by_mqtt else service, names, start, WARM_UP + seconds, lateness
+        task = port if by_mqtt else service, names, start, warm_up + seconds, lateness
         sender = threading.Thread(target=send, args=task)
         sender.start()
-        time.sleep(WARM_UP + 1)
+        time.sleep(warm_up + 1)
         before, n_early, sizes, openings, lags = delays(service), len(lateness), [], [], []
         for part in range(1, 5):
-            time.sleep(max(start + WARM_UP + (part - 0.05) * seconds / 4 - time.time(), 0))
+            time.sleep(max(start + warm_up + (part - 0.05) * seconds / 4 - time.time(), 0))
             sizes.append(megabytes(service))
             lags += [sample.value for sample in scrape(service, "akpca_source_lag_seconds")]
             openings.append(seconds_to_open(browser, service, "asset-0"))
-            print(sizes[-1], lags[-1:], openings[-1], delays(service), file=sys.stderr)
         sender.join()
-        n_sent = n_assets * (WARM_UP + seconds)
+        n_sent = n_assets * (warm_up + seconds)
         service.wait_for(lambda: delays(service)[np.inf] >= n_sent or time.sleep(1))
         counts = {bound: count - before[bound] for bound, count in delays(service).items()}
         assert sum(asset["rows"]["scored"] for asset in service.get("/api/assets")) == n_sent

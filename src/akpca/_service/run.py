@@ -16,6 +16,7 @@ from akpca._service.web.app import make_app
 from akpca._service.web.guard import read_token
 
 _CATCHING_UP_SECONDS = 3  # after a crash, a small site has replayed its journal before it answers
+_SMALL_SITE = 50  # assets. More could not catch up in that time.
 _CLOSING_SECONDS = 5  # that open requests get
 _ANY_HOST = "0.0.0.0", "::"
 
@@ -62,6 +63,8 @@ def _address_of(host: str, port: int) -> str:
 
 def _catch_up(site: Site) -> None:
     behind = [(each, each.arrivals.seq) for each in site.roll if each.gist and each.is_behind]
+    if len(behind) > _SMALL_SITE:
+        return
     deadline = time.monotonic() + _CATCHING_UP_SECONDS
     while time.monotonic() < deadline and any(
         each.gist and each.gist.seq < seq and not each.failure for each, seq in behind
