@@ -12,11 +12,10 @@ demo: .venv/has-akpca
 serve: .venv/has-service
 	$(BIN)/akpca serve --demo
 
-# One worker more than cores, since tests wait for servers and browsers. More threads in each
-# would only spin against the others.
+# The workers fill the cores, and more threads in each would only spin against the others.
 test: .venv/has-tools
 	OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 POLARS_MAX_THREADS=1 \
-		$(BIN)/pytest -n $$(($$(getconf _NPROCESSORS_ONLN) + 1)) --maxprocesses 4 --dist worksteal $(TESTS)
+		$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal $(TESTS)
 
 test-all:
 	AKPCA_TEST_ALL=1 $(MAKE) test TESTS='-m "slow or not slow"'
