@@ -232,3 +232,11 @@ def test_the_callers_array_is_not_kept(rng):
 def test_a_bad_step_is_refused(step):
     with pytest.raises(ValueError, match="step"):
         AdaptiveKernelPCA().track(np.eye(3), step=step)
+
+
+def test_a_fit_says_when_it_keeps_only_its_last_rows(rng, recwarn):
+    X = rng.normal(size=(5000, 3))
+    AdaptiveKernelPCA(2, 100).fit(X[-100:]).partial_fit(X)
+    assert not recwarn
+    with pytest.warns(UserWarning, match="last 100 of these 5,000 rows.*IncrementalKernelPCA"):
+        assert AdaptiveKernelPCA(2, 100).fit(X).n_samples_seen_ == 5000

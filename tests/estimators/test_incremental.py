@@ -8,8 +8,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.sparse.linalg import eigsh
 from sklearn.decomposition import PCA, KernelPCA
 from sklearn.kernel_approximation import Nystroem
+from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.pipeline import make_pipeline
 
 from akpca import AdaptiveKernelPCA, IncrementalKernelPCA, load, save
@@ -64,11 +66,36 @@ def test_it_agrees_with_scikit_learn_signs_included(rng):
 
 def test_a_cold_start_is_exact_for_the_width_it_settles_on(rng):
     X = rng.normal(size=(340, 4)) * [1, 2, 3, 40]
-    model = make(3, 340, standardize=True).partial_fit(X)
+    model = make(3, 340, standardize=True).partial_fit(X[:200]).partial_fit(X[200:])
     scaled = (X - X[:300].mean(axis=0)) / X[:300].std(axis=0)
     assert model.gamma_ == pytest.approx(make().fit(scaled[:300]).gamma_)
     expected = NaiveKernelPCA(scaled, 3, gamma=model.gamma_).variances
     assert_allclose(model.explained_variance_, expected, rtol=1e-7)
+
+
+@pytest.mark.parametrize("n_before", [0, 1, 120])
+@pytest.mark.parametrize("is_weighted", [False, True])
+@pytest.mark.each_value
+def test_a_long_first_block_gives_the_settings_whole(rng, n_before, is_weighted):
+    X = rng.normal(size=(1500, 4)) * np.where(np.arange(1500) < 500, 0.05, 1.0)[:, None]
+    weights = np.ones(1500 - n_before) if is_weighted else None
+    fitted = make(0.8, 48, standardize=True).fit(X)
+    model = make(0.8, 48, standardize=True).partial_fit(X[:n_before])
+    model.partial_fit(X[n_before:], sample_weight=weights)
+    assert (model.n_samples_seen_, model.n_components_) == (1500, fitted.n_components_)
+    assert model.gamma_ == pytest.approx(fitted.gamma_)
+    assert_allclose(model.explained_variance_, fitted.explained_variance_, rtol=0.1)
+    assert model.partial_fit(100 * X[:400]).gamma_ == pytest.approx(fitted.gamma_)
+
+
+@pytest.mark.parametrize("shape", [(600, 200), (1800, 100)])
+def test_the_error_estimate_is_honest_on_pure_noise(rng, shape):
+    X = rng.normal(size=shape)
+    model = make(5, 32).fit(X)
+    gram = rbf_kernel(X, gamma=model.gamma_)
+    centred = gram - gram.mean(axis=0) - gram.mean(axis=1)[:, None] + gram.mean()
+    deficit = 1 - model.eigenvalues_.sum() / eigsh(centred, 5)[0].sum()
+    assert 0.9 * deficit < model.error_estimate_ < 1.5 * deficit
 
 
 def test_a_second_regime_is_picked_up_without_shrinking_the_variances(two_regimes):

@@ -26,6 +26,7 @@ class Cache(NamedTuple):
 
 class Mark(Enum):
     GAPS = "NaN is allowed"
+    OPTIONAL = "a file has the key only if the value is not None"
     REMADE = "for a file that has none, the class is given None and makes one"
     UNSAVED = "a loaded value gets the default"
 

@@ -51,6 +51,10 @@ class AdaptiveKernelPCA(StreamMixin, SubspaceMixin, Model):
         quicker. It takes 4 window² bytes, and is not kept if that is more, so the default
         serves windows up to about 4,000. With 0, memory is linear in the window. It can change
         in mid-stream.
+    coordinates : {"principal", "stable"}, default="principal"
+        "principal" scores are along the components, which turn and swap as the model learns.
+        "stable" ones are rotated and shifted to stay close to those of before: use them to feed
+        another model. T², SPE and the variances always belong to the principal components.
 
     Attributes
     ----------
@@ -101,6 +105,8 @@ class AdaptiveKernelPCA(StreamMixin, SubspaceMixin, Model):
         standardize: bool = False,
         tol: float = 1e-3,
         cache_size: float = 70,
+        *,
+        coordinates: str = "principal",
     ) -> None:
         self.n_components = n_components
         self.window = window
@@ -112,13 +118,14 @@ class AdaptiveKernelPCA(StreamMixin, SubspaceMixin, Model):
         self.standardize = standardize
         self.tol = tol
         self.cache_size = cache_size
+        self.coordinates = coordinates
 
     @property
     def error_estimate_(self) -> float:
         return self._fitted.tracker.deficit(self.tol)
 
     def fit(self, X: ArrayLike, y: Any = None) -> Self:
-        """Start afresh, with the exact kernel PCA of the last `window` rows.
+        """Start afresh, with the exact kernel PCA of the last `window` rows. It warns of any more.
 
         Parameters
         ----------
@@ -126,6 +133,13 @@ class AdaptiveKernelPCA(StreamMixin, SubspaceMixin, Model):
         y : ignored
         """
         rows, columns = self._first_rows(X)
+        if len(rows) > self.window:
+            warnings.warn(
+                f"The model keeps only the last {self.window:,} of these {len(rows):,} rows, which "
+                "is its window. For kernel PCA of all the rows, use IncrementalKernelPCA or "
+                f"KernelPCA. If the latest are what you want, pass X[-{self.window}:].",
+                stacklevel=2,
+            )
         self._keep(self._start(rows), columns)
         return self
 

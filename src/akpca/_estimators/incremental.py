@@ -10,15 +10,24 @@ from numpy.typing import ArrayLike
 from akpca._base.arrays import Floats
 from akpca._base.limits import MAX_LANDMARKS
 from akpca._core.kernels import Kernel, KernelFunction
-from akpca._core.landmarks.components import deficit_estimate
+from akpca._core.landmarks.estimate import deficit_estimate
 from akpca._core.landmarks.tracker import LandmarkTracker
-from akpca._core.rows import Rows, doubles, is_sparse, rows_from, take_rows
+from akpca._core.rows import (
+    Rows,
+    are_all_alike,
+    doubles,
+    is_sparse,
+    rows_from,
+    stack_rows,
+    store_like,
+    take_rows,
+)
 from akpca._estimators import settings
 from akpca._estimators.history import check_mergeable, check_weights, plan_for, typical_rows
 from akpca._estimators.model import Model, columns_of, learned_by
 from akpca._estimators.reading import SubspaceMixin
 from akpca._estimators.stream import StreamMixin
-from akpca._estimators.warm_up import Recipe, Stream
+from akpca._estimators.warm_up import WARM_UP_ROWS, Recipe, Stream
 
 
 class IncrementalKernelPCA(StreamMixin, SubspaceMixin, Model):
@@ -54,6 +63,10 @@ class IncrementalKernelPCA(StreamMixin, SubspaceMixin, Model):
     preserve_dtype : bool, default=False
         Whether float32 rows get float32 answers. The model itself is always in float64. It is the
         one setting that can change in mid-stream.
+    coordinates : {"principal", "stable"}, default="principal"
+        "principal" scores are along the components, which turn and swap as the model learns.
+        "stable" ones are rotated and shifted to stay close to those of before: use them to feed
+        another model. T², SPE and the variances always belong to the principal components.
 
     Attributes
     ----------
@@ -71,8 +84,8 @@ class IncrementalKernelPCA(StreamMixin, SubspaceMixin, Model):
         `reconstruction_error` includes it.
     error_estimate_ : float
         An estimate of the deficit that the landmarks cause: the share of the best attainable
-        variance that the components miss. The eigenvalues' sum is low by about as much. It is not
-        a bound, and tends to be low. To lower it, raise `n_landmarks`.
+        variance that the components miss. The eigenvalues' sum is low by about as much. It comes
+        from a sample of the rows, and is not a bound. To lower it, raise `n_landmarks`.
     n_samples_seen_ : int
         Rows of weight 0 are not counted.
     subspace_ : Subspace
@@ -84,13 +97,15 @@ class IncrementalKernelPCA(StreamMixin, SubspaceMixin, Model):
     -----
     `fit` takes a median gamma and the scales from up to 20,000 rows across its input, and turns a
     share of variance into a count at its end. Without `fit` they come from the first 300 rows of
-    the stream, whatever their weights, and then stay fixed.
+    the stream, whatever their weights. But a longer block that arrives before they are fixed
+    counts whole, as in `fit`. After that they stay fixed.
 
     With the RBF kernel, `fit` chooses its landmarks from across all the rows where it can.
     That is quicker and more accurate than streaming them.
 
-    For a given `random_state`, the model does not depend on how a stream is cut into calls, or on
-    reads between them. `half_life` counts every row whose weight is not 0. Signs hold along a
+    Once they are fixed, and for a given `random_state`, the model does not depend on how a stream
+    is cut into calls, or on reads between them.
+    `half_life` counts every row whose weight is not 0. Signs hold along a
     stream, except where two eigenvalues nearly tie. Smooth data in few dimensions may keep fewer
     landmarks than allowed.
 
@@ -123,6 +138,7 @@ class IncrementalKernelPCA(StreamMixin, SubspaceMixin, Model):
         standardize: bool = False,
         *,
         preserve_dtype: bool = False,
+        coordinates: str = "principal",
     ) -> None:
         self.n_components = n_components
         self.n_landmarks = n_landmarks
@@ -134,6 +150,7 @@ class IncrementalKernelPCA(StreamMixin, SubspaceMixin, Model):
         self.coef0 = coef0
         self.standardize = standardize
         self.preserve_dtype = preserve_dtype
+        self.coordinates = coordinates
 
     @property
     def missed_variance_(self) -> float:
@@ -141,7 +158,8 @@ class IncrementalKernelPCA(StreamMixin, SubspaceMixin, Model):
 
     @property
     def error_estimate_(self) -> float:
-        return deficit_estimate(self._fitted.tracker.current, self.subspace_)
+        tracker = self._fitted.tracker
+        return deficit_estimate(tracker.current, tracker.subspace, tracker.plan.half_life)
 
     def fit(self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None) -> Self:
         """Start afresh with all these rows, oldest first. A memory map is read in blocks.
@@ -178,6 +196,8 @@ class IncrementalKernelPCA(StreamMixin, SubspaceMixin, Model):
         sample_weight : array-like of shape (n_rows,), optional
             A row of weight 2 counts as two, and one of weight 0 is skipped.
         """
+        if not self.__sklearn_is_fitted__() and self._is_first_block_enough(X, sample_weight):
+            return self.fit(X, sample_weight=sample_weight)
         if sample_weight is None:
             return super().partial_fit(X)
         if self.__sklearn_is_fitted__():
@@ -226,7 +246,9 @@ class IncrementalKernelPCA(StreamMixin, SubspaceMixin, Model):
         recipe, plan = Recipe.of(self), plan_for(self, theirs.tracker.summary.sample.rows)
         check_mergeable((self, columns, self._own_form_of(kernel)), (other, columns, kernel))
         tracker = LandmarkTracker(plan, theirs.tracker.close_block().within(plan))
-        self._keep(Stream(tracker.renew_guide(recipe.wanted), theirs.first_rows), columns)
+        tracker = tracker.renew_guide(recipe.wanted)
+        tracker = tracker.stabilize() if recipe.is_stable else tracker
+        self._keep(Stream(tracker, theirs.first_rows), columns)
         return self
 
     def _check_settings(self) -> None:
@@ -250,6 +272,12 @@ class IncrementalKernelPCA(StreamMixin, SubspaceMixin, Model):
     def _n_rows(self) -> float:
         return self._fitted.tracker.current.moments.weight
 
+    def _is_first_block_enough(self, X: ArrayLike, sample_weight: ArrayLike | None) -> bool:
+        """Whether some setting is left to the rows, and these are more than a warm-up takes."""
+        self._check_settings()
+        weights = check_weights(sample_weight, self._count(X))
+        return Recipe.of(self).follows_rows and np.count_nonzero(weights) > WARM_UP_ROWS
+
     def _own_form_of(self, kernel: Kernel) -> Kernel:
         """This model's kernel, with whatever its settings leave open taken from `kernel`."""
         own = Recipe.of(self).kernel.resolve(np.zeros((1, len(kernel.anchor))))
@@ -266,9 +294,24 @@ class IncrementalKernelPCA(StreamMixin, SubspaceMixin, Model):
 
     def _learn_rows(self, stream: Stream, rows: Rows, weights: Floats | None = None) -> Stream:
         known = check_weights(None, rows.shape[0]) if weights is None else weights
+        if stream.first_rows is not None and np.count_nonzero(known) > WARM_UP_ROWS:
+            first = stream.first_rows
+            typical = stack_rows(first, store_like(typical_rows(rows, weights), first))
+            if not are_all_alike(typical):
+                return Stream(self._settle(stream.tracker, typical, rows, known))
         return stream.feed(
             rows, self, lambda it, span: it.feed(rows[span, :], known[span]), weights
         )
+
+    def _settle(
+        self, tracker: LandmarkTracker, typical: Rows, rows: Rows, weights: Floats
+    ) -> LandmarkTracker:
+        """End the warm-up with a long block, whose first rows alone may be unlike the rest."""
+        recipe = Recipe.of(self)
+        kernel = recipe.kernel.resolve(typical)
+        kernel.check_range(rows)
+        tracker = tracker.with_kernel(kernel, recipe.wanted)
+        return tracker.feed(rows, weights).renew_guide(recipe.wanted)
 
     def _warn(self, stream: Stream, *, is_fresh: bool) -> None:
         was_warned = not is_fresh and self._learned.tracker.caveat

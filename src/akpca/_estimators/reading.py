@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from akpca._base.arrays import Floats
+from akpca._core.coordinates import Alignment, align
 from akpca._core.neighbours import recovered_share
 from akpca._core.preimage import WeightedRows, denoise_rows, pre_images
 from akpca._core.rows import Rows, beside, doubles, in_precision, is_sparse, store_like, to_host
@@ -38,6 +39,10 @@ class SubspaceMixin(OutputNamesMixin, TransformerMixin):
 
     def _sample(self) -> WeightedRows | None:
         """Rows to build pre-images from, where the support rows are too few."""
+        return None
+
+    def _alignment(self) -> Alignment | None:
+        """What turns the subspace's scores into those that the model gives, if they differ."""
         return None
 
     def _keeps_single(self) -> bool:
@@ -143,7 +148,9 @@ class SubspaceMixin(OutputNamesMixin, TransformerMixin):
         if labels and labels != names and set(labels) == set(names):
             raise ValueError(f"X has its columns in another order. Pass them as {names}.")
         check_values(scores, labels)
-        found = pre_images(self.subspace_, _dense(scores), self._sample())
+        alignment = self._alignment()
+        principal = alignment.undo(_dense(scores)) if alignment else _dense(scores)
+        found = pre_images(self.subspace_, principal, self._sample())
         return self._answer(found, X, scores)
 
     def denoise(self, X: ArrayLike) -> Floats:
@@ -211,7 +218,7 @@ class SubspaceMixin(OutputNamesMixin, TransformerMixin):
 
 def project(model: Any, X: ArrayLike) -> Projection:
     rows = _rows_in_range(model, X)
-    return model.subspace_.project(rows)
+    return align(model.subspace_.project(rows), model._alignment())  # noqa: SLF001
 
 
 def _rows_in_range(model: Any, X: ArrayLike) -> Rows:

@@ -7,12 +7,15 @@ from numpy.typing import ArrayLike
 from sklearn.base import TransformerMixin
 
 from akpca._base.arrays import Floats, spans
+from akpca._core.coordinates import Alignment, align
 from akpca._core.rows import Rows, is_on_host, rows_from, to_host
 from akpca._core.subspace import Projection, Subspace
 from akpca._estimators import settings
 from akpca._estimators.inputs import as_rows
 from akpca._estimators.model import Columns, adopt
 from akpca._estimators.warm_up import Stream, join_tables
+
+_COORDINATES = ("principal", "stable")
 
 
 class StreamMixin(TransformerMixin):
@@ -100,7 +103,7 @@ class StreamMixin(TransformerMixin):
         for span in spans(rows.shape[0], step):
             if was_warming:  # `draft` could not know the kernel
                 stream.tracker.kernel.check_range(rows[span, :], span.start)
-            result = stream.tracker.subspace.project(rows[span, :])
+            result = align(stream.tracker.subspace.project(rows[span, :]), stream.tracker.alignment)
             tables.append(np.column_stack([to_host(each) for each in result]))
             stream = self._learn_rows(stream, rows[span, :])
         return stream, tables
@@ -118,8 +121,13 @@ class StreamMixin(TransformerMixin):
     def _current_subspace(self) -> Subspace:
         return self._fitted.tracker.subspace
 
+    def _alignment(self) -> Alignment | None:
+        return self._fitted.tracker.alignment
+
     def _check_settings(self) -> None:
         settings.count_or_share(self.n_components)
         settings.check_half_life(self.half_life)
         settings.check_kernel(self.kernel, self.gamma, self.degree, self.coef0)
         settings.check_switch("standardize", self.standardize)
+        is_known = isinstance(self.coordinates, str) and self.coordinates in _COORDINATES
+        settings.require(is_known, "coordinates", self.coordinates, f"one of {_COORDINATES}")

@@ -34,11 +34,17 @@ class Recipe(NamedTuple):
 
     kernel: KernelRecipe
     wanted: int | float
+    is_stable: bool
 
     @classmethod
     def of(cls, model: Any) -> Self:
         settings = model.kernel, model.gamma, model.degree, model.coef0, model.standardize
-        return cls(KernelRecipe(*settings), count_or_share(model.n_components))
+        wanted = count_or_share(model.n_components)
+        return cls(KernelRecipe(*settings), wanted, model.coordinates == "stable")
+
+    @property
+    def follows_rows(self) -> bool:
+        return self.kernel.follows_rows or self.wanted < 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,9 +55,9 @@ class Stream(Generic[T]):
     @classmethod
     def begin(cls, tracker: T, rows: Rows, recipe: Recipe) -> Self:
         """Begin with a tracker whose settings were resolved from `rows`."""
-        follows_rows = recipe.kernel.follows_rows or recipe.wanted < 1
         # Identical rows give no scales or gamma, so those must come from later rows.
-        waits = follows_rows and not tracker.subspace.rank
+        waits = recipe.follows_rows and not tracker.subspace.rank
+        tracker = tracker.stabilize() if recipe.is_stable else tracker
         return cls(tracker, rows[:1].copy() if waits else None)
 
     def draft(self, rows: Rows) -> "Stream[T]":

@@ -93,6 +93,8 @@ def encode(value: Any, schema: FileSchema) -> Any:
         return {key: encode(item, schema) for key, item in value.items()}
     tree = {}
     for key, name, _, marks in stored_fields(value.__class__, schema):
+        if Mark.OPTIONAL in marks and getattr(value, name) is None:
+            continue
         tree[key] = encode(getattr(value, name), schema)
         if tree[key] is not None and (mark := _first(marks, Cache)):
             tree[key]["version"] = mark.version
@@ -189,7 +191,7 @@ def _record(tree: Any, hint: Any, place: _Place) -> Any:
     sizes, values = dict(place.sizes), {}
     for key, name, field, marks in stored_fields(kind, place.schema):
         inner = _Place(f"{place.path}.{key}", sizes, place.schema)
-        inner.expect(key in tree or _first(marks, Cache), "be present")
+        inner.expect(key in tree or Mark.OPTIONAL in marks or _first(marks, Cache), "be present")
         field = get_args(hint)[0] if isinstance(field, TypeVar) else field
         values[name] = _decode(tree.get(key), field, marks, inner)
     if kind is Kernel:

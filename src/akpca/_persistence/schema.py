@@ -7,7 +7,9 @@ To add, drop or change a key, raise `FORMAT` and write a migration.
 from akpca._base import batch
 from akpca._base.time import Times
 from akpca._core.batch import Spectrum
+from akpca._core.coordinates import Alignment, Coordinates, Reference
 from akpca._core.kernels import Kernel
+from akpca._core.landmarks.aligning import Bearings
 from akpca._core.landmarks.moments import Moments
 from akpca._core.landmarks.sample import Sample
 from akpca._core.landmarks.span import Span
@@ -55,10 +57,13 @@ _SHARED: FileSchema = {
         "kernel support coefficients mean_weights variances total_variance mean_scores mean_norm"
     ),
     Stream: keys("tracker first_rows"),
+    Coordinates: keys("alignment glide review_at reference"),
+    Alignment: keys("rotation shift"),
+    Reference: keys("subspace alignment n_seen"),
 }
 
 _WINDOW: FileSchema = {
-    SavedWindow: keys("n_wanted coefficients variances window cache"),
+    SavedWindow: keys("n_wanted coefficients variances window cache coordinates"),
     Window: keys("kernel capacity half_life n_seen next_slot rows weights"),
     SolverCache: keys("products basis schedule polish accumulated_error n_steps"),
     Products: keys("with_mean diagonal magnitude rebuild_ratio"),
@@ -69,7 +74,8 @@ _WINDOW: FileSchema = {
 }
 
 _LANDMARKS: FileSchema = {
-    LandmarkTracker: keys("plan summary n_wanted waiting guide guide_rows"),
+    LandmarkTracker: keys("plan summary n_wanted waiting guide guide_rows bearings"),
+    Bearings: keys("rows shares targets n_seen coordinates"),
     Plan: keys("n_landmarks half_life seed is_random"),
     Summary: keys("span moments sample n_rows cache"),
     Span: keys("kernel landmarks axes"),

@@ -28,8 +28,13 @@ from akpca.river._dicts import (
     with_slots,
 )
 
+_SETTINGS = tuple(name for name in AdaptiveKernelPCA().get_params() if name != "verbose")
+_settings_of = attrgetter(*_SETTINGS)
+
 
 class _DictModel(base.Estimator):
+    coordinates = "principal"  # only the transformer gives scores, so only it has a choice
+
     def __init__(
         self,
         n_components: int = 10,
@@ -152,14 +157,11 @@ class _DictModel(base.Estimator):
         return self._model
 
 
-_SETTINGS = tuple(AdaptiveKernelPCA().get_params())
-_settings_of = attrgetter(*_SETTINGS)
-
-
 class KernelPCATransformer(_DictModel, base.Transformer):
     """Turns a dict into its scores, "pc1", "pc2" and so on. They are 0 until it has learned.
 
     The parameters are `sparse` and those of `akpca.AdaptiveKernelPCA`, with `n_components` a count.
+    The scores feed another model, so `coordinates` is "stable" by default.
 
     Examples
     --------
@@ -169,6 +171,28 @@ class KernelPCATransformer(_DictModel, base.Transformer):
     >>> round(abs(model.transform_one({"a": 3, "b": 4})["pc1"]), 6)
     2.5
     """
+
+    def __init__(
+        self,
+        n_components: int = 10,
+        window: int = 1000,
+        half_life: float | None = None,
+        kernel: str | KernelFunction = "rbf",
+        gamma: float | str | None = "median",
+        degree: int = 3,
+        coef0: float = 1,
+        standardize: bool = False,
+        tol: float = 1e-3,
+        cache_size: float = 70,
+        *,
+        sparse: bool | None = None,
+        coordinates: str = "stable",
+    ) -> None:
+        self.coordinates = coordinates
+        of_kernel = kernel, gamma, degree, coef0, standardize
+        super().__init__(
+            n_components, window, half_life, *of_kernel, tol, cache_size, sparse=sparse
+        )
 
     def transform_one(self, x: Sample) -> dict[Any, float]:
         """The scores of one row, without learning it."""

@@ -1,4 +1,4 @@
-"""Reading a summary: its components, and how far to trust them."""
+"""Reading a summary: its components."""
 
 from dataclasses import replace
 
@@ -10,8 +10,6 @@ from akpca._base.threads import one_blas_thread
 from akpca._core.landmarks.summary import Summary
 from akpca._core.ritz import leading_eigenpairs, steady_signs
 from akpca._core.subspace import Subspace
-
-_ESTIMATE_ROWS = 2048
 
 
 def count_for_share(summary: Summary, share: float) -> int:
@@ -37,25 +35,6 @@ def components(summary: Summary, count: int, previous: Subspace | None) -> Subsp
     return replace(
         subspace, coefficients=coefficients * signs, mean_scores=subspace.mean_scores * signs
     )
-
-
-def deficit_estimate(summary: Summary, subspace: Subspace) -> float:
-    """The share of variance that the components would gain if they could leave the span.
-
-    To first order a component u of variance λ gains |r|² / λ, where r is the part of C u outside
-    the span. The sample gives r.
-    """
-    if not subspace.rank:
-        return 0.0
-    sample = summary.sample.thin(_ESTIMATE_ROWS, np.random.default_rng(0))
-    variances = subspace.variances[: subspace.rank]
-    scores = subspace.project(sample.rows).scores[:, : subspace.rank]
-    loads = sample.shares[:, None] * scores / np.sqrt(variances)
-    gram = summary.span.residual_gram(sample.rows, summary.span.locate(sample.rows)[0])
-    # A sampled row stands for many rows, but its product with itself holds for only one of them.
-    gram[np.diag_indices_from(gram)] *= len(sample) / summary.n_rows
-    gain = max(float(np.vdot(loads, gram @ loads)), 0.0)
-    return gain / (gain + float(variances.sum()))
 
 
 def _find_leading(summary: Summary, count: int) -> tuple[Floats, Floats]:

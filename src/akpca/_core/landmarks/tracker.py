@@ -15,7 +15,9 @@ from akpca._base.arrays import Floats
 from akpca._base.constraints import Count, Mark, Within, require
 from akpca._base.limits import MAX_COMPONENTS
 from akpca._base.threads import one_blas_thread
+from akpca._core.coordinates import Alignment
 from akpca._core.kernels import Kernel
+from akpca._core.landmarks.aligning import Bearings
 from akpca._core.landmarks.caveats import find_caveat
 from akpca._core.landmarks.components import components, count_for_share
 from akpca._core.landmarks.sample import Sample
@@ -41,6 +43,7 @@ class LandmarkTracker:
     # An earlier model, whose signs the components follow. Only new rows renew it, never a read.
     guide: Subspace | None = None
     guide_rows: Count = 0
+    bearings: Annotated[Bearings | None, Mark.OPTIONAL] = None  # for stable coordinates
     caveat: Annotated[str | None, Mark.UNSAVED] = None  # why the guide cannot be trusted
 
     @classmethod
@@ -82,6 +85,18 @@ class LandmarkTracker:
     @cached_property
     def subspace(self) -> Subspace:
         return components(self.current, self.n_wanted, self.guide)
+
+    @cached_property
+    def alignment(self) -> Alignment | None:
+        """What turns the subspace's scores into stable ones, if the coordinates are stable."""
+        return self.bearings and self.bearings.align(self.subspace, self.n_seen)
+
+    def stabilize(self, old: Bearings | None = None) -> Self:
+        """Keep the coordinates stable from now on, and near the `old` ones if there are any."""
+        bearings = Bearings.begin(self.subspace, self.current.sample, self.n_seen, old)
+        tracker = replace(self, bearings=bearings)
+        vars(tracker).update(current=self.current, subspace=self.subspace)
+        return tracker
 
     def feed(self, rows: Rows, weights: Floats, start: int = 0) -> Self:
         """Learn the rows from `start` on. Those of weight 0 are skipped."""
@@ -136,16 +151,16 @@ class LandmarkTracker:
 
     @one_blas_thread()
     def with_kernel(self, kernel: Kernel, wanted: int | float) -> Self:
-        return self._with_summary(self.close_block().with_kernel(kernel, self.plan)).renew_guide(
-            wanted
-        )
+        summary = self.close_block().with_kernel(kernel, self.plan)
+        tracker = replace(self._with_summary(summary), bearings=None).renew_guide(wanted)
+        return tracker.stabilize(self.bearings) if self.bearings else tracker
 
     def renew_guide(self, wanted: int | float) -> Self:
         """Solve for a count or a share of components, and keep them as the guide for signs."""
         count = wanted if isinstance(wanted, int) else count_for_share(self.current, wanted)
         guide = components(self.current, count, self.guide)
         caveat = find_caveat(self.current, wanted, self.plan.n_landmarks)
-        tracker = replace(self, n_wanted=count, guide=guide, guide_rows=self.n_seen, caveat=caveat)
+        tracker = self._with_guide(guide, self.current.sample, caveat)
         vars(tracker).update(current=self.current, subspace=guide)  # fill both caches
         return tracker
 
@@ -154,6 +169,9 @@ class LandmarkTracker:
 
     def check(self) -> None:
         require(len(self.summary.span) <= self.plan.n_landmarks, "there are too many landmarks")
+        if self.bearings:
+            is_shaped = self.bearings.targets.shape[1] == self.n_wanted
+            require(is_shaped, "the bearings should have n_wanted columns")
 
     @property
     def _block_end(self) -> int:
@@ -192,7 +210,21 @@ class LandmarkTracker:
         )
         guide = components(summary, self.n_wanted, self.guide)
         caveat = find_caveat(summary, self.n_wanted, self.plan.n_landmarks)
-        return replace(self, guide=guide, guide_rows=self.n_seen, caveat=caveat)
+        return self._with_guide(guide, summary.sample, caveat)
+
+    def _with_guide(self, guide: Subspace, sample: Sample, caveat: str | None) -> Self:
+        n_seen, bearings = self.n_seen, self.bearings
+        if bearings:
+            memory = _memory(self.plan, n_seen)
+            bearings = bearings.review(guide, sample, n_seen, memory, max(memory // 6, 1))
+        return replace(
+            self,
+            n_wanted=len(guide.variances),
+            guide=guide,
+            guide_rows=n_seen,
+            bearings=bearings,
+            caveat=caveat,
+        )
 
     @one_blas_thread()
     def _with_waiting(self, summary: Summary, stop: int) -> Summary:

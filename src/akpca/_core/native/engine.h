@@ -54,7 +54,9 @@ struct Buffers {
     double gamma, coef0, log_decay, rebuild_ratio;
     Index degree;
     const double *anchor, *offset, *scale;
-    Eigensolver lapack; // null for a small rank
+    Index n_aligned;          // 0 for principal coordinates
+    Matrix<double> alignment; // the rotation, then the shift and the glide
+    Eigensolver lapack;       // null for a small rank
 };
 
 // Rows of `Buffers.vectors`, before the directions.
@@ -79,6 +81,8 @@ struct Solution {
     Index n_found;
     double deficit_before;
     bool is_consistent;
+    Matrix<double> alignment; // a copy of the buffers', for a polish to bring up to date
+    bool is_aligned;
 };
 
 struct Batch {

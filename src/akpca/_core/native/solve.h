@@ -2,6 +2,7 @@
 // The span is that of the window's directions and a polish's residuals.
 #pragma once
 
+#include "align.h"
 #include "eigen.h"
 #include "polish.h"
 
@@ -77,6 +78,7 @@ class Solver {
         bool is_polish = residuals.n_rows > 0;
         solution.deficit_before = is_polish ? guess_deficit_before(coordinates) : 0;
         solution.is_consistent = keep_components(mixing, coordinates) && is_finite;
+        solution.is_aligned = state.n_aligned && realign(coordinates);
     }
 
   private:
@@ -174,6 +176,19 @@ class Solver {
             }
         }
         return asymmetry <= MOST_ASYMMETRY * (magnitude + largest);
+    }
+
+    // Only where the mean and the number of components stay. Anything else is left to NumPy.
+    bool realign(const Table &coordinates) {
+        Index count = std::min(state.rank, state.n_aligned);
+        Index n_kept = std::min({solution.n_found, solution.n_tracked, state.n_aligned});
+        if (state.progress->unfinished || n_kept != count) return false;
+        Table overlaps(count, count);
+        for (Index k = 0; k < count; k++) {
+            for (Index old = 0; old < count; old++)
+                overlaps[k][old] = std::copysign(1, solution.lengths[k]) * coordinates[old][k];
+        }
+        return Aligner(state, solution.alignment).follow(overlaps);
     }
 
     // The one furthest from the mean, less the mean.

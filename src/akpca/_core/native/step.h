@@ -10,6 +10,7 @@
 // Whatever is delicate, such as a change of rank, the loop leaves `unfinished` for `update.solve`.
 #pragma once
 
+#include "align.h"
 #include "exchange.h"
 #include "small.h"
 
@@ -52,7 +53,7 @@ class Stepper {
         : state(state), progress(*state.progress), rank(state.rank), size(rank + 1),
           stride(round_up(rank + 2, STEP)), n_wanted(batch.n_wanted),
           scratch((N_MATRICES * (rank + 2) + 2 * N_MEASURES + N_VECTORS) * stride), order(size),
-          kernel_rows(state, batch) {
+          kernel_rows(state, batch), aligner(state, state.alignment) {
         Small next{scratch.data(), stride};
         for (Small *matrix : {&mixing, &covariance, &vectors, &spare, &other_spare})
             *matrix = next, next.data = next[rank + 2];
@@ -60,7 +61,7 @@ class Stepper {
         for (Small *measures : {&of_directions, &known})
             *measures = next, next.data = next[N_MEASURES];
         for (double **vector : {&multipliers, &amounts, &parallel, &values, &shift, &old_scores,
-                                &new_scores, &products, &change, &image}) {
+                                &new_scores, &products, &change, &image, &learned_scores}) {
             *vector = next.data, next.data = next[1];
         }
         for (Index k = 0; k < rank; k++) std::copy_n(state.mixing[k], size, mixing[k]);
@@ -76,23 +77,27 @@ class Stepper {
         centre();
         downdate();
         score(batch.results[row]);
+        if (aligner.is_on()) align_to_stayers(batch.results[row]);
         if (has_lost_precision()) return REBUILD;
         double outside = extend();
         if (outside < 0) return SOLVE;
         if (rank == 0) return NOTHING;
         if (!solve(outside) || !is_sound()) return SOLVE;
+        if (aligner.is_on())
+            aligner.move_mean(exchange.entering / (1 - exchange.entering), learned_scores);
         progress.accumulated_error += estimate_error(outside);
         return NOTHING;
     }
 
   private:
-    static constexpr Index N_MATRICES = 7, N_VECTORS = 10;
+    static constexpr Index N_MATRICES = 7, N_VECTORS = 11;
     const Buffers &state;
     Progress &progress;
     const Index rank, size, stride, n_wanted;
     Scratch<double> scratch;
     std::vector<Index> order;
     KernelRows kernel_rows;
+    Aligner aligner;
     Exchange exchange{};
     Centred centred{};
     Index pivot = 0; // the direction whose place the arrival takes
@@ -105,6 +110,7 @@ class Stepper {
     Small vectors, spare, other_spare;
     double *multipliers, *amounts, *parallel, *values, *shift, *old_scores, *new_scores, *products;
     double *change, *image;
+    double *learned_scores; // of the arrival under the new components, for the aligner
 
     // Lets the row take the oldest slot, and moves the mean with it.
     void replace(const Batch &batch, Index row) {
@@ -211,10 +217,30 @@ class Stepper {
             double overlap = 0; // with the component that it succeeds, whose sign it keeps
             for (Index j = 0; j < size; j++) overlap += vector[j] * turns[j][k];
             set_multiple(spare[k], overlap < 0 ? -1 : 1, vector, stride);
-            state.variances[k] = values[order[k]];
         }
+        if (aligner.is_on() && !align_to_components(turns, outside)) return false;
+        for (Index k = 0; k < rank; k++) state.variances[k] = values[order[k]];
         multiply(spare, frame, mixing, rank, size, round_up(size, STEP));
         return true;
+    }
+
+    // Gives the arrival's stable scores, and then takes the leaver out of the aligner's mean.
+    void align_to_stayers(double *result) {
+        aligner.apply(result);
+        aligner.move_mean(-exchange.leaving / (1 - exchange.entering), old_scores);
+        aligner.glide_one_row();
+    }
+
+    // The new components are in `spare`, as weights on the axes that `turns` has turned.
+    bool align_to_components(Small turns, double outside) {
+        Index width = round_up(size, STEP);
+        double length = std::sqrt(outside);
+        clear(image, stride);
+        for (Index i = 0; i < size; i++)
+            image[i] = dot(turns[i], parallel, width) + turns[i][rank] * length;
+        for (Index k = 0; k < std::min(rank, n_wanted); k++)
+            learned_scores[k] = dot(spare[k], image, width);
+        return aligner.follow(spare, turns, size);
     }
 
     // Of the axes' covariance. The axes may be turned on the way.

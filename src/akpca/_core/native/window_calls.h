@@ -22,12 +22,12 @@ Eigensolver find_lapack() {
 Buffers read_buffers(PyObject *tuple, Arrays &arrays) {
     Buffers state{};
     PyObject *progress, *rows, *panels, *vectors, *mixing, *variances, *cache, *anchor, *offset,
-        *scale;
+        *scale, *alignment;
     int branch;
-    if (!PyArg_ParseTuple(tuple, "OOOOOOO(idndOOO)ddn", &progress, &rows, &panels, &vectors,
+    if (!PyArg_ParseTuple(tuple, "OOOOOOO(idndOOO)ddnO", &progress, &rows, &panels, &vectors,
                           &mixing, &variances, &cache, &branch, &state.gamma, &state.degree,
                           &state.coef0, &anchor, &offset, &scale, &state.log_decay,
-                          &state.rebuild_ratio, &state.n_tracked)) {
+                          &state.rebuild_ratio, &state.n_tracked, &alignment)) {
         throw PythonError();
     }
     require(branch >= GIVEN && branch <= POLY, "branch", "name a kernel");
@@ -56,6 +56,10 @@ Buffers read_buffers(PyObject *tuple, Arrays &arrays) {
     state.cache = arrays.length(0) ? cells : nullptr;
     bool fits = arrays.length(0) == cache_length(padded) && (branch == RBF || branch == LAPLACIAN);
     require(!state.cache || fits, "cache", "fit a radial kernel's window");
+    state.alignment = arrays.matrix(alignment, "alignment", WRITE, ANY, ANY);
+    state.n_aligned = arrays.length(1);
+    require(arrays.length(0) == state.n_aligned + 2, "alignment",
+            "have two more rows than columns");
 
     Py_buffer &counters = arrays.take(progress, PyBUF_WRITABLE);
     require(counters.len == sizeof(Progress), "progress", "be one record");
@@ -93,11 +97,12 @@ const Buffers &held_by(PyObject *capsule) {
     return held->state;
 }
 
-void read_results(PyObject *results, Arrays &arrays, Batch &batch) {
+void read_results(PyObject *results, const Buffers &state, Arrays &arrays, Batch &batch) {
     batch.results = arrays.matrix(results, "results", WRITE, ANY, ANY);
     batch.n_wanted = arrays.length(1) - 2;
     require(arrays.length(0) >= batch.n_rows && batch.n_wanted > 0, "results",
             "have room for each row");
+    require(!state.n_aligned || state.n_aligned == batch.n_wanted, "results", "fit the alignment");
 }
 
 // The arguments are described at `run_rows` in window/row_path.py.
@@ -116,7 +121,7 @@ void run_rows(PyObject *arguments) {
     Index n_rows = batch.n_rows = arrays.length(0);
     if (points != rows)
         batch.points = arrays.matrix(points, "points", READ, n_rows, state.n_features);
-    read_results(results, arrays, batch);
+    read_results(results, state, arrays, batch);
     if (given != Py_None || state.branch == GIVEN) {
         Index n_held = std::min<Index>(state.progress->n_rows + n_rows, state.capacity);
         batch.given = arrays.matrix(given, "given", READ, 2 * n_rows, n_held);
@@ -161,7 +166,7 @@ PyObject *run_one_row(PyObject *arguments) {
     if (!read_plain_row(values, state, point.data())) Py_RETURN_NONE;
     batch.n_rows = 1;
     batch.rows.data = static_cast<double *>(values.buf), batch.points.data = point.data();
-    read_results(results, arrays, batch);
+    read_results(results, state, arrays, batch);
     {
         WithoutGil released;
         engine_named(name).run_rows(state, batch);
@@ -218,11 +223,12 @@ void multiply_by_cache(PyObject *arguments) {
 
 PyObject *solve(PyObject *arguments) {
     const char *name;
-    PyObject *handle, *staying, *residuals, *product, *on_arrivals, *vectors, *lengths, *variances;
+    PyObject *handle, *staying, *residuals, *product, *on_arrivals, *vectors, *lengths, *variances,
+        *alignment;
     Solution solution{};
-    if (!PyArg_ParseTuple(arguments, "sO(OOOO)n(OOO)", &name, &handle, &staying, &residuals,
+    if (!PyArg_ParseTuple(arguments, "sO(OOOO)n(OOOO)", &name, &handle, &staying, &residuals,
                           &product, &on_arrivals, &solution.n_wanted, &vectors, &lengths,
-                          &variances))
+                          &variances, &alignment))
         throw PythonError();
     const Buffers &state = held_by(handle);
     Arrays arrays;
@@ -239,12 +245,14 @@ PyObject *solve(PyObject *arguments) {
                       state.work.stride);
     solution.variances =
         arrays.take<double>(variances, "variances", WRITE, {state.rank + 1 + polish.n_residuals});
+    solution.alignment =
+        arrays.matrix(alignment, "alignment", WRITE, state.n_aligned + 2, state.n_aligned);
     {
         WithoutGil released;
         engine_named(name).solve(state, polish, solution);
     }
-    return Py_BuildValue("ndi", solution.n_found, solution.deficit_before,
-                         int(solution.is_consistent));
+    return Py_BuildValue("ndii", solution.n_found, solution.deficit_before,
+                         int(solution.is_consistent), int(solution.is_aligned));
 }
 
 } // namespace

@@ -15,7 +15,7 @@ from akpca._core.window.state import Basis, Products, Window, WindowState
 NOTHING, SOLVE, REBUILD = range(3)
 _PANEL = 16  # rows, as in native/engine.h
 _N_LEADING = 7  # vectors, before the directions
-_NO_CACHE = np.zeros(0)
+_NO_CACHE, _NO_ALIGNMENT = np.zeros(0), np.zeros((2, 0))
 
 _PROGRESS = np.dtype(
     [
@@ -74,6 +74,7 @@ class Buffers(NamedTuple):
     log_decay: float
     rebuild_ratio: float
     n_tracked: int
+    alignment: Floats = _NO_ALIGNMENT  # of stable coordinates: the rotation, shift and glide
     handle: Any = None  # by which the compiled code holds all of the above
 
     @classmethod

@@ -6,8 +6,9 @@ from typing import Annotated, Self
 import numpy as np
 
 from akpca._base.arrays import Floats
-from akpca._base.constraints import POSITIVE, Cache, Count, Within, require
+from akpca._base.constraints import POSITIVE, Cache, Count, Mark, Within, require
 from akpca._base.limits import MAX_COMPONENTS, check_window_cells
+from akpca._core.coordinates import Coordinates
 from akpca._core.ritz import Directions
 from akpca._core.tiles import gram_product
 from akpca._core.window.polish import Polish
@@ -32,6 +33,7 @@ class SavedWindow:
     variances: Annotated[Floats, "rank", POSITIVE]
     window: Window
     cache: Annotated[SolverCache | None, Cache(version=1)]
+    coordinates: Annotated[Coordinates | None, Mark.OPTIONAL] = None  # only stable ones
 
     @classmethod
     def of(cls, state: WindowState, n_wanted: int, cache: SolverCache) -> Self:
@@ -53,6 +55,9 @@ class SavedWindow:
         check_window_cells(self.window.capacity, self.window.rows.shape[1], self.n_wanted)
         require(len(self.variances) <= self.n_wanted, "there should be at most n_wanted components")
         require(self.coefficients.any(axis=1).all(), "coefficients should not be all 0")
+        if self.coordinates:
+            is_shaped = len(self.coordinates.glide) == self.n_wanted
+            require(is_shaped, "the coordinates should have n_wanted columns")
         if self.cache and self.cache.polish:
             is_inside = self.cache.polish.staying.max() < len(self.window)
             require(is_inside, "a polish should be over rows of the window")

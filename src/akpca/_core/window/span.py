@@ -21,6 +21,7 @@ class Solved(NamedTuple):
     variances: Floats  # of every component in the span
     deficit_before: float  # a guess, after a polish
     is_consistent: bool
+    is_aligned: bool = False  # whether the buffers' alignment has been carried over
 
 
 def solve_span(
@@ -36,16 +37,18 @@ def solve_span(
         on_arrivals = None if len(buffers.cache) else polish.scores_on_arrivals(window)
         extra = polish.staying, polish.residuals, polish.product, on_arrivals
     most = min(n_tracked, width)
-    vectors, lengths, variances = answers = (
+    vectors, lengths, variances, alignment = answers = (
         buffers.blank_vectors(most),
         np.zeros(most),
         np.zeros(width),
+        buffers.alignment.copy(),
     )
-    n_found, deficit, is_consistent = native.engine.solve(
+    n_found, deficit, is_consistent, is_aligned = native.engine.solve(
         native.instruction_set, buffers.handle, extra, n_wanted, answers
     )
-    solved = buffers.with_basis(vectors, lengths[:n_found], variances, n_tracked)
-    return Solved(solved, variances[:n_found], deficit, bool(is_consistent))
+    solved = buffers._replace(alignment=alignment)
+    solved = solved.with_basis(vectors, lengths[:n_found], variances, n_tracked)
+    return Solved(solved, variances[:n_found], deficit, bool(is_consistent), bool(is_aligned))
 
 
 @one_blas_thread()

@@ -9,8 +9,10 @@ import numpy as np
 from akpca._base.arrays import Floats, Indices
 from akpca._base.constraints import NOT_NEGATIVE, POSITIVE, Count, Within, require
 from akpca._base.limits import MAX_WINDOW
+from akpca._core.exact import Solution
 from akpca._core.kernels import Kernel
 from akpca._core.ritz import Directions, magnitude_of, rounding_lengths, steady_signs
+from akpca._core.subspace import Subspace
 
 _HALF_LIVES_KEPT = 60  # an older row weighs less than rounding
 # κ may outgrow the variance this many times before its rounding calls for an exact solve.
@@ -113,6 +115,15 @@ class WindowState(NamedTuple):
     window: Window
     products: Products
     basis: Basis
+
+    def subspace(self, n_wanted: int) -> Subspace:
+        """A snapshot, which shares nothing with this state."""
+        window, products, basis = self
+        components = basis.components(n_wanted)
+        solution = Solution(
+            components, basis.variances, n_wanted, products.with_mean, products.diagonal
+        )
+        return solution.subspace(window.kernel, window.rows.copy(), window.weights.copy())
 
     @property
     def total_variance(self) -> float:

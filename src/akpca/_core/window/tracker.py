@@ -15,9 +15,10 @@ from akpca._base.threads import one_blas_thread
 from akpca._core import exact, native
 from akpca._core.audit import measured_deficit
 from akpca._core.caveats import hides_components, narrow_kernel
+from akpca._core.coordinates import Alignment, Coordinates
 from akpca._core.kernels import Kernel
 from akpca._core.subspace import Subspace
-from akpca._core.window import update
+from akpca._core.window import aligning, update
 from akpca._core.window.buffers import REBUILD, SOLVE, Buffers
 from akpca._core.window.polish import Polish
 from akpca._core.window.row_path import can_cache, run_rows
@@ -37,6 +38,32 @@ class _Run(NamedTuple):
     window: Window  # for its settings; the rows are in the buffers
     schedule: Schedule
     polish: Polish | None
+    coordinates: Coordinates | None = None  # if they are stable; their alignment is in the buffers
+
+    @property
+    def stored(self) -> WindowState:
+        return self.buffers.as_stored(self.window)
+
+    @property
+    def pause_at(self) -> int:
+        """The row count at which the compiled loop has to stop."""
+        if self.coordinates is None:
+            return self.schedule.polish_at
+        return min(self.schedule.polish_at, self.coordinates.review_at)
+
+    def read_coordinates(self) -> Coordinates | None:
+        if self.coordinates is None:
+            return None
+        table = self.buffers.alignment.copy()
+        return replace(self.coordinates, alignment=Alignment(table[:-2], table[-2]))
+
+    def with_coordinates(self, coordinates: Coordinates | None) -> Self:
+        if coordinates is None:
+            return self
+        alignment = coordinates.alignment
+        table = np.vstack([alignment.rotation, alignment.shift, coordinates.glide])
+        buffers = self.buffers._replace(alignment=table).hold()
+        return self._replace(buffers=buffers, coordinates=coordinates)
 
 
 class WindowTracker:
@@ -54,9 +81,8 @@ class WindowTracker:
         state = WindowState(saved.window, cache.products, cache.basis)
         buffers = Buffers.of(state, cache.schedule.n_tracked, cache.accumulated_error)
         buffers.progress["n_steps"] = cache.n_steps
-        self._run = _Run(
-            buffers, buffers.as_stored(saved.window).window, cache.schedule, cache.polish
-        )
+        run = _Run(buffers, buffers.as_stored(saved.window).window, cache.schedule, cache.polish)
+        self._run = run.with_coordinates(saved.coordinates)
 
     @classmethod
     def fit(cls, window: Window, wanted: int | float, previous: Subspace | None = None) -> Self:
@@ -86,14 +112,21 @@ class WindowTracker:
     @property
     def subspace(self) -> Subspace:
         if self._subspace is None:
-            window, products, basis = self.state
-            components, n_wanted = basis.components(self.n_wanted), self.n_wanted
-            solution = exact.Solution(
-                components, basis.variances, n_wanted, products.with_mean, products.diagonal
-            )
-            rows, weights = window.rows.copy(), window.weights.copy()
-            self._subspace = solution.subspace(window.kernel, rows, weights)
+            self._subspace = self.state.subspace(self.n_wanted)
         return self._subspace
+
+    @property
+    def alignment(self) -> Alignment | None:
+        """What turns the subspace's scores into stable ones, if the coordinates are stable."""
+        self._finish_step()
+        coordinates = self._run.read_coordinates()
+        return coordinates and coordinates.alignment
+
+    def stabilize(self, old_scores: Floats | None = None) -> Self:
+        """Keep the coordinates stable from now on, and near any old scores of the window's rows."""
+        coordinates = aligning.begin(self.state, self.subspace, old_scores)
+        self._run = self._run.with_coordinates(coordinates)
+        return self
 
     def deficit(self, tol: float) -> float:
         """Measure the deficit, once for each state. Learning never uses it."""
@@ -105,9 +138,10 @@ class WindowTracker:
     def saved(self) -> SavedWindow:
         state, run = self.state, self._run
         error, n_steps = run.buffers.progress[["accumulated_error", "n_steps"]].item()
-        stored = run.buffers.as_stored(run.window).basis
+        stored = run.stored.basis
         cache = SolverCache(state.products, stored, run.schedule, run.polish, error, n_steps)
-        return SavedWindow.of(state, self.n_wanted, cache)
+        saved = SavedWindow.of(state, self.n_wanted, cache)
+        return replace(saved, coordinates=run.read_coordinates())
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.saved,)
@@ -120,7 +154,10 @@ class WindowTracker:
         n_gone = window.n_seen - len(window)
         empty = replace(window, kernel=kernel, n_seen=n_gone, next_slot=0, rows=window.rows[:0])
         oldest_first = np.roll(window.rows, -window.next_slot, axis=0)
-        return self.fit(empty.push(oldest_first), wanted, self.subspace)
+        tracker = self.fit(empty.push(oldest_first), wanted, self.subspace)
+        if alignment := self.alignment:
+            tracker.stabilize(alignment.apply(self.subspace.project(oldest_first).scores))
+        return tracker
 
     def limit_cache(self, n_bytes: float) -> None:
         """Keep the Gram matrix if it fits. A new tracker, or a copy, keeps none."""
@@ -133,9 +170,7 @@ class WindowTracker:
         buffers = self._run.buffers
         n_held = int(buffers.progress["n_rows"][0])
         if len(rows) >= max(n_held, 2):
-            latest = as_floats(rows[-len(buffers.rows) :])
-            window = self.state.window.push(latest, len(rows) - len(latest))
-            self._rebuild(window, _scores_under(self.subspace, window))
+            self._leap(rows, tol)
         elif size := block_size(len(rows), n_held, rows.shape[1], len(buffers.variances)):
             for span in spans(len(rows), size):
                 self._block_step(as_floats(rows[span]), tol)
@@ -150,8 +185,8 @@ class WindowTracker:
         if native.instruction_set is None:
             return self._track_with_numpy(rows, tol)
         while n_seen < first + len(rows):
-            buffers, window, schedule, _ = self._run
-            span = slice(n_seen - first, schedule.polish_at - first)
+            buffers, window, schedule, *_ = self._run
+            span = slice(n_seen - first, self._run.pause_at - first)
             run_rows(buffers, window, rows[span], results[span], tol, schedule.earliest_polish_at)
             n_seen = self._catch_up(tol)
         return results
@@ -164,12 +199,12 @@ class WindowTracker:
         """
         if native.instruction_set is None or cache_bytes != self._cache_bytes:
             return None
-        buffers, _, schedule, _ = self._run
+        run = self._run
         results = np.zeros((1, self.n_wanted + 2))
         subspace, self._subspace = self._subspace, None
-        times = schedule.earliest_polish_at, schedule.polish_at
+        times = run.schedule.earliest_polish_at, run.pause_at
         is_due = native.engine.run_one_row(
-            native.instruction_set, buffers.handle, row, results, tol, *times
+            native.instruction_set, run.buffers.handle, row, results, tol, *times
         )
         if is_due is None:
             self._subspace = subspace
@@ -184,6 +219,8 @@ class WindowTracker:
         for i in range(len(rows)):
             row = as_floats(rows[i : i + 1])
             results[i] = np.column_stack(self.subspace.project(row))
+            if alignment := self.alignment:
+                results[i, :-2] = alignment.apply(results[i, :-2])
             self._block_step(row, tol)
         return results
 
@@ -198,10 +235,11 @@ class WindowTracker:
             return self._catch_up(tol)
         if self._run.schedule.is_due(n_seen, error, tol):
             self._polish(tol, spread=True)
+        self._review_if_due()
         return n_seen
 
     def _finish_step(self) -> None:
-        buffers, like, schedule, polish = self._run
+        buffers, like, schedule, polish, _ = self._run
         _, unfinished, error, *_ = buffers.progress.item()
         if unfinished == REBUILD:
             self._rebuild_from(buffers.view(like))
@@ -216,7 +254,7 @@ class WindowTracker:
         self._finish_step()
         if self._run.polish is not None:  # these rows would overrun the slots that it left free
             self._polish(tol, spread=False)
-        before, (buffers, _, schedule, _) = self.state, self._run
+        before, (buffers, _, schedule, *_) = self.state, self._run
         state = update.step(before, rows, schedule.n_tracked)
         # Block steps keep no running estimate of their error, so they are polished sooner.
         polish_at = min(schedule.polish_at, before.window.n_seen + len(state.window) // 2)
@@ -226,10 +264,45 @@ class WindowTracker:
         self._adopt(run, not state.is_inconsistent)
         if self.n_seen >= self._run.schedule.polish_at:
             self._polish(tol, spread=False)
+        self._review_if_due()
+
+    @one_blas_thread()
+    def _leap(self, rows: Numbers, tol: float) -> None:
+        """Learn at least as many rows as the window holds, by an exact solve."""
+        latest = as_floats(rows[-self._run.window.capacity :])
+        window = self.state.window.push(latest, len(rows) - len(latest))
+        scores = self.subspace.project(window.rows).scores
+        run = self._solve(window, scores.T[: self.subspace.rank])
+        if before := self._run.read_coordinates():
+            after = aligning.leap(before, self.n_seen, scores, run.stored)
+            has_moved_on = after.reference is not before.reference and not before.is_young
+            if has_moved_on and len(rows) > len(latest):
+                after = self._walk(rows[: -len(latest)], run.stored, tol)
+            run = run.with_coordinates(after)
+        self._put(run)
+        self._note_caveat()
+
+    def _walk(self, rows: Numbers, goal: WindowState, tol: float) -> Coordinates:
+        """Carry the coordinates through the windows that a leap has skipped."""
+        walker = self.copy()
+        for span in spans(len(rows), goal.window.capacity):
+            walker.learn(rows[span], tol)
+        scores = walker.subspace.project(goal.window.rows).scores
+        coordinates = walker.saved.coordinates
+        assert coordinates is not None
+        return aligning.leap(coordinates, walker.n_seen, scores, goal)
+
+    def _review_if_due(self) -> None:
+        run = self._run
+        if run.coordinates is None or self.n_seen < run.coordinates.review_at:
+            return
+        coordinates = run.read_coordinates()
+        assert coordinates is not None
+        self._run = run.with_coordinates(aligning.review(coordinates, self.state))
 
     def _polish(self, tol: float, *, spread: bool) -> None:
         """Do the next part of a polish that is `spread` over rows, or else all that is left."""
-        buffers, like, schedule, polish = self._run
+        buffers, like, schedule, polish, _ = self._run
         window, n_wanted = buffers.as_stored(like).window, self.n_wanted
         if polish is None:
             if window.kernel.is_radial:  # a new anchor keeps distances exact as rows drift
@@ -238,42 +311,54 @@ class WindowTracker:
         while not polish.is_done:
             polish = polish.advance(buffers, window)
             if spread and polish.n_strips > 1:
-                self._run = _Run(buffers, window, schedule.due_at(window.n_seen + 1), polish)
+                schedule = schedule.due_at(window.n_seen + 1)
+                self._run = self._run._replace(window=window, schedule=schedule, polish=polish)
                 return
 
         solved = solve_span(buffers, window, polish, n_wanted, schedule.n_to_track(n_wanted))
         excess, flat = solved.deficit_before / tol, is_flat(solved.variances, n_wanted, tol)
         schedule = schedule.after_polish(n_wanted, window.n_seen, len(window), excess, is_flat=flat)
-        self._adopt(_Run(solved.buffers, window, schedule, None), solved.is_consistent)
+        coordinates = self._run.coordinates if solved.is_aligned else None
+        self._adopt(_Run(solved.buffers, window, schedule, None, coordinates), solved.is_consistent)
         self._note_caveat()
 
     def _adopt(self, run: _Run, is_consistent: bool) -> None:
         """Keep the result of an update, or solve afresh if rounding has spoilt it."""
-        state = run.buffers.as_stored(run.window)
+        state = run.stored
         if is_consistent and not state.lost_precision:
             self._commit(run._replace(window=state.window))
         else:
             self._rebuild_from(state)
 
     def _rebuild_from(self, state: WindowState, tol: float = exact.TOL) -> None:
-        self._rebuild(state.window, state.basis.components().scores, tol)
+        self._commit(self._solve(state.window, state.basis.components().scores, tol))
+        self._note_caveat()
 
-    def _rebuild(self, window: Window, previous: Floats | None, tol: float = exact.TOL) -> None:
+    def _solve(self, window: Window, previous: Floats | None, tol: float = exact.TOL) -> _Run:
         state, _ = _solve_exactly(window, self.n_wanted, previous, tol)
         rate = self._run.schedule.polishes_per_window
         schedule = Schedule.first(self.n_wanted, window.n_seen, len(window), rate)
         buffers = Buffers.of(state, schedule.n_tracked, 0.0, self._run.buffers)
-        self._commit(_Run(buffers, buffers.as_stored(state.window).window, schedule, None))
-        self._note_caveat()
+        return _Run(buffers, buffers.as_stored(state.window).window, schedule, None)
 
     def _commit(self, run: _Run) -> None:
+        """Go on with the result of a step that has kept some of the rows."""
+        old = self._run
+        if run.coordinates is None and (coordinates := old.read_coordinates()):
+            is_unfinished = bool(old.buffers.progress["unfinished"][0])
+            run = run.with_coordinates(
+                aligning.carry(coordinates, old.stored, run.stored, is_unfinished=is_unfinished)
+            )
+        self._put(run)
+
+    def _put(self, run: _Run) -> None:
         self._subspace = None
         self._run = run
         if len(run.buffers.variances) < self.n_wanted:
             self._note_caveat()
 
     def _note_caveat(self) -> None:
-        state = self._run.buffers.as_stored(self._run.window)
+        state = self._run.stored
         window, diagonal = state.window, state.products.diagonal
         # A radial kernel is bounded, and its diagonal holds only rounding.
         if not window.kernel.is_radial and hides_components(diagonal, state.products.magnitude):
