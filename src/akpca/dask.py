@@ -12,7 +12,7 @@ from akpca._core.subspace import Subspace
 from akpca._estimators.frames import without_time
 from akpca._estimators.incremental import IncrementalKernelPCA
 from akpca._estimators.inputs import as_rows, column_labels
-from akpca._estimators.model import check_rows
+from akpca._estimators.model import check_rows, subspace_of
 from akpca._estimators.parts import Job
 from akpca._estimators.reading import SubspaceMixin
 from akpca._estimators.values import check_values
@@ -82,7 +82,7 @@ def transform(model: SubspaceMixin, X: Any) -> Any:
 
     Parameters
     ----------
-    model : a fitted AdaptiveKernelPCA, IncrementalKernelPCA or baseline
+    model : a fitted KernelPCA, AdaptiveKernelPCA, IncrementalKernelPCA or baseline
     X : Dask array or frame of shape (n_rows, n_features)
 
     Returns
@@ -92,13 +92,13 @@ def transform(model: SubspaceMixin, X: Any) -> Any:
     """
     if not isinstance(model, SubspaceMixin):
         raise TypeError(
-            f"Expected an AdaptiveKernelPCA, an IncrementalKernelPCA or a baseline, but got "
+            "Expected a KernelPCA, AdaptiveKernelPCA or IncrementalKernelPCA of akpca, but got "
             f"{type(model).__name__}. For another model, map its own transform over the blocks."
         )
     check_is_fitted(model)
     X = _rechunk_to_whole_rows(X)
     check_rows(model, _template(X))  # wrong columns are refused now, not in every task
-    sent = _wrap(model.subspace_)
+    sent = _wrap(subspace_of(model))
     if isinstance(X, da.Array):
         width = model.n_components_
         chunks = (X.chunks[0], (width,))

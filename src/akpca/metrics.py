@@ -27,7 +27,8 @@ def deficit(model: SubspaceMixin | Subspace, reference: SubspaceMixin | Subspace
     ----------
     model, reference : fitted estimator or Subspace
         With the same kernel, gamma and scales. If their `n_components` differ, the smaller counts.
-        An estimator needs a `subspace_`, which `KernelPCA` and the outlier detector lack.
+        An estimator needs a `subspace_`. The outlier detector has none, nor has a `KernelPCA` with
+        a sigmoid or precomputed kernel.
 
     Notes
     -----
@@ -143,13 +144,13 @@ def _comparable(*models: SubspaceMixin | Subspace) -> list[Subspace]:
         if not isinstance(model, SubspaceMixin | Subspace):
             raise TypeError(
                 "Expected a fitted kernel PCA estimator that has a subspace_, or that, but got "
-                f"{type(model).__name__}. To compare with rows, fit BatchKernelPCA to them."
+                f"{type(model).__name__}. To compare with rows, fit akpca.KernelPCA to them."
             )
     subspaces = [m if isinstance(m, Subspace) else m.subspace_ for m in models]
     ours, theirs = (_feature_map(subspace.kernel) for subspace in subspaces)
     for name, value in ours.items():
-        other = theirs[name]
-        numeric = isinstance(value, float | np.ndarray)
+        other = theirs.get(name)
+        numeric = isinstance(value, float | np.ndarray) and other is not None
         if not (np.allclose(value, other, rtol=1e-9, atol=0) if numeric else value == other):
             shown = "" if isinstance(value, np.ndarray) else f" ({value!r} and {other!r})"
             raise ValueError(

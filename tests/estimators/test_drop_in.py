@@ -14,7 +14,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 import akpca
 from akpca import IncrementalKernelPCA, KernelPCA
 from akpca._core import krylov
-from akpca._estimators import drop_in
+from akpca._estimators import solvers
 from akpca.datasets import turning_manifold
 
 THEIRS = importlib.import_module("sklearn.decomposition.tests.test_kernel_pca")
@@ -24,7 +24,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:The kernel is too narrow")
 @pytest.fixture(params=[False, True], ids=["chosen solver", "our solver"])
 def solver(request, monkeypatch):
     if request.param:
-        monkeypatch.setattr(drop_in, "_is_for_our_solver", lambda *_: True)
+        monkeypatch.setattr(solvers, "_is_for_our_solver", lambda *_: True)
 
 
 @pytest.fixture

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from akpca._base.notes import InputError, Note
+from akpca._base.progress import lend_bar
 from akpca._base.words import printable
 
 Advance = Callable[[int, float | None], None]  # more rows done, and the share of all so far
@@ -34,12 +35,12 @@ def plain_warnings() -> Iterator[None]:
     def warn_once(
         message: Warning | str, category: type[Warning], *_: object, **__: object
     ) -> None:
-
-        text = str(message)  # a model would repeat itself with other numbers in a long run
-        kind = text[:30]
+        note = getattr(message, "note", None)
+        text = note.worded(flag_for) if isinstance(note, Note) else str(message)
+        kind = text[:30]  # a model would repeat itself with other numbers in a long run
         if kind not in seen:
             seen.add(kind)
-            say(f"Warning: {message}")
+            say(f"Warning: {text}")
 
     with warnings.catch_warnings():
         warnings.showwarning = warn_once
@@ -74,25 +75,23 @@ def discard_output() -> None:
 
 @contextmanager
 def progress(verb: str, *, writes_to_stdout: bool = False) -> Iterator[Advance]:
-    """A progress bar, on a terminal that the results do not also scroll through."""
-    if not sys.stderr.isatty() or (writes_to_stdout and sys.stdout.isatty()):
+    """A progress bar on a terminal, which also shows the stages of any fit in the block.
+
+    If the results scroll through the same terminal, the bar is there only during such a fit.
+    """
+    if not sys.stderr.isatty():
         yield lambda n_rows, share: None
         return
-    from rich.console import Console
-    from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeElapsedColumn
-
-    columns = verb, BarColumn(), TaskProgressColumn(), "{task.fields[rows]:,} rows"
-    console = Console(file=sys.stderr)
-    with Progress(
-        *columns, TimeElapsedColumn(), console=console, transient=True, redirect_stdout=False
-    ) as bar:
-        task, done = bar.add_task(verb, total=None, rows=0), 0
+    is_scrolling, n_done = writes_to_stdout and sys.stdout.isatty(), 0
+    with lend_bar() as bar:
 
         def advance(n_rows: int, share: float | None) -> None:
-            nonlocal done
-            done += n_rows
-            bar.update(task, total=None if share is None else 1, completed=share or 0, rows=done)
+            nonlocal n_done
+            n_done += n_rows
+            if not is_scrolling:
+                bar.count(verb, n_done, share)
 
+        advance(0, None)
         yield advance
 
 

@@ -7,11 +7,14 @@ from typing import Annotated, Any
 from typer import Argument
 
 from akpca._cli import options
+from akpca._cli.terminal import say
 
 
 @options.reads_tables
 def transform(
-    model_file: Annotated[Path, Argument(metavar="MODEL", help="From `fit`, or a `track` state.")],
+    model_file: Annotated[
+        Path, Argument(metavar="MODEL", help="From `fit` or akpca.save, or a `track` state.")
+    ],
     sources: options.Sources = None,
     output: options.Output = None,
     skip_gaps: options.SkipGaps = False,
@@ -28,6 +31,8 @@ def transform(
     sources = sources or ["-"]
     refuse_overwriting([output or "-"], [*sources, model_file])
     saved = load_as(model_file, SubspaceMixin)  # first, in case the arguments were swapped
+    if not hasattr(saved, "subspace_"):
+        say("The column spe is left empty: the model's kernel gives no distances.")
     with read_table(sources, reading) as table:
         features, score = features_for(table, saved), partial(project, for_arrays(saved))
         batches = batches_of(table, reading, skip_gaps, once=False)

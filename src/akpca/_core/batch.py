@@ -7,6 +7,7 @@ import numpy as np
 
 from akpca._base.arrays import Floats
 from akpca._base.constraints import NOT_NEGATIVE
+from akpca._base.progress import report
 from akpca._core import exact
 from akpca._core.kernels import Kernel, Lifted
 from akpca._core.ritz import centred_scores
@@ -23,14 +24,17 @@ class Spectrum(NamedTuple):
     column_means: Annotated[Floats, "rows"]  # of the Gram matrix, before centring
 
     @classmethod
-    def solve(cls, kernel: Kernel, rows: Rows, count: int, residual: float) -> Self:
-        """Solve without storing the Gram matrix, unless it is small. Null components are 0."""
+    def solve(cls, kernel: Kernel, rows: Rows, wanted: int | float, residual: float) -> Self:
+        """Solve for a count or a share without storing the Gram matrix, unless it is small.
+
+        Null components are 0.
+        """
         weights = np.full(rows.shape[0], 1 / rows.shape[0])
         found = exact.solve(
-            kernel, doubles(rows), weights, count, tol=(2 * residual) ** 2, predicts=True
+            kernel, doubles(rows), weights, wanted, tol=(2 * residual) ** 2, predicts=True
         )
         scores, rank = centred_scores(found.components.scores, weights), len(found.variances)
-        values, vectors = np.zeros(count), np.zeros((len(weights), count))
+        values, vectors = np.zeros(found.n_wanted), np.zeros((len(weights), found.n_wanted))
         values[:rank] = found.variances * len(weights)
         vectors[:, :rank] = scores.T / np.linalg.norm(scores, axis=1)
         return cls(values, vectors, found.mean_products)
@@ -61,6 +65,10 @@ class Spectrum(NamedTuple):
         return cls(values, vectors, means)
 
     @property
+    def variances(self) -> Floats:
+        return self.eigenvalues / len(self.column_means)
+
+    @property
     def scores(self) -> Floats:
         """The scores of the training rows."""
         return self.eigenvectors * np.sqrt(self.eigenvalues)
@@ -71,6 +79,13 @@ class Spectrum(NamedTuple):
         roots = np.sqrt(self.eigenvalues)
         coefficients = self.eigenvectors / np.where(roots > 0, roots, np.inf)
         return coefficients - coefficients.mean(axis=0)
+
+    def up_to(self, share: float) -> Self:
+        """Of a whole spectrum, the fewest components that hold this share of the variance."""
+        sums = np.cumsum(self.eigenvalues)
+        count = int(np.searchsorted(sums, share * sums[-1])) + 1
+        vectors = self.eigenvectors[:, :count].copy()
+        return self._replace(eigenvalues=self.eigenvalues[:count], eigenvectors=vectors)
 
     def without_nulls(self) -> Self:
         is_real = self.eigenvalues > 0
@@ -103,4 +118,5 @@ def gram_matrix(kernel: Kernel, rows: Rows, precision: str) -> Floats:
     for band in row_spans(rows, len(lifted)):
         values = to_host(kernel.block(lifted[band], lifted[band.start :]))
         gram[band, band.start :], gram[band.start :, band] = values, values.T
+        report("computing the Gram matrix", band.stop, len(lifted), "rows")
     return gram

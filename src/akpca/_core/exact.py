@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from akpca._base.arrays import Floats, pad
+from akpca._base.arrays import Floats, pad, quantile_rows
 from akpca._base.limits import MAX_COMPONENTS
+from akpca._base.progress import report
 from akpca._base.threads import one_blas_thread
 from akpca._core.kernels import Kernel, Lifted
 from akpca._core.krylov import Goal, coefficients_of, krylov, leading_pairs
@@ -22,13 +23,17 @@ from akpca._core.ritz import (
     rounding_lengths,
     steady_signs,
 )
-from akpca._core.rows import Rows, to_host
+from akpca._core.rows import Rows, take_rows, to_host
 from akpca._core.subspace import Subspace
 
 TOL = 1e-8
 _DENSE_ROWS = 512
 _DENSE_ROWS_FOR_MANY = 3000  # for so many components that iterating would be slower
 _SEARCH_WIDTH, _SEARCH_PASSES = 16, 3  # random vectors, and the passes that they get
+# Past so many rows, a sample shows about how many components a share of the variance takes.
+_GUESSED_ROWS, _SAMPLE_ROWS = 1500, 500
+_GUESS_MARGIN = 1.3  # a sample's components fit it better than they fit all rows
+_MOST_AT_FIRST = 256  # components for a share. They show soon enough if it is out of reach.
 
 
 class Solution(NamedTuple):
@@ -72,10 +77,11 @@ def solve(
     lifted = kernel.lift(rows)
     diagonal = to_host(kernel.diagonal(lifted))
     residual = math.sqrt(tol) / 2  # an eigenvalue's error is about the square of its residual
-    count = wanted if isinstance(wanted, int) else max(32, min(len(weights) // 8, 256))
+    count = wanted if isinstance(wanted, int) else _guess_count(kernel, rows, weights, wanted)
     while True:
         is_dense = _is_for_dense(len(weights), count)
         if is_dense:
+            report("decomposing the Gram matrix")
             gram = to_host(kernel.block(lifted, lifted))
             products = gram @ weights
             n_pairs = count + spare if isinstance(wanted, int) else len(weights)
@@ -92,11 +98,14 @@ def solve(
         if len(reached) and (is_dense or reached[0] < count):
             count = int(reached[0]) + 1
             break
-        if is_dense:  # rounding hides the last of the variance
-            count = max(1, int(np.count_nonzero(spectrum > 1e-12 * spectrum[0])))
+        n_real = int(np.count_nonzero(spectrum > 1e-12 * spectrum[0]))
+        if is_dense or n_real < count:  # rounding hides the last of the variance
+            count = max(1, n_real)
             break
-        count *= 2
-        if count > 2 * MAX_COMPONENTS:
+        # No further component holds more than the last of these.
+        fewest = count + math.ceil((needed - spectrum[:count].sum()) / spectrum[count - 1])
+        count = max(fewest, min(2 * count, MAX_COMPONENTS))
+        if count > MAX_COMPONENTS:
             break
     if count > MAX_COMPONENTS:
         raise ValueError(
@@ -142,6 +151,16 @@ def most_variance(
     block[: len(guesses)] = guesses * np.sqrt(weights)
     goal = Goal(count, math.sqrt(tol) / 10, fewest_passes=_SEARCH_PASSES)
     return float(krylov(kernel, rows, weights, block, count, goal).spectrum[:count].sum())
+
+
+def _guess_count(kernel: Kernel, rows: Rows, weights: Floats, share: float) -> int:
+    """How many components to try first. For few rows, so many that a dense solve finds them all."""
+    if len(weights) <= _GUESSED_ROWS:
+        return max(32, len(weights) // 8)
+    places = quantile_rows(weights, np.random.default_rng(0).random(_SAMPLE_ROWS))
+    equal = np.full(_SAMPLE_ROWS, 1 / _SAMPLE_ROWS)
+    count = solve(kernel, take_rows(rows, places), equal, share).n_wanted
+    return min(math.ceil(_GUESS_MARGIN * count), _MOST_AT_FIRST)
 
 
 def _is_for_dense(n_rows: int, count: int) -> bool:

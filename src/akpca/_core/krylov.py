@@ -6,6 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from akpca._base.arrays import Floats, quantile_rows
+from akpca._base.memory import check_room
+from akpca._base.progress import count_stage, report
 from akpca._core.kernels import Kernel, Lifted
 from akpca._core.ritz import centred_scores, magnitude_of
 from akpca._core.rows import Rows, precision_of
@@ -14,6 +16,7 @@ from akpca._core.tiles import gram_product
 
 LARGE_ROWS = 3000  # beyond this, passes over the Gram matrix take nearly all the time
 _HUGE_ROWS = 48_000  # beyond this, the basis takes much of the memory, so it is kept smaller
+_FEWEST_BLOCKS = 6  # of vectors that are held at once: two in the basis, their images, two at work
 _MAX_PASSES = 100
 _ROUGH_PASSES, _ROUGH_RESIDUAL = 40, 2e-3
 _FEWEST_SPARE, _N_RANDOM = 3, 2
@@ -24,6 +27,7 @@ _MARGIN = 5  # a predicted residual must be this far below the goal, since no pa
 _CHECKED_ROWS = 512
 _NEAR = 0.85  # of the last wanted eigenvalue. The sketch cannot tell a nearer one from it.
 _FINE_RESIDUAL = 1e-9
+_PASS = "solver pass"
 
 
 class Eigenpairs(NamedTuple):
@@ -54,10 +58,16 @@ def leading_pairs(
 ) -> Eigenpairs:
     """Find the leading eigenpairs. Many rows get a preconditioner and single precision at first."""
     random, count = np.random.default_rng(0), goal.n_pairs
+    check_room(
+        _FEWEST_BLOCKS * count * len(lifted) * np.dtype(np.float64).itemsize,
+        f"Finding {count:,} components of {len(lifted):,} rows",
+        "Lower n_components, or use IncrementalKernelPCA.",
+    )
     if len(lifted) <= LARGE_ROWS:
         block, sketch = random.standard_normal((count + spare + 8, len(lifted))), None
         goal = Goal(count, _FINE_RESIDUAL)
     else:
+        report("sketching the Gram matrix")
         sketch = Sketch.of(kernel, rows, weights)
         width = count + max(spare, _FEWEST_SPARE) + _N_RANDOM
         width += -(width + 1) % _LANES  # the weights go with them
@@ -97,7 +107,7 @@ def krylov(
 
     block = _orthonormalise(block, basis[:0])
     first = np.vstack([coefficients_of(block, weights), weights])
-    scores = gram_product(kernel, first, rows)
+    scores = gram_product(kernel, first, rows, stage=count_stage(_PASS))
     scores, products = scores[:-1], scores[-1]
     rounding = 50 * float(np.finfo(precision).eps)
     magnitude, size = magnitude_of(products, products, weights), 0
@@ -131,7 +141,8 @@ def krylov(
         if sketch:
             block = sketch.precondition(block, spectrum[:width][unsettled], width - _N_RANDOM)
         block = _orthonormalise(block, basis[:size])
-        scores = gram_product(kernel, coefficients_of(block, weights), rows)
+        coefficients = coefficients_of(block, weights)
+        scores = gram_product(kernel, coefficients, rows, stage=count_stage(_PASS))
 
     leading = rotation[:n_returned]
     return Eigenpairs(leading @ basis[:size], leading @ images[:size], spectrum, products)

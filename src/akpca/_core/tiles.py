@@ -7,6 +7,7 @@ from operator import add
 import numpy as np
 
 from akpca._base.arrays import TILE_CELLS, Floats, spans
+from akpca._base.progress import report
 from akpca._base.threads import map_on_threads
 from akpca._core import native
 from akpca._core.kernels import PRODUCT, Kernel, Lifted, Rbf
@@ -34,13 +35,15 @@ def gram_product(
     rows: Lifted,
     probes: Lifted | None = None,
     strip: slice | None = None,
+    *,
+    stage: str = "",
 ) -> Array:
     """`vectors @ K(rows, probes)`, for vectors of shape (n_vectors, n_rows).
 
     Without `probes` it is K(rows, rows), whose upper triangle serves for its mirror image too.
     `strip` then picks some rows of that triangle, and the products of all strips add up.
     The work is done where the rows lie and in their precision. The result is on the vectors'
-    device.
+    device. A whole symmetric pass can report its progress, under the name `stage`.
     """
     given, is_symmetric, xp = vectors, probes is None, namespace(rows.factors)
     vectors = in_precision(beside(vectors, rows.factors), precision_of(rows.factors))
@@ -79,6 +82,8 @@ def gram_product(
     multiply_band = _fuse(kernel, vectors, rows, probes) or of_band
     for part, band in zip(run(multiply_band, bands), bands, strict=True):
         product[:, band.start : band.start + part.shape[1]] += part
+        if stage:  # the triangle that is left shrinks with the square of its side
+            report(stage, len(rows) ** 2 - (len(rows) - band.stop) ** 2, len(rows) ** 2)
     return beside(product, given)
 
 

@@ -1,24 +1,24 @@
 """scikit-learn's `KernelPCA`, with our solver wherever that is quicker or smaller."""
 
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, ClassVar, Self
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn import config_context, decomposition
+from sklearn import decomposition
 from sklearn.exceptions import NotFittedError
-from sklearn.kernel_ridge import KernelRidge
-from sklearn.metrics.pairwise import pairwise_kernels
+from sklearn.utils._param_validation import Interval, RealNotInt, StrOptions
 
-from akpca._base.arrays import Floats, spans
-from akpca._base.limits import MAX_COMPONENTS, MAX_DEGREE
-from akpca._core.batch import DENSE_COMPONENTS, Spectrum, gram_matrix
+from akpca._base import progress
+from akpca._base.arrays import Floats
+from akpca._core.batch import Spectrum
 from akpca._core.caveats import narrow_kernel
-from akpca._core.kernels import BY_NAME, Kernel, KernelRecipe, Lifted
-from akpca._core.krylov import LARGE_ROWS
-from akpca._core.neighbours import recovered_share
+from akpca._core.kernels import Kernel, Lifted
+from akpca._core.preimage import WeightedRows
 from akpca._core.rows import (
     Array,
     HostRows,
@@ -29,30 +29,34 @@ from akpca._core.rows import (
     is_on_host,
     is_sparse,
     namespace,
+    precision_of,
     row_spans,
     store_like,
-    take_rows,
     to_host,
 )
+from akpca._core.subspace import Subspace
 from akpca._core.tiles import gram_product
+from akpca._estimators import solvers
+from akpca._estimators.advice import advise
+from akpca._estimators.feature_space import (
+    check_definite,
+    check_feature_space,
+    subspace_for,
+    variance_shares,
+)
 from akpca._estimators.inputs import as_rows, is_single
 from akpca._estimators.model import Model, adopt
-from akpca._estimators.reading import OutputNamesMixin
+from akpca._estimators.pairwise import PIECE_CELLS, Pairwise
+from akpca._estimators.reading import SubspaceMixin
 from akpca._estimators.values import check_values
 
-_RESIDUAL = 3e-6  # this relative residual gives scores to more than six digits
-_ROWS_FOR_EACH = 12  # with fewer rows for each component, a dense solver is quicker
-_DENSE_ROWS = 900  # past this, a dense solver is slower than ours
-_SOLVER_SETTINGS = (
-    "n_components",
-    "eigen_solver",
-    "tol",
-    "max_iter",
-    "iterated_power",
-    "random_state",
-)
-_KNOWN_ROWS = 2000  # among which `score` looks for neighbours
-_PIECE_CELLS = 1 << 24  # of the rows, or of scikit-learn's kernel values, that are held at once
+_THEIR_CHOICES = decomposition.KernelPCA._parameter_constraints  # noqa: SLF001
+_FURTHER_CHOICES = {
+    "n_components": [Interval(RealNotInt, 0, 1, closed="neither")],
+    "kernel": [StrOptions({"laplacian"})],
+    "gamma": [StrOptions({"median"})],
+    "verbose": ["verbose"],
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,33 +75,59 @@ class _Learned:
     def coefficients(self) -> Floats:
         return self.spectrum.coefficients
 
+    def resolve(self, pairwise: Pairwise) -> Pairwise:
+        """The settings, with the number that a median gamma came to."""
+        if pairwise.gamma == "median" and self.kernel:
+            return pairwise._replace(gamma=self.kernel.gamma)
+        return pairwise
+
     def export(self, values: Floats) -> Array:
         return in_precision(beside(values, self.rows), self.precision)
 
 
-class KernelPCA(OutputNamesMixin, decomposition.KernelPCA, Model):
+# Made when first needed, and kept out of pickles. Pre-images are cached for each subspace in turn.
+_SUBSPACES: WeakKeyDictionary[_Learned, Subspace] = WeakKeyDictionary()
+
+
+class KernelPCA(SubspaceMixin, decomposition.KernelPCA, Model):
     """A drop-in for `sklearn.decomposition.KernelPCA`, which stores no large Gram matrix.
 
-    It has the same parameters, defaults, attributes and signs. The gain is on more than 3,000 rows
-    with a few components and a linear, RBF, polynomial or cosine kernel. All components, other
-    kernels, `eigen_solver="dense"` or a `max_iter` leave the work to scikit-learn's solvers.
+    It has the same parameters, defaults, attributes and signs, and a few more. The gain is on more
+    than 3,000 rows with a few components and a linear, RBF, laplacian, polynomial or cosine kernel.
+    All components, other kernels, `eigen_solver="dense"` or a `max_iter` store the Gram matrix,
+    and are refused if the machine's memory cannot hold it.
     Rows may be sparse, float32 or, under scikit-learn's `array_api_dispatch`, on a GPU.
 
     Parameters
     ----------
-    n_components : int, optional
-        By default, all that are not zero.
-    kernel : {"linear", "poly", "rbf", "sigmoid", "cosine", "precomputed"} or callable
-    gamma, degree, coef0, kernel_params, alpha, fit_inverse_transform
+    n_components : int or float, optional
+        A count, or a share of the variance between 0 and 1. By default, all that are not zero.
+    kernel : {"linear", "poly", "rbf", "laplacian", "sigmoid", "cosine", "precomputed"} or callable
+    gamma : float or "median", optional
+        The kernel's inverse squared width. "median" is 1 / the median squared distance between
+        rows (for "laplacian", the median city-block distance). By default it is 1 / n_features.
+    degree, coef0, kernel_params, alpha, fit_inverse_transform
         As in scikit-learn.
     eigen_solver, tol, max_iter, iterated_power, remove_zero_eig, random_state, copy_X, n_jobs
         As in scikit-learn. Our solver stops at a relative residual of `tol` or 3e-6, whichever
         is larger, and its result does not depend on `random_state`.
+    verbose : bool, default=False
+        Show the progress of `fit` on standard error.
 
     Attributes
     ----------
     eigenvalues_ : ndarray of shape (n_components,)
     eigenvectors_ : ndarray of shape (n_rows, n_components)
+    explained_variance_ : ndarray of shape (n_components,)
+        The eigenvalues, divided by the number of rows.
+    explained_variance_ratio_ : ndarray of shape (n_components,)
+        Each component's share of the total variance in feature space. The sigmoid kernel has none.
+    n_components_ : int
+    rank_ : int
+        How many components the rows support. The others score 0.
+    subspace_ : Subspace
+        Not for the sigmoid kernel or a precomputed one. Nor are `denoise` and
+        `reconstruction_error`.
     X_fit_, gamma_, dual_coef_, X_transformed_fit_, n_features_in_, feature_names_in_
         As in scikit-learn.
 
@@ -112,7 +142,52 @@ class KernelPCA(OutputNamesMixin, decomposition.KernelPCA, Model):
 
     _learned_type = _Learned
     _takes_any_storage = True
-    _adjustable = ("copy_X", "n_jobs")
+    _adjustable = ("copy_X", "n_jobs", "verbose")
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        name: [*_THEIR_CHOICES.get(name, []), *_FURTHER_CHOICES.get(name, [])]
+        for name in _THEIR_CHOICES | _FURTHER_CHOICES
+    }
+
+    def __init__(
+        self,
+        n_components: int | float | None = None,
+        *,
+        kernel: str | Callable[..., float] = "linear",
+        gamma: float | str | None = None,
+        degree: float = 3,
+        coef0: float = 1,
+        kernel_params: dict[str, Any] | None = None,
+        alpha: float = 1.0,
+        fit_inverse_transform: bool = False,
+        eigen_solver: str = "auto",
+        tol: float = 0,
+        max_iter: int | None = None,
+        iterated_power: int | str = "auto",
+        remove_zero_eig: bool = False,
+        random_state: int | np.random.RandomState | None = None,
+        copy_X: bool = True,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        super().__init__(
+            n_components,
+            kernel=kernel,
+            gamma=gamma,
+            degree=degree,
+            coef0=coef0,
+            kernel_params=kernel_params,
+            alpha=alpha,
+            fit_inverse_transform=fit_inverse_transform,
+            eigen_solver=eigen_solver,
+            tol=tol,
+            max_iter=max_iter,
+            iterated_power=iterated_power,
+            remove_zero_eig=remove_zero_eig,
+            random_state=random_state,
+            copy_X=copy_X,
+            n_jobs=n_jobs,
+        )
+        self.verbose = verbose
 
     def fit(self, X: ArrayLike, y: Any = None) -> Self:
         """Find the components of these rows.
@@ -125,18 +200,9 @@ class KernelPCA(OutputNamesMixin, decomposition.KernelPCA, Model):
         rows, columns = self._first_rows(X)
         if self.fit_inverse_transform and is_sparse(rows):
             raise NotImplementedError("Inverse transform not implemented for sparse matrices!")
-        precision = "float32" if is_single(X) else "float64"
-        rows = in_precision(rows, precision)
-        if self.copy_X:
-            rows = rows.copy() if is_on_host(rows) else namespace(rows).asarray(rows, copy=True)
-        kernel, spectrum = self._solve(rows, precision)
-        if self.remove_zero_eig or self.n_components is None:
-            spectrum = spectrum.without_nulls()
-        learned = _Learned(rows, precision == "float32", kernel, spectrum)
-        if self.fit_inverse_transform and self.kernel != "linear":
-            learned = replace(learned, dual_coefficients=self._ridge(learned))
-        if kernel:
-            _warn_if_narrow(kernel, spectrum)
+        with progress.task("Fitting", verbose=self.verbose):
+            learned = self._learn(in_precision(rows, "float32" if is_single(X) else "float64"))
+        self._warn_if_narrow(learned)
         adopt(self, columns, learned)
         return self
 
@@ -173,24 +239,48 @@ class KernelPCA(OutputNamesMixin, decomposition.KernelPCA, Model):
                 "Pass scores from transform."
             )
         if learned.dual_coefficients is not None:
-            found = self._expand(scores, known, learned.dual_coefficients)
+            found = self._pairwise.expand(scores, known, learned.dual_coefficients)
         else:
             rows = doubles(to_host(learned.rows))
             mean = rows.mean(axis=0)
             found = mean + scores @ (learned.coefficients.T @ (rows - mean))
         return self._answer(found, X, given)
 
-    def score(self, X: ArrayLike, y: Any = None) -> float:
-        """The share of the rows' variance that can be recovered from their scores; at most 1.
+    def reconstruction_error(self, X: ArrayLike) -> Floats:
+        """Each row's squared distance from the components, in feature space (SPE, or Q).
 
-        Each row is guessed as the mean of the 10 training rows that are nearest in the scores. Two
-        kernels or gammas can be compared by it, so `GridSearchCV` needs no labels.
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
         """
-        rows, learned = self._rows(X), self._learned
-        places = np.random.default_rng(0).permutation(learned.rows.shape[0])[:_KNOWN_ROWS]
-        known, scores = doubles(take_rows(learned.rows, places)), self._scores(rows)
-        rows = store_like(doubles(to_host(rows)), known)
-        return recovered_share(rows, scores, known, learned.spectrum.scores[places])
+        check_feature_space(self._pairwise, "reconstruction_error")
+        return super().reconstruction_error(X)
+
+    @property
+    def subspace_(self) -> Subspace:
+        check_feature_space(self._pairwise, "subspace_")
+        return self._current_subspace()
+
+    @property
+    def explained_variance_(self) -> Array:
+        return self._fitted.export(self._learned.spectrum.variances)
+
+    @property
+    def explained_variance_ratio_(self) -> Array:
+        check_definite(self._pairwise, "explained_variance_ratio_")
+        return self._learned.export(variance_shares(self._current_subspace()))
+
+    @property
+    def n_components_(self) -> int:
+        return len(self._fitted.spectrum.eigenvalues)
+
+    @property
+    def rank_(self) -> int:
+        return int(np.count_nonzero(self._fitted.spectrum.eigenvalues))
 
     @property
     def eigenvalues_(self) -> Array:
@@ -206,7 +296,7 @@ class KernelPCA(OutputNamesMixin, decomposition.KernelPCA, Model):
 
     @property
     def gamma_(self) -> float:
-        return self._gamma(self._fitted.rows)
+        return self._pairwise.gamma
 
     @property
     def X_transformed_fit_(self) -> Array:
@@ -216,7 +306,10 @@ class KernelPCA(OutputNamesMixin, decomposition.KernelPCA, Model):
     def dual_coef_(self) -> Array:
         learned = self._invertible
         stored = learned.dual_coefficients
-        return learned.export(self._ridge(learned) if stored is None else stored)
+        if stored is None:  # the linear kernel's inverse does not need them
+            scores = learned.spectrum.scores
+            stored = solvers.fit_ridge(self._pairwise, scores, learned.rows, self.alpha)
+        return learned.export(stored)
 
     @property
     def _invertible(self) -> _Learned:
@@ -228,66 +321,73 @@ class KernelPCA(OutputNamesMixin, decomposition.KernelPCA, Model):
         self._validate_params()
         if self.fit_inverse_transform and self.kernel == "precomputed":
             raise ValueError("Cannot fit_inverse_transform with a precomputed kernel.")
+        pairwise = Pairwise.of(vars(self), n_features=1)
+        if solvers.is_share(self.n_components):
+            check_definite(pairwise, f"the share n_components={self.n_components}", "Give a count.")
+        if self.gamma == "median" and not pairwise.is_ours:
+            raise ValueError(
+                f"gamma='median' does not work with {pairwise.name}. Give a number or None, or use "
+                "a kernel such as 'rbf'."
+            )
 
-    def _gamma(self, rows: Rows) -> float:
-        return 1 / rows.shape[1] if self.gamma is None else self.gamma
+    def _check_dense(self) -> None:
+        check_feature_space(self._pairwise, "denoise")
+        super()._check_dense()
 
-    def _own_kernel(self, rows: Rows) -> Kernel | None:
-        """Our form of the kernel, or None unless it is positive definite."""
-        if callable(self.kernel) or self.kernel not in BY_NAME or self.gamma == 0:
+    def _learn(self, rows: Rows) -> _Learned:
+        has_ridge = self.fit_inverse_transform and self.kernel != "linear"
+        if has_ridge:  # now, and not after the long solve
+            solvers.check_room_for_ridge(rows.shape[0])
+        pairwise = Pairwise.of(vars(self), rows.shape[1])
+        kernel, spectrum = solvers.find_spectrum(self, pairwise, rows)
+        if self.remove_zero_eig or self.n_components is None:
+            spectrum = spectrum.without_nulls()
+        if self.copy_X:
+            rows = rows.copy() if is_on_host(rows) else namespace(rows).asarray(rows, copy=True)
+        learned = _Learned(rows, precision_of(rows) == "float32", kernel, spectrum)
+        if not has_ridge:
+            return learned
+        ridge = solvers.fit_ridge(learned.resolve(pairwise), spectrum.scores, rows, self.alpha)
+        return replace(learned, dual_coefficients=ridge)
+
+    def _warn_if_narrow(self, learned: _Learned) -> None:
+        kernel, means = learned.kernel, learned.spectrum.column_means
+        weights = np.full(len(means), 1 / len(means))
+        variance = -float(means.mean())  # for a kernel of distances, as it is shifted
+        if kernel and (caveat := narrow_kernel(kernel, weights, variance, len(means))):
+            warnings.warn(advise(caveat, self, kernel, learned.rows), stacklevel=3)
+
+    @property
+    def _pairwise(self) -> Pairwise:
+        learned = self._fitted
+        return learned.resolve(Pairwise.of(self._fitted_settings, self.n_features_in_))
+
+    def _current_subspace(self) -> Subspace:
+        learned = self._fitted
+        if learned not in _SUBSPACES:
+            rows = doubles(to_host(learned.rows))
+            _SUBSPACES[learned] = subspace_for(
+                self._pairwise, learned.kernel, rows, learned.spectrum
+            )
+        return _SUBSPACES[learned]
+
+    def _sample(self) -> WeightedRows | None:
+        if self.kernel != "precomputed":
             return None
-        is_plain = self.degree in range(1, MAX_DEGREE + 1) and self.coef0 >= 0
-        if self.kernel == "poly" and not is_plain:
-            return None
-        degree = self.degree if is_plain else 1
-        return KernelRecipe(self.kernel, self._gamma(rows), degree, self.coef0).resolve(rows)
+        return doubles(to_host(self._learned.rows)), self._current_subspace().mean_weights
 
-    def _solve(self, rows: Rows, precision: str) -> tuple[Kernel | None, Spectrum]:
-        """Choose a solver, and run it. The kernel is None if scikit-learn computed its values."""
-        n_rows, kernel = rows.shape[0], self._own_kernel(rows)
-        count, residual = min(self.n_components or n_rows, n_rows), max(self.tol, _RESIDUAL)
-        is_theirs = self.eigen_solver == "dense" or self.max_iter is not None
-        can_be_ours = self.n_components is not None and count <= MAX_COMPONENTS
-        pays = _is_for_our_solver(n_rows, count, self.eigen_solver)
-        if kernel and can_be_ours and pays and not is_theirs:
-            return kernel, Spectrum.solve(kernel, rows, count, residual)
-
-        # Our kernel values keep their digits far from the origin. They are shifted, though, so
-        # they are used only for kernels to which the origin does not matter.
-        used = kernel if kernel and kernel.ignores_origin else None
-        if used:
-            gram = gram_matrix(used, rows, precision)
-        else:
-            gram = self._pairwise(to_host(rows), None, self._gamma(rows))
-        if kernel and self.eigen_solver == "auto" and not is_theirs:
-            if solved := Spectrum.of_gram(gram, count, self.tol):
-                return used, solved
-            return kernel, Spectrum.solve(kernel, rows, count, residual)
-        spectrum = self._by_scikit_learn(gram.copy() if self.kernel == "precomputed" else gram)
-        if kernel and can_be_ours and len(spectrum.eigenvalues) < count:  # tied eigenvalues
-            return kernel, Spectrum.solve(kernel, rows, count, residual)
-        return used, spectrum
-
-    def _by_scikit_learn(self, gram: Floats) -> Spectrum:
-        settings = {name: getattr(self, name) for name in _SOLVER_SETTINGS}
-        solver = decomposition.KernelPCA(kernel="precomputed", copy_X=False, **settings)
-        means = gram.mean(axis=0, dtype=np.float64)
-        is_checked = bool(np.isfinite(means).all())
-        with config_context(
-            array_api_dispatch=False, skip_parameter_validation=True, assume_finite=is_checked
-        ):
-            solver.fit(gram)
-        return Spectrum(doubles(solver.eigenvalues_), doubles(solver.eigenvectors_), means)
+    def _keeps_single(self) -> bool:
+        return self._learned.is_single
 
     def _scores(self, rows: Rows) -> Floats:
         learned = self._learned
         kernel, coefficients = learned.kernel, learned.coefficients
         if kernel is None:
-            products = self._expand(to_host(rows), to_host(self.X_fit_), coefficients)
+            products = self._pairwise.expand(to_host(rows), to_host(self.X_fit_), coefficients)
         else:
             kernel.check_range(rows)
             support = kernel.lift(doubles(learned.rows))
-            pieces = row_spans(rows, cells=_PIECE_CELLS)
+            pieces = row_spans(rows, cells=PIECE_CELLS)
             parts = (
                 gram_product(kernel, coefficients.T, support, self._lift(rows[span, :]))
                 for span in pieces
@@ -298,45 +398,3 @@ class KernelPCA(OutputNamesMixin, decomposition.KernelPCA, Model):
     def _lift(self, rows: Rows) -> Lifted:
         known = self._learned.rows
         return self._learned.kernel.lift(doubles(beside(store_like(rows, known), known)))
-
-    def _expand(self, rows: Rows, known: Rows, weights: Floats) -> Floats:
-        """scikit-learn's kernel values of the rows with the `known` ones, times the weights."""
-        pieces = spans(rows.shape[0], max(_PIECE_CELLS // len(weights), 1))
-        return np.vstack(
-            [self._pairwise(rows[span], known, self.gamma_) @ weights for span in pieces]
-        )
-
-    def _pairwise(self, rows: Rows, known: Rows | None, gamma: float) -> Floats:
-        with config_context(array_api_dispatch=False, skip_parameter_validation=True):
-            settings = self._kernel_settings(gamma)
-            values = pairwise_kernels(
-                rows, known, self.kernel, filter_params=True, n_jobs=self.n_jobs, **settings
-            )
-        return values.toarray() if is_sparse(values) else values
-
-    def _kernel_settings(self, gamma: float) -> dict[str, Any]:
-        if callable(self.kernel):
-            return self.kernel_params or {}
-        return {"gamma": gamma, "degree": self.degree, "coef0": self.coef0}
-
-    def _ridge(self, learned: _Learned) -> Floats:
-        gram = self._pairwise(learned.spectrum.scores, None, self._gamma(learned.rows))
-        with config_context(array_api_dispatch=False):
-            ridge = KernelRidge(self.alpha, kernel="precomputed")
-            return ridge.fit(gram, doubles(to_host(learned.rows))).dual_coef_
-
-    def _answer(self, values: Floats, X: Any, rows: Rows) -> Array:
-        precision = self._learned.precision if is_single(X) else "float64"
-        return in_precision(beside(values, rows), precision)
-
-
-def _is_for_our_solver(n_rows: int, count: int, solver: str) -> bool:
-    is_against_dense = solver == "auto" and count >= DENSE_COMPONENTS
-    return n_rows > max(_DENSE_ROWS if is_against_dense else LARGE_ROWS, _ROWS_FOR_EACH * count)
-
-
-def _warn_if_narrow(kernel: Kernel, spectrum: Spectrum) -> None:
-    n_rows = len(spectrum.column_means)
-    variance = -float(spectrum.column_means.mean())  # for a kernel of distances, as it is shifted
-    if caveat := narrow_kernel(kernel, np.full(n_rows, 1 / n_rows), variance, n_rows):
-        warnings.warn(caveat.replace(", or fit again with gamma='median'", ""), stacklevel=3)

@@ -21,6 +21,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from akpca._base.constraints import Mark, Within, require
 from akpca._base.limits import MAX_SPARSE_FEATURES
 from akpca._core.rows import Rows
+from akpca._core.subspace import Subspace
 from akpca._estimators.frames import without_time
 from akpca._estimators.inputs import as_rows, column_labels, library_of
 from akpca._estimators.values import check_values, is_surely_valid
@@ -77,6 +78,11 @@ class Model(BaseEstimator):
         if "_learned" not in self.__dict__:
             check_is_fitted(self, msg=self._if_unfitted)
         return self._learned
+
+    @property
+    def _fitted_settings(self) -> dict[str, Any]:
+        """Those that it learned with, even if one has been changed since."""
+        return dict(zip(self._get_param_names(), self._settings, strict=True))
 
     def _first_rows(self, X: Any, min_rows: int = 1) -> tuple[Rows, Columns]:
         """Rows to start afresh with. The model is not yet changed."""
@@ -183,6 +189,11 @@ def columns_of(model: Model) -> Columns:
 
 def check_rows(model: Model, X: Any) -> Rows:
     return model._rows(X)
+
+
+def subspace_of(model: Any) -> Subspace:
+    """One that gives the model's scores, even if its kernel has no feature space."""
+    return model._current_subspace()
 
 
 def check_settings(model: Model) -> None:

@@ -7,13 +7,15 @@ from numpy.typing import ArrayLike
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from akpca._base.arrays import Floats
-from akpca._core.neighbours import recovered_share
 from akpca._core.preimage import WeightedRows, denoise_rows, pre_images
 from akpca._core.rows import Rows, beside, doubles, in_precision, is_sparse, store_like, to_host
+from akpca._core.structure import kept_structure
 from akpca._core.subspace import Projection, Subspace
 from akpca._estimators.inputs import as_rows, column_labels, is_single
-from akpca._estimators.model import check_rows
+from akpca._estimators.model import check_rows, subspace_of
 from akpca._estimators.values import check_values
+
+_KNOWN_ROWS = 2000  # among which `score` looks for neighbours
 
 
 class OutputNamesMixin(ClassNamePrefixFeaturesOutMixin):
@@ -164,10 +166,12 @@ class SubspaceMixin(OutputNamesMixin, TransformerMixin):
         return self._answer(denoise_rows(self.subspace_, _dense(rows), self._sample()), X, rows)
 
     def score(self, X: ArrayLike, y: Any = None) -> float:
-        """The share of the rows' variance that can be recovered from their scores; at most 1.
+        """How well the scores keep the structure of unseen rows, from 0 to 1. It needs no labels.
 
-        Each row is guessed as the mean of the 10 learned rows that are nearest in the scores. Two
-        kernels or gammas can be compared by it, so `GridSearchCV` needs no labels.
+        It is the geometric mean of two shares. One is of the rows' variance, when each row is
+        guessed from the 10 learned rows that are nearest in the scores. The other is what a linear
+        model on the scores can predict of targets that change little between neighbouring rows,
+        as labels do. `GridSearchCV` can compare kernels and gammas by it.
 
         Parameters
         ----------
@@ -175,12 +179,15 @@ class SubspaceMixin(OutputNamesMixin, TransformerMixin):
             Rows that the model has not learned.
         y : ignored
         """
-        rows, subspace = to_host(_rows_in_range(self, X)), self.subspace_
+        rows, subspace = to_host(_rows_in_range(self, X)), self._current_subspace()
+        if not rows.shape[0]:
+            raise ValueError("X has no rows, and at least one is needed for a score.")
         known = (self._sample() or [subspace.support])[0]
+        known = known[np.random.default_rng(0).permutation(known.shape[0])[:_KNOWN_ROWS]]
         sides = store_like(doubles(rows), known), known
         scores, known_scores = (subspace.project(side).scores for side in sides)
         points, known_points = map(subspace.kernel.standardize_rows, sides)
-        return recovered_share(points, scores, known_points, known_scores)
+        return kept_structure(points, scores, known_points, known_scores)
 
     def reconstruction_error(self, X: ArrayLike) -> Floats:
         """Each row's squared distance from the components, in feature space (SPE, or Q).
@@ -211,12 +218,12 @@ class SubspaceMixin(OutputNamesMixin, TransformerMixin):
 
 def project(model: Any, X: ArrayLike) -> Projection:
     rows = _rows_in_range(model, X)
-    return model.subspace_.project(rows)
+    return subspace_of(model).project(rows)
 
 
 def _rows_in_range(model: Any, X: ArrayLike) -> Rows:
     rows = check_rows(model, X)
-    model.subspace_.kernel.check_range(rows)
+    subspace_of(model).kernel.check_range(rows)
     return rows
 
 

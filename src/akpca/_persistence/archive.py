@@ -57,6 +57,11 @@ class Archive:
         self._members = members
         self.header: Tree = json.loads(self._read_array("header").tobytes())
 
+    @property
+    def is_at_start(self) -> bool:
+        """Of archives that follow each other in one file, the last is the one that was opened."""
+        return min(member.header_offset for member in self._members.infolist()) == 0
+
     def read_state(self) -> Tree:
         names = {name.removesuffix(".npy") for name in self._members.namelist()} - {"header"}
         arrays = {name: self._read_array(name) for name in names}

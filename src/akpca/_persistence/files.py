@@ -1,16 +1,18 @@
-"""Writing a file so that a failure leaves the old one whole."""
+"""Writing a file so that a failure leaves the old one whole, and using one that is open."""
 
 import errno
 import glob
+import io
 import os
 import secrets
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 _NO_ROOM = errno.ENOSPC, errno.EFBIG, errno.EDQUOT
+_CHUNK_BYTES = 2**20
 _DESCRIPTOR_FOLDERS = (Path("/dev"), Path("/dev/fd"), Path("/proc/self/fd"))
 
 
@@ -50,6 +52,52 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
             file.close()
         if not is_special:
             draft.unlink(missing_ok=True)
+
+
+def write_all(file: BinaryIO, content: bytes) -> None:
+    """Write to a caller's open file, and flush it."""
+    _check_binary(file, "write", "wb")
+    left = memoryview(content)
+    while isinstance(file, io.RawIOBase) and left:  # with no buffer, it may take only a part
+        n_written = file.write(left)
+        if not n_written:
+            raise BlockingIOError(errno.EAGAIN, "the file takes no more data without waiting")
+        left = left[n_written:]
+    if left:
+        file.write(content)
+    if hasattr(file, "flush"):
+        file.flush()
+
+
+def read_rest(file: BinaryIO, most_bytes: int) -> io.BytesIO:
+    """A copy of a caller's open file, from where it stands."""
+    _check_binary(file, "read", "rb")
+    copy = io.BytesIO()
+    while chunk := file.read(_CHUNK_BYTES):
+        copy.write(chunk)
+        if copy.tell() > most_bytes:
+            raise ValueError(
+                f"The open file is longer than a model file can be, {most_bytes:,} bytes. "
+                "Pass one that akpca.save has written."
+            )
+    copy.seek(0)
+    return copy
+
+
+def _check_binary(file: Any, method: str, mode: str) -> None:
+    if not hasattr(file, method):
+        raise TypeError(
+            f"Expected a path or an open binary file, but got {type(file).__name__}. "
+            "For bytes in memory, use io.BytesIO."
+        )
+    # Those of tempfile and codecs are no TextIOBase, but every text file has an encoding.
+    if isinstance(file, io.TextIOBase) or getattr(file, "encoding", None):
+        raise TypeError(
+            f"The file is open in text mode, and a model is not text. Open it with mode {mode!r}, "
+            "or use io.BytesIO."
+        )
+    if isinstance(file, io.IOBase) and not (file.readable() if mode == "rb" else file.writable()):
+        raise ValueError(f"The file is not open to {method}. Open it with mode {mode!r}.")
 
 
 def remove_drafts(*paths: Path | None) -> None:

@@ -12,6 +12,7 @@ from typing import Any, BinaryIO, Literal
 
 import numpy as np
 
+from akpca._base.limits import MAX_MODEL_BYTES
 from akpca._base.notes import InputError
 from akpca._estimators.model import (
     Columns,
@@ -26,7 +27,7 @@ from akpca._estimators.model import (
 )
 from akpca._persistence.archive import Archive, is_archive, pack
 from akpca._persistence.codec import decode, encode
-from akpca._persistence.files import is_stream, replacing
+from akpca._persistence.files import is_stream, read_rest, replacing, write_all
 from akpca._persistence.migrations import MIGRATIONS
 from akpca._persistence.migrations.trees import Tree
 from akpca._persistence.schema import SCHEMA
@@ -36,11 +37,19 @@ _MODULES = ("akpca", "akpca.baselines")  # a file can name nothing but their pub
 _Output = Literal["default", "pandas", "polars"] | None
 
 
-def save(model: Model, path: str | os.PathLike[str]) -> None:
+def save(model: Model, path: str | os.PathLike[str] | BinaryIO) -> None:
     """Write a fitted estimator or monitor to a file that holds data alone, and no code.
 
-    The file is replaced in one step, so a crash leaves the old one whole.
+    Parameters
+    ----------
+    model : a fitted estimator or monitor
+    path : str, path or open binary file
+        A named file is replaced in one step, so a crash leaves the old one whole. An open one,
+        such as a `BytesIO`, is written from where it stands, and left open.
     """
+    if not isinstance(path, str | os.PathLike):
+        write_all(path, to_bytes(model))
+        return
     members = _members(model)
     with replacing(Path(path)) as file:
         if is_stream(Path(path)):  # in which an archive cannot go back to fill in its sizes
@@ -49,16 +58,27 @@ def save(model: Model, path: str | os.PathLike[str]) -> None:
             np.savez(file, **members)
 
 
-def load(path: str | os.PathLike[str]) -> Any:
+def load(path: str | os.PathLike[str] | BinaryIO) -> Any:
     """Read a file written by `save`. The model goes on exactly where it left off.
+
+    Parameters
+    ----------
+    path : str, path or open binary file
+        An open one is read from where it stands to its end, and left open. It need not be able
+        to seek.
 
     Raises
     ------
     ValueError
         If the file is not a model file, is truncated or altered, or has a newer format.
     """
-    with Path(path).open("rb") as file, _open_archive(file, str(path)) as archive:
-        return _rebuild(archive)
+    if not isinstance(path, str | os.PathLike):
+        return _load_stream(path)
+    with Path(path).open("rb") as file:
+        if not file.seekable():
+            return _load_stream(file)
+        with _open_archive(file, str(path)) as archive:
+            return _rebuild(archive)
 
 
 def to_bytes(model: Model) -> bytes:
@@ -93,6 +113,23 @@ def read_attachment(path: Path) -> Tree | None:
         if archive.header["format"] == FORMAT:
             return archive.read_part("checkpoint")
         return _read_migrated(archive)["checkpoint"]
+
+
+def _load_stream(file: BinaryIO) -> Model:
+    """An archive is read from its end backwards, so the rest of the file is first copied."""
+    copy, name = read_rest(file, MAX_MODEL_BYTES), getattr(file, "name", None)
+    name = name if isinstance(name, str) and name else "The open file"
+    if not copy.getbuffer().nbytes:
+        raise InputError(
+            f"{name} has nothing left to read.", "If it was just written, call its seek(0) first."
+        )
+    with _open_archive(copy, name) as archive:
+        if archive.is_at_start:
+            return _rebuild(archive)
+    raise InputError(
+        f"{name} holds several models, or other data before one.",
+        "Save each model to a file of its own, or seek to the start of the last one.",
+    )
 
 
 def _members(model: Model) -> dict[str, Any]:
