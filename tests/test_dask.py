@@ -233,3 +233,12 @@ def test_a_datetime_column_is_no_feature(rng):
     assert list(model.feature_names_in_) == ["a", "b", "c"]
     assert_allclose(model.eigenvalues_, IncrementalKernelPCA(2).fit(values).eigenvalues_)
     assert_allclose(akpca.dask.transform(model, lazy).compute(), model.transform(frame))
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "poly", "cosine", "sigmoid", "precomputed", np.dot])
+def test_the_drop_in_transforms_too(kernel, rng):
+    rows = rng.normal(size=(40, 4))
+    rows = rows @ rows[:25].T if kernel == "precomputed" else rows
+    model = akpca.KernelPCA(3, kernel=kernel).fit(rows[:25])
+    scores = akpca.dask.transform(model, da.from_array(rows, chunks=(15, -1)))
+    assert_allclose(scores.compute(scheduler="sync"), model.transform(rows), atol=1e-10)

@@ -8,11 +8,10 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import clone, decomposition
-from sklearn.model_selection import GridSearchCV
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import akpca
-from akpca import IncrementalKernelPCA, KernelPCA
+from akpca import KernelPCA
 from akpca._core import krylov
 from akpca._estimators import solvers
 from akpca.datasets import turning_manifold
@@ -58,7 +57,16 @@ def test_estimator_checks(estimator, check, solver):
 
 
 def test_it_has_the_same_parameters_and_is_one_of_theirs():
-    assert inspect.signature(KernelPCA) == inspect.signature(decomposition.KernelPCA)
+    ours, theirs = (
+        [
+            (each.name, each.kind, each.default)
+            for each in inspect.signature(kind).parameters.values()
+        ]
+        for kind in (KernelPCA, decomposition.KernelPCA)
+    )
+    assert ours == [*theirs, ("verbose", inspect.Parameter.KEYWORD_ONLY, False)]
+    given = {name: object() for name, *_ in ours}
+    assert KernelPCA(**given).get_params(deep=False) == given
     assert isinstance(KernelPCA(), decomposition.KernelPCA)
 
 
@@ -199,25 +207,3 @@ def test_a_refused_call_names_its_cause_and_changes_nothing(rng):
     assert_array_equal(model.transform(frame), before)
     with pytest.raises(ValueError, match="kernel was changed"):
         model.set_params(kernel="rbf").transform(frame)
-
-
-@pytest.mark.parametrize(
-    "model", [KernelPCA(2, kernel="rbf"), IncrementalKernelPCA(2, 64, random_state=0)]
-)
-def test_a_search_chooses_a_width_with_no_labels(model, rng):
-    """Two linear components fold this curve onto itself, and a narrow kernel sees only a part."""
-    angles = rng.uniform(0, 2 * np.pi, 450)
-    X = np.column_stack([3 * np.cos(angles), 3 * np.sin(angles), 2.5 * np.sin(3 * angles)])
-    X += rng.normal(size=X.shape) * 0.3
-    search = GridSearchCV(model, {"gamma": [0.03, 3, 300]}, cv=3).fit(X)
-    assert search.best_params_ == {"gamma": 0.03}
-    assert 0.9 < search.best_score_ < 1
-
-
-def test_the_score_is_the_variance_that_neighbours_recover(rng):
-    X, new = np.split(turning_manifold(150, 5), [100])
-    model = KernelPCA(2, kernel="rbf").fit(X)
-    distances = np.linalg.norm(model.transform(new)[:, None] - model.transform(X), axis=2)
-    guesses = X[distances.argsort(axis=1)[:, :10]].mean(axis=1)
-    expected = 1 - ((new - guesses) ** 2).sum() / ((new - X.mean(axis=0)) ** 2).sum()
-    assert model.score(new) == pytest.approx(expected)

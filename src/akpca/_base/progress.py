@@ -175,6 +175,9 @@ def count_stage(name: str) -> str:
 
 def reported(tiles: Iterable[Item], name: str, n_rows: int, tile_rows: int) -> Iterator[Item]:
     """Pass on a result for each tile of rows, and report the rows that are done."""
+    if n_rows <= tile_rows:  # too quick to be worth a word
+        yield from tiles
+        return
     report(name, 0, n_rows, "rows")
     for n_tiles, tile in enumerate(tiles, 1):
         yield tile

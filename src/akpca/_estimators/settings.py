@@ -46,6 +46,12 @@ def check_switch(name: str, value: Any) -> None:
     require(isinstance(value, bool | np.bool_), name, value, "True or False")
 
 
+def check_verbose(value: Any) -> None:
+    """scikit-learn's users also write a level, such as 1."""
+    valid = isinstance(value, bool | np.bool_) or is_count(value, 0)
+    require(valid, "verbose", value, "True or False")
+
+
 def check_seed(value: Any) -> None:
     valid = isinstance(value, np.random.RandomState | None) or is_count(value, 0, 2**32 - 1)
     require(valid, "random_state", value, "None, a RandomState or a seed below 2**32")
