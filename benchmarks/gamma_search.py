@@ -1,6 +1,6 @@
 """A search for gamma by `score`, with no labels, judged by a classifier on the scores.
 
-Run `python -m benchmarks.gamma_search`. It takes about two minutes, and times nothing.
+python -m benchmarks.gamma_search
 """
 
 import warnings
@@ -14,6 +14,7 @@ from sklearn.preprocessing import scale
 from akpca import KernelPCA
 from akpca._core.neighbours import recovered_share
 from benchmarks import public_data
+from benchmarks.measure import print_table
 
 GAMMAS = np.logspace(-4, 3, 15)
 COUNTS = 2, 3, 10
@@ -64,14 +65,15 @@ def compare(count, rows, labels):
 
 def main():
     warnings.filterwarnings("ignore", "The kernel is too narrow")
-    print(
-        "Accuracy with gamma from: `score` / recovered variance alone / the median / the labels\n"
-    )
-    print("| table | " + " | ".join(f"{count} components" for count in COUNTS) + " |")
-    print("|---" * (len(COUNTS) + 1) + "|")
+    lines = []
     for name, rows, labels in tables():
-        cells = (" / ".join(f"{each:.2f}" for each in compare(k, rows, labels)) for k in COUNTS)
-        print(f"| {name} | {' | '.join(cells)} |", flush=True)
+        found = (compare(count, rows, labels) for count in COUNTS)
+        lines.append([name, *(" / ".join(f"{each:.2f}" for each in four) for four in found)])
+    print_table(
+        "Accuracy with gamma from `score` / recovered variance alone / the median / the labels",
+        ["table", *(f"{count} components" for count in COUNTS)],
+        lines,
+    )
 
 
 if __name__ == "__main__":

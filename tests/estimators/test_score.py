@@ -52,8 +52,8 @@ def test_the_score_is_what_it_is_said_to_be():
     guesses = X[cdist(unseen, known).argsort(axis=1)[:, :10]].mean(axis=1)
     recovered = 1 - ((new - guesses) ** 2).sum() / ((new - X.mean(axis=0)) ** 2).sum()
 
-    links = (cdist(rows, rows).argsort(axis=1).argsort(axis=1) <= 10) / 10
-    links = (links + links.T) / 2
+    is_near = cdist(rows, rows).argsort(axis=1).argsort(axis=1) <= 10
+    links = ((is_near & is_near.T) + 0.02 * (is_near | is_near.T)) / 10
     covariance = np.linalg.inv(np.diag(links.sum(axis=1) + 1e-4) - links)
     ridge = known.T @ known + 0.01 * (known**2).sum() * np.eye(2)
     by_mean = np.full((50, 100), 1 / 100)

@@ -81,7 +81,7 @@ def solve(
     while True:
         is_dense = _is_for_dense(len(weights), count)
         if is_dense:
-            report("decomposing the Gram matrix")
+            report(f"decomposing a Gram matrix of {len(weights):,} rows")
             gram = to_host(kernel.block(lifted, lifted))
             products = gram @ weights
             n_pairs = count + spare if isinstance(wanted, int) else len(weights)

@@ -20,6 +20,8 @@ from akpca._core.rows import Rows, stack_rows
 
 # Of the known rows and of the unseen ones. The graph is factorised as a dense matrix.
 _MOST_KNOWN, _MOST_UNSEEN = 1000, 500
+# A link counts only this much unless both rows chose it, or a stray row would bridge a gap.
+_ONE_SIDED = 0.02
 # Added to the Laplacian, whose degrees are about 1. It bounds the weight of a group that has no
 # link to the others, at several times that of the slowest change within a group.
 _LEAK = 1e-4
@@ -45,7 +47,7 @@ def _smooth_targets(rows: Rows) -> Floats:
     links = np.zeros((n_rows, n_rows))
     # Each row finds itself too, and that link cancels in the Laplacian.
     np.put_along_axis(links, nearest(rows, rows, NEIGHBOURS + 1), 1 / NEIGHBOURS, axis=1)
-    links = (links + links.T) / 2
+    links = np.minimum(links, links.T) + _ONE_SIDED * np.maximum(links, links.T)
     laplacian = np.diag(links.sum(axis=1) + _LEAK) - links
     return solve_triangular(cholesky(laplacian), np.eye(n_rows))
 
