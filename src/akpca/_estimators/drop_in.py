@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from numbers import Real
 from typing import Annotated, Any, ClassVar, Self
 from weakref import WeakKeyDictionary
 
@@ -11,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn import decomposition
 from sklearn.exceptions import NotFittedError
-from sklearn.utils._param_validation import Interval, RealNotInt, StrOptions
+from sklearn.utils._param_validation import Interval, StrOptions
 
 from akpca._base import progress
 from akpca._base.arrays import Floats
@@ -52,7 +53,7 @@ from akpca._estimators.values import check_values
 
 _THEIR_CHOICES = decomposition.KernelPCA._parameter_constraints  # noqa: SLF001
 _FURTHER_CHOICES = {
-    "n_components": [Interval(RealNotInt, 0, 1, closed="neither")],
+    "n_components": [Interval(Real, 0, 1, closed="neither")],
     "kernel": [StrOptions({"laplacian"})],
     "gamma": [StrOptions({"median"})],
     "verbose": ["verbose"],
