@@ -149,7 +149,7 @@ def _comparable(*models: SubspaceMixin | Subspace) -> list[Subspace]:
     subspaces = [m if isinstance(m, Subspace) else m.subspace_ for m in models]
     ours, theirs = (_feature_map(subspace.kernel) for subspace in subspaces)
     for name, value in ours.items():
-        other = theirs.get(name)
+        other: Any = theirs.get(name)
         numeric = isinstance(value, float | np.ndarray) and other is not None
         if not (np.allclose(value, other, rtol=1e-9, atol=0) if numeric else value == other):
             shown = "" if isinstance(value, np.ndarray) else f" ({value!r} and {other!r})"

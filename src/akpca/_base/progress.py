@@ -142,15 +142,16 @@ class Bar(Display):
         from rich.table import Table
         from rich.text import Text
 
-        stage = self.stage
+        stage = self.stage  # read once, since the job's thread may replace it
         title, rows, share = self._count or ("", "", None)
-        counted = f"{share:.0%} {rows}" if share is not None else rows
-        if share is None and stage:
-            share = stage.share
+        words = rows if share is None else f"{share:.0%}, {rows}"
+        if stage and share in (None, 1):  # the input says nothing about what is left
+            share, words = stage.share, str(stage)
+        elif stage:
+            words += f"; {stage}"
         bar = ProgressBar(None if share is None else 1, share or 0, _BAR_WIDTH)
-        words = "  ".join(str(part) for part in (self._elapsed, counted, stage) if part)
         line = Table.grid(padding=(0, 1))
-        line.add_row(Text(self.title or title), bar, Text(words))
+        line.add_row(Text(self.title or title), bar, str(self._elapsed), Text(words, no_wrap=True))
         return line
 
 

@@ -1,5 +1,6 @@
 """The kernels of `KernelPCA`: which of them are ours, and the others as scikit-learn has them."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
@@ -21,13 +22,13 @@ class Pairwise(NamedTuple):
 
     kernel: Any
     gamma: Any  # a number, or "median" until it is resolved
-    degree: float
+    degree: Any  # scikit-learn's need not be whole
     coef0: float
     kernel_params: dict[str, Any] | None  # of a callable
     n_jobs: int | None
 
     @classmethod
-    def of(cls, settings: dict[str, Any], n_features: int) -> Self:
+    def of(cls, settings: Mapping[str, Any], n_features: int) -> Self:
         pairwise = cls(*(settings[name] for name in cls._fields))
         return pairwise._replace(gamma=1 / n_features) if pairwise.gamma is None else pairwise
 
@@ -66,8 +67,8 @@ class Pairwise(NamedTuple):
 
     def their_kernel(self, n_features: int) -> Kernel:
         """A `Kernel` that takes its values from scikit-learn."""
-        shape: Any = self.kernel, self.gamma, self.degree, self.coef0
-        return _Theirs(*shape, anchor=np.zeros(n_features), settings=self)
+        anchor = np.zeros(n_features)
+        return _Theirs(self.kernel, self.gamma, self.degree, self.coef0, anchor, settings=self)
 
     def values(self, rows: Rows, known: Rows | None = None) -> Floats:
         """The kernel value of each row with each `known` one, or with each other."""
