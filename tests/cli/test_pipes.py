@@ -1,10 +1,8 @@
 """The commands as real processes: slow pipes, signals and a terminal."""
 
-import os
 import signal
 import sys
 import time
-from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -78,16 +76,3 @@ def test_a_closed_pipe_ends_quietly(spawn_afresh, plant):
     process.stdout.close()
     assert process.wait() == 0
     assert all("Error" not in line and "Traceback" not in line for line in process.stderr)
-
-
-def test_a_terminal_shows_progress(spawn, plant, monkeypatch):
-    monkeypatch.setenv("TERM", "xterm")
-    ours, theirs = os.openpty()
-    process = spawn("track", "plant.csv", "-o", "out.csv", stderr=theirs)
-    os.close(theirs)
-    shown = b""
-    with suppress(OSError), os.fdopen(ours, "rb", buffering=0) as terminal:
-        while chunk := terminal.read(4096):
-            shown += chunk
-    assert process.wait() == 0
-    assert b"900 rows" in shown

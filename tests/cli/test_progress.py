@@ -4,6 +4,7 @@ from contextlib import suppress
 import pytest
 
 COMMANDS = [
+    (["track", "plant.csv", "-o", "out.csv"], ["Reading", "900 rows"]),
     (["fit", "plant.csv", "-o", "model"], ["Fitting", "900 rows"]),
 ]
 

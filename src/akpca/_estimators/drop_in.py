@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Real
 from typing import Annotated, Any, ClassVar, Self
-from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,7 +18,6 @@ from akpca._base.arrays import Floats
 from akpca._core.batch import Spectrum
 from akpca._core.caveats import narrow_kernel
 from akpca._core.kernels import Kernel, Lifted
-from akpca._core.preimage import WeightedRows
 from akpca._core.rows import (
     Array,
     HostRows,
@@ -35,20 +33,13 @@ from akpca._core.rows import (
     store_like,
     to_host,
 )
-from akpca._core.subspace import Subspace
 from akpca._core.tiles import gram_product
 from akpca._estimators import solvers
 from akpca._estimators.advice import advise
-from akpca._estimators.feature_space import (
-    check_definite,
-    check_feature_space,
-    subspace_for,
-    variance_shares,
-)
+from akpca._estimators.feature_space import FeatureSpaceMixin, check_definite
 from akpca._estimators.inputs import as_rows, is_single
 from akpca._estimators.model import Model, adopt
 from akpca._estimators.pairwise import PIECE_CELLS, Pairwise
-from akpca._estimators.reading import SubspaceMixin
 from akpca._estimators.values import check_values
 
 _THEIR_CHOICES = decomposition.KernelPCA._parameter_constraints  # noqa: SLF001
@@ -86,11 +77,7 @@ class _Learned:
         return in_precision(beside(values, self.rows), self.precision)
 
 
-# Made when first needed, and kept out of pickles. Pre-images are cached for each subspace in turn.
-_SUBSPACES: WeakKeyDictionary[_Learned, Subspace] = WeakKeyDictionary()
-
-
-class KernelPCA(SubspaceMixin, decomposition.KernelPCA, Model):
+class KernelPCA(FeatureSpaceMixin, decomposition.KernelPCA, Model):
     """A drop-in for `sklearn.decomposition.KernelPCA`, which stores no large Gram matrix.
 
     It has the same parameters, defaults, attributes and signs, and a few more. The gain is on more
@@ -247,42 +234,6 @@ class KernelPCA(SubspaceMixin, decomposition.KernelPCA, Model):
             found = mean + scores @ (learned.coefficients.T @ (rows - mean))
         return self._answer(found, X, given)
 
-    def reconstruction_error(self, X: ArrayLike) -> Floats:
-        """Each row's squared distance from the components, in feature space (SPE, or Q).
-
-        Parameters
-        ----------
-        X : array-like of shape (n_rows, n_features)
-
-        Returns
-        -------
-        ndarray of shape (n_rows,)
-        """
-        check_feature_space(self._pairwise, "reconstruction_error")
-        return super().reconstruction_error(X)
-
-    @property
-    def subspace_(self) -> Subspace:
-        check_feature_space(self._pairwise, "subspace_")
-        return self._current_subspace()
-
-    @property
-    def explained_variance_(self) -> Array:
-        return self._fitted.export(self._learned.spectrum.variances)
-
-    @property
-    def explained_variance_ratio_(self) -> Array:
-        check_definite(self._pairwise, "explained_variance_ratio_")
-        return self._learned.export(variance_shares(self._current_subspace()))
-
-    @property
-    def n_components_(self) -> int:
-        return len(self._fitted.spectrum.eigenvalues)
-
-    @property
-    def rank_(self) -> int:
-        return int(np.count_nonzero(self._fitted.spectrum.eigenvalues))
-
     @property
     def eigenvalues_(self) -> Array:
         return self._fitted.export(self._learned.spectrum.eigenvalues)
@@ -331,10 +282,6 @@ class KernelPCA(SubspaceMixin, decomposition.KernelPCA, Model):
                 "a kernel such as 'rbf'."
             )
 
-    def _check_dense(self) -> None:
-        check_feature_space(self._pairwise, "denoise")
-        super()._check_dense()
-
     def _learn(self, rows: Rows) -> _Learned:
         has_ridge = self.fit_inverse_transform and self.kernel != "linear"
         if has_ridge:  # now, and not after the long solve
@@ -362,20 +309,6 @@ class KernelPCA(SubspaceMixin, decomposition.KernelPCA, Model):
     def _pairwise(self) -> Pairwise:
         learned = self._fitted
         return learned.resolve(Pairwise.of(self._fitted_settings, self.n_features_in_))
-
-    def _current_subspace(self) -> Subspace:
-        learned = self._fitted
-        if learned not in _SUBSPACES:
-            rows = doubles(to_host(learned.rows))
-            _SUBSPACES[learned] = subspace_for(
-                self._pairwise, learned.kernel, rows, learned.spectrum
-            )
-        return _SUBSPACES[learned]
-
-    def _sample(self) -> WeightedRows | None:
-        if self.kernel != "precomputed":
-            return None
-        return doubles(to_host(self._learned.rows)), self._current_subspace().mean_weights
 
     def _keeps_single(self) -> bool:
         return self._learned.is_single
