@@ -15,6 +15,7 @@ from akpca._monitor.result import MonitorResult
 from akpca._tables.base import MAX_LINE_LENGTH
 from akpca._tables.formats.excel import MAX_WORKBOOK_BYTES
 from akpca._tables.read.assets import MAX_ASSETS
+from akpca.onnx._graph import MAX_ONNX_BYTES
 
 PAGE = Path(__file__).with_name("reference.md")
 MODULES = [
@@ -23,6 +24,7 @@ MODULES = [
     "akpca.metrics",
     "akpca.dask",
     "akpca.river",
+    "akpca.onnx",
     "akpca.datasets",
     "akpca.baselines",
 ]
@@ -43,6 +45,7 @@ LIMITS = {
     "assets in a fleet": MAX_ASSETS,
     "bytes of a workbook, unpacked": MAX_WORKBOOK_BYTES,
     "bytes of a model file, unpacked": limits.MAX_MODEL_BYTES,
+    "bytes of the constants in an ONNX model": MAX_ONNX_BYTES,
 }
 INTRODUCTION = """\
 # API reference
