@@ -12,7 +12,7 @@ from skl2onnx.sklapi import CastTransformer
 from sklearn.base import BaseEstimator, is_classifier
 from sklearn.compose import ColumnTransformer
 from sklearn.feature_extraction.text import CountVectorizer
-from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.pipeline import Pipeline
 from sklearn.svm import LinearSVC
 from sklearn.utils.validation import check_is_fitted
 
@@ -69,10 +69,7 @@ def to_onnx(
     check_is_fitted(model)
     numbers = _tensor_type(X, dtype)
     inputs, last = _declare_inputs(model, X, numbers), _last_step(model)
-    # By default skl2onnx turns probabilities into dicts, which cannot hold doubles. For a
-    # LinearSVC it makes none, and refuses the option.
-    has_dicts = is_classifier(last) and type(last) is not LinearSVC
-    options = {id(last): {"zipmap": False} if has_dicts else {}}
+    options = _classifier_options(last) if is_classifier(last) else None
     if numbers is DoubleTensorType and last is not model and _needs_float32(last):
         model = _with_float32_last_step(model)
     return skl2onnx.to_onnx(model, initial_types=inputs, target_opset=target_opset, options=options)
@@ -106,6 +103,14 @@ def _has_step(model: Any, kind: type) -> bool:
 
 def _last_step(model: Any) -> Any:
     return _last_step(model[-1]) if isinstance(model, Pipeline) else model
+
+
+def _classifier_options(classifier: Any) -> dict[int, dict[str, bool]]:
+    """By default skl2onnx turns probabilities into dicts, which cannot hold doubles.
+
+    It refuses that option for a LinearSVC, but sets it itself in a pipeline unless given an entry.
+    """
+    return {id(classifier): {} if type(classifier) is LinearSVC else {"zipmap": False}}
 
 
 def _needs_float32(step: Any) -> bool:

@@ -12,7 +12,7 @@ from akpca._core.kernels import Kernel
 from akpca._core.rows import HostRows, to_host
 from akpca._estimators.drop_in import KernelPCA
 from akpca._estimators.model import learned_by
-from akpca._estimators.outliers import KernelPCAOutlierDetector, subspace_of
+from akpca._estimators.outliers import KernelPCAOutlierDetector, error_subspace
 from akpca.onnx._graph import Tensor
 from akpca.onnx._kernels import block, diagonal, plain_block, rescale
 
@@ -30,7 +30,7 @@ def drop_in_scores(model: KernelPCA, rows: Tensor) -> Tensor:
     """`KernelPCA.transform`."""
     learned = learned_by(model)
     if learned.kernel is None:
-        settings = map(float, (model.gamma_, model.degree, model.coef0))
+        settings = float(model.gamma_), float(model.degree), float(model.coef0)
         kernel_values = partial(plain_block, model.kernel, *settings)
     else:
         kernel_values = partial(_shifted_block, learned.kernel)
@@ -40,7 +40,7 @@ def drop_in_scores(model: KernelPCA, rows: Tensor) -> Tensor:
 
 def prediction_errors(detector: KernelPCAOutlierDetector, rows: Tensor) -> Tensor:
     """The SPE of `Subspace.project`, of shape (n_rows, 1)."""
-    subspace = subspace_of(detector)
+    subspace = error_subspace(detector)
     kernel, support = subspace.kernel, subspace.support
 
     def errors(tile: Tensor) -> Tensor:
