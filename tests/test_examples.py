@@ -32,6 +32,11 @@ def test_adaptive_features_keep_a_classifier_accurate(run):
     assert accuracy["adaptive"] > 0.9 > 0.8 > accuracy["frozen"] > accuracy["raw"]
 
 
+def test_stable_scores_keep_a_classifier_that_is_trained_once(run):
+    accuracy = run("stable_features")
+    assert accuracy["stable"] > 0.92 > 0.85 > accuracy["frozen"] > accuracy["principal"]
+
+
 def test_kernel_pca_denoises_digits_better_than_linear_pca(run):
     error = run("denoise_images")
     assert error["kernel PCA"] < error["linear PCA"] < error["noisy"]

@@ -109,11 +109,12 @@ def test_any_kernel_agrees_anywhere(kind, kernel, place, standardize, X):
     assert_agrees(model, rows[60:], tolerance=1e-8)
 
 
+@pytest.mark.each_value
 @pytest.mark.parametrize("place", PLACES)
-@pytest.mark.parametrize("kernel", ["rbf", "linear"])
+@pytest.mark.parametrize("kernel", KERNELS)
 def test_the_drop_in_agrees_anywhere(kernel, place, X):
     rows = PLACES[place](X)
-    assert_agrees(KernelPCA(3, kernel=kernel).fit(rows[:60]), rows)
+    assert_agrees(KernelPCA(3, kernel=kernel).fit(rows[:60]), rows, tolerance=1e-8)
 
 
 @pytest.mark.parametrize("kernel", KERNELS)

@@ -6,6 +6,8 @@ import pytest
 COMMANDS = [
     (["track", "plant.csv", "-o", "out.csv"], ["Reading", "900 rows"]),
     (["fit", "plant.csv", "-o", "model"], ["Fitting", "900 rows"]),
+    (["outliers", "plant.csv", "-o", "out.csv"], ["Reading", "Ranking", "100%, 900 rows"]),
+    (["monitor", "plant.csv", "--train", "400"], ["Training"]),  # with results on the terminal too
 ]
 
 

@@ -9,9 +9,14 @@ import pytest
 from scipy.sparse import csr_array
 from sklearn.preprocessing import scale
 
-from akpca import KernelPCA
+from akpca import AdaptiveKernelPCA, IncrementalKernelPCA, KernelPCA, KernelPCAOutlierDetector
 
-MODELS = [partial(KernelPCA, 2, kernel="rbf")]
+STREAMS = [partial(AdaptiveKernelPCA, 2, window=200), partial(IncrementalKernelPCA, 2, 32)]
+MODELS = [
+    partial(KernelPCA, 2, kernel="rbf"),
+    partial(KernelPCAOutlierDetector, n_landmarks=32, standardize=False),
+    *STREAMS,
+]
 UNEVEN = np.array([1] * 6 + [1e3] * 4)
 each_model = pytest.mark.parametrize("make", MODELS)
 
@@ -58,3 +63,17 @@ def test_both_causes_get_both_remedies(make, rng):
 def test_sparse_rows_are_not_to_be_centred(rng):
     X = csr_array(50 * rng.normal(size=(100, 10)).clip(0))
     assert "StandardScaler(with_mean=False)" in warning_of(KernelPCA(2, kernel="rbf"), X)
+
+
+@pytest.mark.parametrize("make", STREAMS)
+def test_a_median_gamma_is_not_advised_to_those_who_have_it(make, rng):
+    model = make(half_life=30).fit(rng.normal(size=(200, 10)))
+    with pytest.warns(UserWarning, match="have spread out.*new model") as caught:
+        model.partial_fit(100 * rng.normal(size=(1200, 10)))
+    assert "median" not in str(caught[0].message)
+
+
+@pytest.mark.parametrize("make", STREAMS)
+def test_scaling_is_not_advised_to_those_who_have_it(make, rng):
+    X = rng.normal(size=(200, 10)) * UNEVEN
+    assert "scale" not in warning_of(make(gamma=50, standardize=True), X)

@@ -6,12 +6,16 @@ import pytest
 from numpy.testing import assert_array_equal
 from sklearn import clone
 
-from akpca import KernelPCA
+from akpca import AdaptiveKernelPCA, IncrementalKernelPCA, KernelPCA, KernelPCAOutlierDetector
 from akpca._base import progress
 from akpca.datasets import turning_manifold
 
 FITS = [
     (KernelPCA(2, kernel="rbf"), "solver pass 2, 100%"),
+    (AdaptiveKernelPCA(2, window=1500), "solver pass 2, 100%"),
+    (IncrementalKernelPCA(2, 32, random_state=0), "summarising, 2,048 of 3,200 rows"),
+    (IncrementalKernelPCA(2, 32, half_life=900, random_state=0), "learning, 3,200 of 3,200 rows"),
+    (KernelPCAOutlierDetector(n_landmarks=32, random_state=0), "summarising, 2,048 of 3,200 rows"),
 ]
 
 

@@ -136,7 +136,7 @@ def of_model(path: Path) -> Facts:
         "kind": type(model).__name__,
         "rows": model.X_fit_.shape[0] if is_drop_in else int(model.n_samples_seen_),
         "variables": columns_of(model).labels or unnamed,
-        "components": len(model.eigenvalues_) if is_drop_in else int(model.n_components_),
+        "components": int(model.n_components_),
         "settings": model.get_params(),
     }
     if not isinstance(model, KernelPCAMonitor):

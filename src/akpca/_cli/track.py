@@ -22,6 +22,10 @@ def track(
     kernel: options.KernelName = None,
     gamma: options.Gamma = None,
     standardize: options.Standardize = None,
+    coordinates: Annotated[
+        str | None,
+        Option(metavar="KIND", help="principal (default), or stable for scores that feed a model."),
+    ] = None,
     state: options.StateFile = None,
     skip_gaps: options.SkipGaps = False,
     reading: Any = None,
@@ -46,6 +50,7 @@ def track(
         kernel=kernel,
         gamma=gamma,
         standardize=standardize,
+        coordinates=coordinates,
     )
     model = AdaptiveKernelPCA(standardize=True).set_params(**settings)
     check_settings(model)

@@ -288,19 +288,22 @@ class Polynomial(Linear):
         return self.gamma * (rows.factors @ beside(self.anchor, rows.factors))
 
     def _raise_to_degree(self, products: Array, a: Array, right: Lifted) -> Array:
-        """The mixed difference of (s + a + b + e) ** degree, one factor at a time.
-
-        s = gamma c·c + coef0, a = gamma c·(x − c), b = gamma c·(y − c), e = gamma (x − c)·(y − c).
-        """
         s = self.gamma * float(self.anchor @ self.anchor) + self.coef0
-        b, e = self._along(right), self.gamma * products
-        base = e + (s + a) + b
-        value, alpha, beta, sigma = e, a, b, s
-        for _ in range(self.degree - 1):
-            value = base * value + (b + e) * alpha + (a + e) * beta + e * sigma
-            alpha, beta = (s + a) * alpha + a * sigma, (s + b) * beta + b * sigma
-            sigma *= s
-        return value
+        return mixed_difference(s, a, self._along(right), self.gamma * products, self.degree)
+
+
+def mixed_difference(s: float, a: Array, b: Array, e: Array, degree: int) -> Array:
+    """The polynomial kernel's shifted value, from (s + a + b + e) ** degree, a factor at a time.
+
+    s = gamma c·c + coef0, a = gamma c·(x − c), b = gamma c·(y − c), e = gamma (x − c)·(y − c).
+    """
+    base = e + (s + a) + b
+    value, alpha, beta, sigma = e, a, b, s
+    for _ in range(degree - 1):
+        value = base * value + (b + e) * alpha + (a + e) * beta + e * sigma
+        alpha, beta = (s + a) * alpha + a * sigma, (s + b) * beta + b * sigma
+        sigma *= s
+    return value
 
 
 class Custom(Kernel):

@@ -7,10 +7,12 @@ from numpy.typing import ArrayLike
 
 from akpca._base.arrays import Floats, Numbers, as_floats
 from akpca._base.limits import MAX_WINDOW, check_window_cells
+from akpca._base.progress import task
 from akpca._core.kernels import KernelFunction
 from akpca._core.window.state import Window
 from akpca._core.window.tracker import WindowTracker
 from akpca._estimators import settings
+from akpca._estimators.advice import advise
 from akpca._estimators.model import Model
 from akpca._estimators.reading import SubspaceMixin
 from akpca._estimators.stream import StreamMixin
@@ -55,6 +57,8 @@ class AdaptiveKernelPCA(StreamMixin, SubspaceMixin, Model):
         "principal" scores are along the components, which turn and swap as the model learns.
         "stable" ones are rotated and shifted to stay close to those of before: use them to feed
         another model. T², SPE and the variances always belong to the principal components.
+    verbose : bool, default=False
+        Show the progress of `fit` on standard error.
 
     Attributes
     ----------
@@ -90,7 +94,7 @@ class AdaptiveKernelPCA(StreamMixin, SubspaceMixin, Model):
     ((300, 3), (300,), 500)
     """
 
-    _adjustable = ("tol", "cache_size")
+    _adjustable = ("tol", "cache_size", "verbose")
     _learned_type = Stream[WindowTracker]
 
     def __init__(
@@ -107,6 +111,7 @@ class AdaptiveKernelPCA(StreamMixin, SubspaceMixin, Model):
         cache_size: float = 70,
         *,
         coordinates: str = "principal",
+        verbose: bool = False,
     ) -> None:
         self.n_components = n_components
         self.window = window
@@ -119,6 +124,7 @@ class AdaptiveKernelPCA(StreamMixin, SubspaceMixin, Model):
         self.tol = tol
         self.cache_size = cache_size
         self.coordinates = coordinates
+        self.verbose = verbose
 
     @property
     def error_estimate_(self) -> float:
@@ -140,7 +146,9 @@ class AdaptiveKernelPCA(StreamMixin, SubspaceMixin, Model):
                 f"KernelPCA. If the latest are what you want, pass X[-{self.window}:].",
                 stacklevel=2,
             )
-        self._keep(self._start(rows), columns)
+        with task("Fitting", verbose=self.verbose):
+            stream = self._start(rows)
+        self._keep(stream, columns)
         return self
 
     def refine(self, tol: float = 1e-10) -> Self:
@@ -203,4 +211,5 @@ class AdaptiveKernelPCA(StreamMixin, SubspaceMixin, Model):
     def _warn(self, stream: Stream, *, is_fresh: bool) -> None:
         if caveat := stream.tracker.caveat:
             stream.tracker.caveat = None
-            warnings.warn(caveat, stacklevel=4)
+            kernel, rows = stream.tracker.kernel, stream.tracker.subspace.support
+            warnings.warn(advise(caveat, self, kernel, rows), stacklevel=4)

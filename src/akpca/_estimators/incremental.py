@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from akpca._base.arrays import Floats
 from akpca._base.limits import MAX_LANDMARKS
+from akpca._base.progress import task
 from akpca._core.kernels import Kernel, KernelFunction
 from akpca._core.landmarks.estimate import deficit_estimate
 from akpca._core.landmarks.tracker import LandmarkTracker
@@ -23,6 +24,7 @@ from akpca._core.rows import (
     take_rows,
 )
 from akpca._estimators import settings
+from akpca._estimators.advice import advise
 from akpca._estimators.history import check_mergeable, check_weights, plan_for, typical_rows
 from akpca._estimators.model import Model, columns_of, learned_by
 from akpca._estimators.reading import SubspaceMixin
@@ -61,12 +63,14 @@ class IncrementalKernelPCA(StreamMixin, SubspaceMixin, Model):
         Give each feature zero mean and unit variance first, not counting a few wild values.
         Sparse rows are only scaled.
     preserve_dtype : bool, default=False
-        Whether float32 rows get float32 answers. The model itself is always in float64. It is the
-        one setting that can change in mid-stream.
+        Whether float32 rows get float32 answers. The model itself is always in float64. It can
+        change in mid-stream.
     coordinates : {"principal", "stable"}, default="principal"
         "principal" scores are along the components, which turn and swap as the model learns.
         "stable" ones are rotated and shifted to stay close to those of before: use them to feed
         another model. T², SPE and the variances always belong to the principal components.
+    verbose : bool, default=False
+        Show the progress of `fit` on standard error.
 
     Attributes
     ----------
@@ -123,7 +127,7 @@ class IncrementalKernelPCA(StreamMixin, SubspaceMixin, Model):
 
     _learned_type = Stream[LandmarkTracker]
     _takes_any_storage = True
-    _adjustable = ("preserve_dtype",)
+    _adjustable = ("preserve_dtype", "verbose")
 
     def __init__(
         self,
@@ -139,6 +143,7 @@ class IncrementalKernelPCA(StreamMixin, SubspaceMixin, Model):
         *,
         preserve_dtype: bool = False,
         coordinates: str = "principal",
+        verbose: bool = False,
     ) -> None:
         self.n_components = n_components
         self.n_landmarks = n_landmarks
@@ -151,6 +156,7 @@ class IncrementalKernelPCA(StreamMixin, SubspaceMixin, Model):
         self.standardize = standardize
         self.preserve_dtype = preserve_dtype
         self.coordinates = coordinates
+        self.verbose = verbose
 
     @property
     def missed_variance_(self) -> float:
@@ -177,10 +183,11 @@ class IncrementalKernelPCA(StreamMixin, SubspaceMixin, Model):
         typical = typical_rows(rows, None if sample_weight is None else weights)
         kernel = recipe.kernel.resolve(typical)
         kernel.check_range(rows)
-        if sample_weight is None:
-            tracker = LandmarkTracker.of_all(kernel, plan, rows)
-        else:
-            tracker = LandmarkTracker.start(kernel, plan, rows, weights)
+        with task("Fitting", verbose=self.verbose):
+            if sample_weight is None:
+                tracker = LandmarkTracker.of_all(kernel, plan, rows)
+            else:
+                tracker = LandmarkTracker.start(kernel, plan, rows, weights)
         self._keep(Stream.begin(tracker.renew_guide(recipe.wanted), typical, recipe), columns)
         return self
 
@@ -316,4 +323,5 @@ class IncrementalKernelPCA(StreamMixin, SubspaceMixin, Model):
     def _warn(self, stream: Stream, *, is_fresh: bool) -> None:
         was_warned = not is_fresh and self._learned.tracker.caveat
         if stream.tracker.caveat and not was_warned:
-            warnings.warn(stream.tracker.caveat, stacklevel=4)
+            kernel, rows = stream.tracker.kernel, stream.tracker.current.sample.rows
+            warnings.warn(advise(stream.tracker.caveat, self, kernel, rows), stacklevel=4)

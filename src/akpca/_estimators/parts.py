@@ -13,6 +13,7 @@ from akpca._core.kernels import Kernel
 from akpca._core.landmarks.sample import Sample
 from akpca._core.landmarks.summary import Plan, Summary
 from akpca._core.landmarks.tracker import LandmarkTracker
+from akpca._estimators.advice import advise
 from akpca._estimators.history import plan_for, typical_rows
 from akpca._estimators.incremental import IncrementalKernelPCA
 from akpca._estimators.inputs import as_rows, column_labels
@@ -129,7 +130,8 @@ class Job:
         recipe = Recipe.of(estimator)
         tracker = LandmarkTracker(self.plan, summary).renew_guide(recipe.wanted)
         if tracker.caveat:
-            warnings.warn(tracker.caveat, stacklevel=3)
+            warning = advise(tracker.caveat, estimator, tracker.kernel, summary.sample.rows)
+            warnings.warn(warning, stacklevel=3)
         stream = Stream.begin(tracker, summary.span.landmarks, recipe)
         adopt(estimator, Columns.of(self.template, self._width), stream)
 

@@ -129,26 +129,24 @@ def _by_stored_gram(
     model: Any, pairwise: Pairwise, kernel: Kernel | None, rows: Rows
 ) -> tuple[Kernel | None, Spectrum]:
     count = _count(model, rows.shape[0])
-    # Our kernel values keep their digits far from the origin. They are shifted, though, so they
-    # are used only where the origin does not matter, or the kernel has a median gamma to keep.
-    used = kernel if kernel and (kernel.ignores_origin or pairwise.gamma == "median") else None
-    if used:
-        gram = gram_matrix(used, rows, precision_of(rows))
+    # Our kernel values keep their digits far from the origin, and scikit-learn's do not.
+    if kernel:
+        gram = gram_matrix(kernel, rows, precision_of(rows))
     else:
         report("computing the Gram matrix")
         gram = pairwise.values(to_host(rows))
     report("decomposing the Gram matrix")
     if kernel and _is_solved_in_place(model, kernel):
         if solved := Spectrum.of_gram(gram, count, model.tol):
-            return used, solved
+            return kernel, solved
         return kernel, _by_our_solver(model, kernel, rows)
     spectrum = _by_scikit_learn(model, gram.copy() if pairwise.kernel == "precomputed" else gram)
     if is_share(model.n_components):
-        return used, spectrum.up_to(model.n_components)
+        return kernel, spectrum.up_to(model.n_components)
     can_be_ours = model.n_components is not None and count <= MAX_COMPONENTS
     if kernel and can_be_ours and len(spectrum.eigenvalues) < count:  # tied eigenvalues
         return kernel, _by_our_solver(model, kernel, rows)
-    return used, spectrum
+    return kernel, spectrum
 
 
 def _by_scikit_learn(model: Any, gram: Floats) -> Spectrum:

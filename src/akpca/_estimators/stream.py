@@ -129,5 +129,6 @@ class StreamMixin(TransformerMixin):
         settings.check_half_life(self.half_life)
         settings.check_kernel(self.kernel, self.gamma, self.degree, self.coef0)
         settings.check_switch("standardize", self.standardize)
+        settings.check_verbose(self.verbose)
         is_known = isinstance(self.coordinates, str) and self.coordinates in _COORDINATES
         settings.require(is_known, "coordinates", self.coordinates, f"one of {_COORDINATES}")

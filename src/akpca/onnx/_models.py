@@ -11,7 +11,7 @@ from akpca._base.limits import MAX_VALUE
 from akpca._core.kernels import Kernel
 from akpca._core.rows import HostRows, to_host
 from akpca._estimators.drop_in import KernelPCA
-from akpca._estimators.model import learned_by
+from akpca._estimators.model import alignment_of, learned_by
 from akpca._estimators.outliers import KernelPCAOutlierDetector, error_subspace
 from akpca.onnx._graph import Tensor
 from akpca.onnx._kernels import block, diagonal, plain_block, rescale
@@ -23,6 +23,8 @@ def stream_scores(model: Any, rows: Tensor) -> Tensor:
     """`transform` of `AdaptiveKernelPCA` and `IncrementalKernelPCA`."""
     subspace = model.subspace_
     matrix, vector = subspace.coefficients, -subspace.mean_scores
+    if alignment := alignment_of(model):
+        matrix, vector = matrix @ alignment.rotation, alignment.apply(vector)
     return _scores(rows, partial(_shifted_block, subspace.kernel), subspace.support, matrix, vector)
 
 

@@ -7,6 +7,7 @@ are left to the stream, which finds that span exactly.
 
 import numpy as np
 
+from akpca._base.progress import report
 from akpca._base.threads import one_blas_thread
 from akpca._core.kernels import Kernel
 from akpca._core.landmarks.moments import Moments
@@ -28,6 +29,7 @@ def summarise_at_once(kernel: Kernel, plan: Plan, rows: Sample) -> Summary | Non
     """Summarise rows, or give None if a stream would learn them better."""
     if not plan.takes_centres(kernel) or len(rows) <= plan.sample_size:
         return None
+    report("choosing landmarks")
     random = plan.random(len(rows))
     survey = rows.draw(ROWS_PER_CENTRE * plan.n_landmarks, random)
     sample = rows.draw(plan.sample_size, random)

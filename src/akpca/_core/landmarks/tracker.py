@@ -14,6 +14,7 @@ import numpy as np
 from akpca._base.arrays import Floats
 from akpca._base.constraints import Count, Mark, Within, require
 from akpca._base.limits import MAX_COMPONENTS
+from akpca._base.progress import report
 from akpca._base.threads import one_blas_thread
 from akpca._core.coordinates import Alignment
 from akpca._core.kernels import Kernel
@@ -112,6 +113,7 @@ class LandmarkTracker:
                 tracker = tracker.append(piece)
             if len(piece) == room:
                 tracker = tracker.pause(given)
+            report("learning", start, len(weights), "rows")
         return tracker
 
     @property

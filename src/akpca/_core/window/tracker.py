@@ -1,11 +1,11 @@
 """A sliding window that learns: it runs the steps when the schedule says so.
 
-Everything that it knows is one `_Run`. The compiled loop moves that on by whole rows, and every
+Everything that it knows is one `Run`. The compiled loop moves that on by whole rows, and every
 other step builds a new one and then puts it in place. So no exception can leave half a step.
 """
 
 from dataclasses import replace
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -22,6 +22,7 @@ from akpca._core.window import aligning, update
 from akpca._core.window.buffers import REBUILD, SOLVE, Buffers
 from akpca._core.window.polish import Polish
 from akpca._core.window.row_path import can_cache, run_rows
+from akpca._core.window.run import Run
 from akpca._core.window.saved import SavedWindow, SolverCache
 from akpca._core.window.schedule import Schedule, block_size, is_flat, spare_components
 from akpca._core.window.span import solve_span
@@ -31,39 +32,6 @@ _HIDDEN = (
     "An outlier in the window is so large that it hides the other components until it leaves. "
     "Remove or clip such rows, or use kernel='rbf'."
 )
-
-
-class _Run(NamedTuple):
-    buffers: Buffers
-    window: Window  # for its settings; the rows are in the buffers
-    schedule: Schedule
-    polish: Polish | None
-    coordinates: Coordinates | None = None  # if they are stable; their alignment is in the buffers
-
-    @property
-    def stored(self) -> WindowState:
-        return self.buffers.as_stored(self.window)
-
-    @property
-    def pause_at(self) -> int:
-        """The row count at which the compiled loop has to stop."""
-        if self.coordinates is None:
-            return self.schedule.polish_at
-        return min(self.schedule.polish_at, self.coordinates.review_at)
-
-    def read_coordinates(self) -> Coordinates | None:
-        if self.coordinates is None:
-            return None
-        table = self.buffers.alignment.copy()
-        return replace(self.coordinates, alignment=Alignment(table[:-2], table[-2]))
-
-    def with_coordinates(self, coordinates: Coordinates | None) -> Self:
-        if coordinates is None:
-            return self
-        alignment = coordinates.alignment
-        table = np.vstack([alignment.rotation, alignment.shift, coordinates.glide])
-        buffers = self.buffers._replace(alignment=table).hold()
-        return self._replace(buffers=buffers, coordinates=coordinates)
 
 
 class WindowTracker:
@@ -81,8 +49,8 @@ class WindowTracker:
         state = WindowState(saved.window, cache.products, cache.basis)
         buffers = Buffers.of(state, cache.schedule.n_tracked, cache.accumulated_error)
         buffers.progress["n_steps"] = cache.n_steps
-        run = _Run(buffers, buffers.as_stored(saved.window).window, cache.schedule, cache.polish)
-        self._run = run.with_coordinates(saved.coordinates)
+        run = Run(buffers, buffers.as_stored(saved.window).window, cache.schedule, cache.polish)
+        self._run = run.with_coordinates(saved.coordinates) if saved.coordinates else run
 
     @classmethod
     def fit(cls, window: Window, wanted: int | float, previous: Subspace | None = None) -> Self:
@@ -119,8 +87,7 @@ class WindowTracker:
     def alignment(self) -> Alignment | None:
         """What turns the subspace's scores into stable ones, if the coordinates are stable."""
         self._finish_step()
-        coordinates = self._run.read_coordinates()
-        return coordinates and coordinates.alignment
+        return self._run.read_coordinates().alignment if self._run.is_stable else None
 
     def stabilize(self, old_scores: Floats | None = None) -> Self:
         """Keep the coordinates stable from now on, and near any old scores of the window's rows."""
@@ -141,7 +108,7 @@ class WindowTracker:
         stored = run.stored.basis
         cache = SolverCache(state.products, stored, run.schedule, run.polish, error, n_steps)
         saved = SavedWindow.of(state, self.n_wanted, cache)
-        return replace(saved, coordinates=run.read_coordinates())
+        return replace(saved, coordinates=run.read_coordinates()) if run.is_stable else saved
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.saved,)
@@ -247,7 +214,7 @@ class WindowTracker:
             window = buffers.as_stored(like).window
             solved = solve_span(buffers, window, None, self.n_wanted, schedule.n_tracked)
             solved.buffers.progress["accumulated_error"] = error
-            self._adopt(_Run(solved.buffers, window, schedule, polish), solved.is_consistent)
+            self._adopt(Run(solved.buffers, window, schedule, polish), solved.is_consistent)
 
     @one_blas_thread()
     def _block_step(self, rows: Floats, tol: float) -> None:
@@ -260,7 +227,7 @@ class WindowTracker:
         polish_at = min(schedule.polish_at, before.window.n_seen + len(state.window) // 2)
         error = buffers.progress["accumulated_error"][0]
         buffers = Buffers.of(state, schedule.n_tracked, error, buffers)
-        run = _Run(buffers, state.window, replace(schedule, polish_at=polish_at), None)
+        run = Run(buffers, state.window, replace(schedule, polish_at=polish_at), None)
         self._adopt(run, not state.is_inconsistent)
         if self.n_seen >= self._run.schedule.polish_at:
             self._polish(tol, spread=False)
@@ -273,32 +240,28 @@ class WindowTracker:
         window = self.state.window.push(latest, len(rows) - len(latest))
         scores = self.subspace.project(window.rows).scores
         run = self._solve(window, scores.T[: self.subspace.rank])
-        if before := self._run.read_coordinates():
-            after = aligning.leap(before, self.n_seen, scores, run.stored)
-            has_moved_on = after.reference is not before.reference and not before.is_young
-            if has_moved_on and len(rows) > len(latest):
-                after = self._walk(rows[: -len(latest)], run.stored, tol)
-            run = run.with_coordinates(after)
+        if self._run.is_stable:
+            run = run.with_coordinates(self._carry_across(rows[: -len(latest)], scores, run, tol))
         self._put(run)
         self._note_caveat()
 
-    def _walk(self, rows: Numbers, goal: WindowState, tol: float) -> Coordinates:
-        """Carry the coordinates through the windows that a leap has skipped."""
+    def _carry_across(self, skipped: Numbers, scores: Floats, goal: Run, tol: float) -> Coordinates:
+        """The coordinates after a leap. `scores` are this model's, of the goal's rows."""
+        before = self._run.read_coordinates()
+        after = aligning.leap(before, self.n_seen, scores, goal.stored)
+        if after.reference is before.reference or before.is_young or not len(skipped):
+            return after
+        # The rows have drifted, and only the windows in between show which way they went.
         walker = self.copy()
-        for span in spans(len(rows), goal.window.capacity):
-            walker.learn(rows[span], tol)
-        scores = walker.subspace.project(goal.window.rows).scores
-        coordinates = walker.saved.coordinates
-        assert coordinates is not None
-        return aligning.leap(coordinates, walker.n_seen, scores, goal)
+        for span in spans(len(skipped), goal.window.capacity):
+            walker.learn(skipped[span], tol)
+        scores = walker.subspace.project(goal.stored.window.rows).scores
+        return walker._carry_across(skipped[:0], scores, goal, tol)  # noqa: SLF001
 
     def _review_if_due(self) -> None:
         run = self._run
-        if run.coordinates is None or self.n_seen < run.coordinates.review_at:
-            return
-        coordinates = run.read_coordinates()
-        assert coordinates is not None
-        self._run = run.with_coordinates(aligning.review(coordinates, self.state))
+        if run.coordinates and self.n_seen >= run.coordinates.review_at:
+            self._run = run.with_coordinates(aligning.review(run.read_coordinates(), self.state))
 
     def _polish(self, tol: float, *, spread: bool) -> None:
         """Do the next part of a polish that is `spread` over rows, or else all that is left."""
@@ -319,10 +282,10 @@ class WindowTracker:
         excess, flat = solved.deficit_before / tol, is_flat(solved.variances, n_wanted, tol)
         schedule = schedule.after_polish(n_wanted, window.n_seen, len(window), excess, is_flat=flat)
         coordinates = self._run.coordinates if solved.is_aligned else None
-        self._adopt(_Run(solved.buffers, window, schedule, None, coordinates), solved.is_consistent)
+        self._adopt(Run(solved.buffers, window, schedule, None, coordinates), solved.is_consistent)
         self._note_caveat()
 
-    def _adopt(self, run: _Run, is_consistent: bool) -> None:
+    def _adopt(self, run: Run, is_consistent: bool) -> None:
         """Keep the result of an update, or solve afresh if rounding has spoilt it."""
         state = run.stored
         if is_consistent and not state.lost_precision:
@@ -334,24 +297,25 @@ class WindowTracker:
         self._commit(self._solve(state.window, state.basis.components().scores, tol))
         self._note_caveat()
 
-    def _solve(self, window: Window, previous: Floats | None, tol: float = exact.TOL) -> _Run:
+    def _solve(self, window: Window, previous: Floats | None, tol: float = exact.TOL) -> Run:
         state, _ = _solve_exactly(window, self.n_wanted, previous, tol)
         rate = self._run.schedule.polishes_per_window
         schedule = Schedule.first(self.n_wanted, window.n_seen, len(window), rate)
         buffers = Buffers.of(state, schedule.n_tracked, 0.0, self._run.buffers)
-        return _Run(buffers, buffers.as_stored(state.window).window, schedule, None)
+        return Run(buffers, buffers.as_stored(state.window).window, schedule, None)
 
-    def _commit(self, run: _Run) -> None:
+    def _commit(self, run: Run) -> None:
         """Go on with the result of a step that has kept some of the rows."""
         old = self._run
-        if run.coordinates is None and (coordinates := old.read_coordinates()):
+        if old.is_stable and not run.is_stable:  # the compiled solve has not carried them itself
             is_unfinished = bool(old.buffers.progress["unfinished"][0])
-            run = run.with_coordinates(
-                aligning.carry(coordinates, old.stored, run.stored, is_unfinished=is_unfinished)
+            coordinates = aligning.carry(
+                old.read_coordinates(), old.stored, run.stored, is_unfinished=is_unfinished
             )
+            run = run.with_coordinates(coordinates)
         self._put(run)
 
-    def _put(self, run: _Run) -> None:
+    def _put(self, run: Run) -> None:
         self._subspace = None
         self._run = run
         if len(run.buffers.variances) < self.n_wanted:

@@ -11,6 +11,8 @@ from akpca._base.batch import Batch, Role
 from akpca._base.constraints import Within, require
 from akpca._base.limits import check_lagged_width
 from akpca._base.notes import Note, Warn
+from akpca._base.progress import report as report_stage
+from akpca._base.progress import task
 from akpca._base.threads import one_blas_thread
 from akpca._monitor import tuning
 from akpca._monitor.detectors.calendar import Calendar, Period
@@ -70,7 +72,8 @@ def fit(
     runs, context, corrected = np.cumsum(ticks.is_start), None, readings
     is_odd = np.zeros(len(readings), bool)
 
-    with one_blas_thread():
+    with one_blas_thread(), task("Training"):
+        report_stage("screening the rows")
         if len(inputs):
             is_plain = np.array(columns.roles) != Role.ANGLE
             context, corrected, is_odd = fit_context(
@@ -82,10 +85,12 @@ def fit(
         if plan.chooses_lags:
             recipe = replace(recipe, lags=choose_lags(values))
         check_lagged_width(values.shape[1], recipe.lags)
+        report_stage("calibrating the limits")
         reference, held_out, is_abnormal = calibrate(values, runs, angles, recipe)
 
         units = reference.modes.units
         latest = held_out.grouped[:, :, : units.n_members]
+        report_stage("building the memory")
         memory, novelty = Memory.train(units, latest, held_out.positions)
         calendar, wall = None, wall_times(batch.times) if clock.step else None
         has_calendar = bool(plan.periods) and wall is not None
@@ -105,7 +110,10 @@ def fit(
             f"With gamma={reference.trained.subspace.kernel.gamma:.3g}, even a row far from all "
             "training rows raises no alarm in the T²/SPE chart, and only the forecast is left."
         )
-        warn(Note(fact, "Lower {gamma} or the limit, or train on more rows."))
+        advice = "Lower {gamma} or the limit, or train on more rows."
+        if not recipe.standardize:
+            advice += " If the columns have large or uneven scales, first set standardize=True."
+        warn(Note(fact, advice))
 
     is_held = batch.is_held.take(columns.kept, axis=1)[~is_set_aside]
     is_constant = Scales.of(values[~is_set_aside]).is_constant
