@@ -155,6 +155,14 @@ def test_the_drop_in_agrees_after_our_own_solver(kernel, rng):
     assert_agrees(model, rows[:20], tolerance=1e-8)
 
 
+@pytest.mark.parametrize("kind", [AdaptiveKernelPCA, IncrementalKernelPCA])
+def test_stable_coordinates_are_exported(kind, rng):
+    rows = rng.normal(size=(260, 4))
+    model = kind(3, 40, coordinates="stable", gamma=0.1).fit(rows[:40]).partial_fit(rows[40:])
+    assert not np.allclose(model.transform(rows), model.subspace_.project(rows).scores, atol=0.01)
+    assert_agrees(model, rows)
+
+
 def test_a_very_wide_kernel_keeps_its_digits(X):
     assert_agrees(AdaptiveKernelPCA(3, gamma=1e-14).fit(X), X)
 

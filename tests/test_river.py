@@ -48,7 +48,7 @@ def test_it_equals_the_estimator_in_any_key_order():
         x = dict(random.sample(list(x.items()), 4))
         found.append([*transformer.transform_one(x).values(), detector.score_one(x)])
         transformer.learn_one(x), detector.learn_one(x)
-    expected = AdaptiveKernelPCA(3, 100).track(rows)
+    expected = AdaptiveKernelPCA(3, 100, coordinates="stable").track(rows)
     np.testing.assert_allclose(found, np.c_[expected.scores, expected.spe], atol=1e-8)
 
 

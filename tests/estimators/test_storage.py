@@ -76,7 +76,9 @@ def test_sparse_rows_are_never_made_dense(name):
 @pytest.mark.parametrize("name", ["history", "outliers"])
 def test_a_stream_may_mix_its_storage_and_goes_on_after_loading(name, tmp_path):
     X = table()
-    whole = clone(MODELS[name]).partial_fit(sparse.csr_array(X))
+    whole = clone(MODELS[name])
+    for block in np.split(X, [77, 500]):
+        whole.partial_fit(sparse.csr_array(block))
     akpca.save(clone(MODELS[name]).partial_fit(sparse.csr_array(X[:77])), tmp_path / "model")
     model = (
         akpca.load(tmp_path / "model").partial_fit(X[77:500]).partial_fit(sparse.csr_array(X[500:]))
