@@ -12,7 +12,7 @@ import numpy as np
 from scipy.linalg import eigh
 from sklearn.kernel_approximation import Nystroem
 
-from akpca import IncrementalKernelPCA
+from akpca import IncrementalKernelPCA, KernelPCA
 from akpca._core.kernels import KernelRecipe
 from akpca.datasets import turning_manifold
 from benchmarks import public_data
@@ -181,8 +181,34 @@ def on_dask(n_partitions=8, n_rows=N_ROWS):
     print_table(f"Dask, on {n_partitions} partitions of {n_rows:,} rows", header, rows)
 
 
+def estimate():
+    """`error_estimate_` against the deficit from an exact fit, with few and many landmarks."""
+    random = np.random.default_rng(0)
+    tables = {
+        "USPS": public_data.usps()[0],
+        "COIL-20": public_data.coil20(),
+        "abalone": public_data.abalone(),
+        "weather": public_data.standardised(public_data.weather()[:8000], 8000),
+        "Tennessee Eastman": public_data.standardised(public_data.plant_runs(range(1, 8)), 160),
+        **{
+            f"noise, {width} columns": random.normal(size=(4000, width)) for width in (10, 100, 500)
+        },
+    }
+    rows = []
+    for name, X in tables.items():
+        exact = KernelPCA(N_COMPONENTS, kernel="rbf", gamma="median", tol=1e-3).fit(X)
+        cells = [name]
+        for n_landmarks in 32, 256:
+            model = estimator(n_landmarks, exact.gamma_).fit(X)
+            deficit = 1 - model.transform(X).var(axis=0).sum() / exact.explained_variance_.sum()
+            cells += f"{deficit:.2g}", f"{model.error_estimate_:.2g}"
+        rows.append(cells)
+    header = ["rows", "32 landmarks: deficit", "estimate", "256 landmarks: deficit", "estimate"]
+    print_table("The error estimate", header, rows)
+
+
 def main():
-    tables = {"speed": speed, "memory": memory, "dask": on_dask}
+    tables = {"speed": speed, "memory": memory, "dask": on_dask, "estimate": estimate}
     for name in chosen(tables, __doc__):
         tables[name]()
 
