@@ -1,5 +1,6 @@
 """Whatever the service has confirmed outlasts a crash, a full disk and an upgrade."""
 
+import json
 import lzma
 import resource
 import threading
@@ -93,13 +94,21 @@ def test_marks_are_replayed_and_a_lost_worker_is_replaced(start_service):
 
 
 def test_a_replay_under_other_settings_overwrites_no_event_and_leaves_none_open(start_service):
-    rows, service = faulty_rows(1600), start_service()
-    service.feed("pump", rows[:500])
-    service.feed("pump", rows[500:1130])
-    before = service.events("pump")
-    service.kill()
-    service.configure('[defaults]\nrunning = "current - flow / 4 < 7"')
-    service.start().feed("pump", rows[1130:])
+    rows, port = faulty_rows(1600), free_port()
+    settings = f'events = "events.jsonl"\n[defaults]\nnotify = ["json://127.0.0.1:{port}"]\n'
+    with webhook(port) as told:
+        service = start_service(settings)
+        service.feed("pump", rows[:500])
+        service.feed("pump", rows[500:1130])
+        before = service.events("pump")
+        service.kill()
+        service.configure(settings + 'running = "current - flow / 4 < 7"')
+        service.start().feed("pump", rows[1130:])
+        closing = f"event {before[0]['id']}, {before[0]['severity']} severity, ended at"
+        service.wait_for(lambda: any(closing in str(request) for request in told))
+    lines = map(json.loads, (service.folder / "events.jsonl").read_text().splitlines())
+    started, ended = (line for line in lines if line["id"] == before[0]["id"])
+    assert (ended["state"], list(ended)) == ("ended", list(started))
     *later, second, first = service.events("pump")
     assert (before[0]["state"], second["state"], second["id"]) == (
         "started",
@@ -108,6 +117,21 @@ def test_a_replay_under_other_settings_overwrites_no_event_and_leaves_none_open(
     )
     assert first == before[1]
     assert [event["variables"][0]["name"] for event in later] == ["head"]
+
+
+def test_an_event_that_only_the_replay_finds_is_told(start_service):
+    rows, port = faulty_rows(1300), free_port()
+    settings = f'[defaults]\nnotify = ["json://127.0.0.1:{port}"]\n'
+    with webhook(port) as told:
+        service = start_service(settings + 'min_duration = "30d"')
+        service.feed("pump", rows[:500])
+        service.feed("pump", rows[500:1130])
+        assert not service.events("pump")
+        service.kill()
+        service.configure(settings + "min_duration = 0")
+        service.start().feed("pump", rows[1130:1132])
+        service.wait_for(lambda: any("alarm started" in str(request) for request in told))
+    assert service.events("pump")[0]["state"] == "started"
 
 
 @pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="Linux can limit a running process")

@@ -49,9 +49,13 @@ def message_for(event: Event, news: News, subject: str) -> Message:
         title=title_for(subject, f"{event.kind} {news}"),
         body=printable(f"{facts}: {said}."),
         is_start=news != "ended",
-        key=printable(f"{subject}/{event.id}/{event.start}"),
+        key=key_for(event, subject),
         severity=event.severity,
     )
+
+
+def key_for(event: Event, subject: str) -> str:
+    return printable(f"{subject}/{event.id}/{event.start}")
 
 
 def title_for(subject: str, news: str) -> str:

@@ -11,6 +11,11 @@ from typing import Any
 from akpca._monitor.events import Event
 from akpca._persistence.files import is_stream
 
+LINE_KEYS = (
+    *("asset", "id", "state", "kind", "severity", "start", "end", "peak"),
+    *("variables", "trend", "recurrences", "constants"),
+)
+
 
 def line_for(event: Event, has_ended: bool, asset: str | None) -> str:
     return json.dumps(record_for(event, has_ended, asset))

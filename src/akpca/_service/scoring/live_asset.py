@@ -19,6 +19,7 @@ from akpca._monitor.words import describe
 from akpca._pipeline.account import CLASSES, Account
 from akpca._pipeline.coverage import Coverage
 from akpca._pipeline.job import Job
+from akpca._pipeline.message import key_for
 from akpca._pipeline.notices import Notice, Voice, explain
 from akpca._pipeline.outbox import Outbox
 from akpca._pipeline.periods import Period
@@ -28,7 +29,7 @@ from akpca._pipeline.sinks.events import record_for
 from akpca._pipeline.watch import Watch
 from akpca._service.records import Record
 from akpca._service.scoring.layout import Layout
-from akpca._service.scoring.progress import News, Progress
+from akpca._service.scoring.progress import News, Progress, closing_news
 from akpca._service.scoring.scans import Scans, step_of
 from akpca._service.store.curves import Piece
 from akpca._service.store.journal import Entry
@@ -101,13 +102,16 @@ class LiveAsset(Watch):
 
     def reconcile(self, stored: list[dict[str, Any]]) -> None:
         """After a replay, which under other settings or a later release may find other events."""
+        self._is_replaying = False
         log = learned_by(self._monitor).state.log
-        ongoing = feed.open_alerts(self._monitor)
-        log.next_id = max([log.next_id, *(record["id"] + 1 for record in stored)])
+        ongoing, known = feed.open_alerts(self._monitor), {record["id"] for record in stored}
+        log.next_id = max([log.next_id, *(each + 1 for each in known)])
         for record in stored:
             if record["state"] == "started" and record["id"] not in ongoing:
-                ended = record | {"state": "ended", "end": record["last"]}
-                self.progress.news.append(News("ended", ended))
+                self.progress.news.append(closing_news(record, self._job))
+        known.update(self._checkpoint.withheld)  # those are told once they are severe enough
+        untold = [event for event in feed.ongoing_alerts(self._monitor) if event.id not in known]
+        self._tell([EventTransition("alerted", event.end, event) for event in untold])
 
     def take_progress(self, *, must_save: bool) -> Progress:
         progress, self.progress = self.progress, Progress(self.progress.asset)
@@ -246,10 +250,12 @@ class LiveAsset(Watch):
         self.progress.pieces.append(Piece.of(sensors.names, batch.times.on_the_wall, values))
 
     def _hear_news(self, transitions: list[EventTransition]) -> None:
+        self._alerts.update(each.event.kind for each in transitions if each.step == "alerted")
+        self._tell(transitions)
+
+    def _tell(self, transitions: list[EventTransition]) -> None:
         name = self.progress.asset
         for each in transitions:
-            if each.step == "alerted":
-                self._alerts[each.event.kind] += 1
             outbox = Outbox.of([each], self._job, name, name, self._checkpoint.withheld)
             if each.is_of_an_alert and not self._is_replaying:
                 record = self._record_of(each.event)
@@ -258,6 +264,7 @@ class LiveAsset(Watch):
     def _record_of(self, event: Event) -> dict[str, Any]:
         record = record_for(event, True, self.name)
         record |= {"words": describe(event), "last": record["end"]}
+        record["key"] = key_for(event, self.progress.asset)
         return record | {"state": "started", "end": None} if event.ongoing else record
 
     def _gist(self) -> Gist:
