@@ -23,7 +23,7 @@ def outliers(
     kernel: options.KernelName = None,
     gamma: options.Gamma = None,
     standardize: options.Standardize = None,
-    seed: Annotated[int, Option(metavar="NUMBER", help="For the choice of landmarks.")] = 0,
+    seed: Annotated[int, Option(hidden=True)] = 0,  # it has no effect, but scripts may give it
     skip_gaps: options.SkipGaps = False,
     reading: Any = None,
 ) -> None:

@@ -1,5 +1,7 @@
 """What a row's nearest neighbours say about it."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from akpca._base.arrays import Floats, Indices, spans, tile_rows
@@ -8,6 +10,7 @@ from akpca._core.rows import Rows, column_medians, inner, is_sparse, squared_len
 
 NEIGHBOURS = 10
 _SHARED_CELLS = 500_000  # a smaller search is too short to gain from threads
+_RESOLUTION = 1e-12  # a squared distance below this share of a squared length may be rounding
 _REPAIRS = 3  # how many faulty columns of a row are corrected
 
 
@@ -27,6 +30,34 @@ def nearest(rows: Rows, known: Rows, count: int = NEIGHBOURS) -> Indices:
     run = map_on_threads if len(found) * n_known > _SHARED_CELLS else map
     list(run(search, list(spans(len(found), tile_rows(n_known)))))
     return found
+
+
+class Surroundings(NamedTuple):
+    """Of each row of a table, among the other rows."""
+
+    gaps: Floats  # the distance to its nearest neighbour
+    reaches: Floats  # the distance to the farthest of its neighbours
+    farthest: Indices  # which row that is
+
+
+def surroundings(rows: Rows, count: int) -> Surroundings:
+    """For `count` neighbours, of more rows than that."""
+    n_rows = rows.shape[0]
+    centred = subtract(rows, column_medians(rows))
+    lengths = squared_lengths(centred)
+    squares, farthest = np.empty((2, n_rows)), np.empty(n_rows, np.intp)
+
+    def search(span: slice) -> None:
+        remoteness = lengths - 2 * inner(centred[span], centred)
+        closest = np.partition(remoteness, count, axis=1)[:, : count + 1]
+        closest.sort(axis=1)  # the row itself comes first
+        squares[:, span] = closest[:, [min(1, count), count]].T + lengths[span]
+        farthest[span] = (remoteness == closest[:, -1:]).argmax(axis=1)
+
+    run = map_on_threads if n_rows**2 > _SHARED_CELLS else map
+    list(run(search, list(spans(n_rows, tile_rows(n_rows)))))
+    gaps, reaches = np.sqrt(np.where(squares > _RESOLUTION * lengths, squares, 0.0))
+    return Surroundings(gaps, reaches, farthest)
 
 
 def means_of(known: Rows, neighbours: Indices) -> Rows:

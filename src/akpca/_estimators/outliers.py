@@ -1,7 +1,7 @@
 """Outliers in a plain table, by their reconstruction error in feature space (Hoffmann 2007)."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Annotated, Any, Self
 
@@ -9,65 +9,75 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import OutlierMixin
 
-from akpca._base.constraints import Mark, Within
-from akpca._base.limits import MAX_COMPONENTS, MAX_LANDMARKS
+from akpca._base.constraints import Within, require
+from akpca._base.limits import MAX_LANDMARKS
 from akpca._base.threads import one_blas_thread
 from akpca._core.caveats import narrow_kernel
-from akpca._core.kernels import KernelFunction, KernelRecipe
-from akpca._core.landmarks.novelty import Novelty
-from akpca._core.landmarks.sample import Sample
-from akpca._core.landmarks.summary import Plan, Summary
-from akpca._core.landmarks.tracker import LandmarkTracker
+from akpca._core.kernels import Kernel, KernelFunction, KernelRecipe
+from akpca._core.landmarks.novelty import Novelty, Request, RobustFit
+from akpca._core.landmarks.reservoir import Reservoir
+from akpca._core.landmarks.screening import replace_far_values
 from akpca._core.rows import (
     Rows,
     beside,
     doubles,
     in_precision,
     is_sparse,
+    row_spans,
     rows_from,
+    store_like,
     to_host,
 )
 from akpca._estimators import settings
-from akpca._estimators.history import check_weights, plan_for, typical_rows
+from akpca._estimators.history import plan_for, typical_rows
 from akpca._estimators.inputs import as_rows, is_single
 from akpca._estimators.model import Model, adopt
 
 _NARROWING = 2.0  # times the median gamma, so that local structure counts more
+_SAMPLE_ROWS = 4096  # enough for a threshold of 5% to flag between 4.3% and 5.7%
 
 
 @dataclass(frozen=True, eq=False)
 class _Learned:
-    """While the sample can hold every row, new rows are only stored. A read then refits all."""
+    """New rows only enter the sample. The next read fits it."""
 
-    tracker: LandmarkTracker
-    wanted: Annotated[float, Within(0, MAX_COMPONENTS)]  # a count, or a share of the variance
-    recipe: Annotated[KernelRecipe | None, Mark.UNSAVED] = None  # only while rows are stored
+    sample: Reservoir
+    kernel: Kernel  # while the sample has room, this only checks rows, and each fit makes its own
+    contamination: Annotated[float, Within(0, 0.5)]  # as it was when the sample last changed
+    fit: RobustFit | None = None
 
     @cached_property
     def novelty(self) -> Novelty:
-        tracker = self.tracker
-        if self.recipe and tracker.waiting:
-            summary = _summarise(self.recipe, tracker.plan, _all_rows(tracker))
-        else:
-            summary = tracker.current
-        return Novelty.of(summary, self.wanted, most=tracker.plan.n_landmarks // 2)
+        assert self.fit is not None
+        return Novelty(self.sample.rows, self.fit)
+
+    def with_novelty(self, novelty: Novelty) -> Self:
+        learned = replace(self, fit=novelty.fit)
+        vars(learned).update(novelty=novelty)  # it has measured the rows already
+        return learned
+
+    def check(self) -> None:
+        is_matched = self.fit is None or len(self.fit.is_learned) == self.sample.rows.shape[0]
+        require(is_matched, "the fit should have a flag for each row of the sample")
 
 
 class KernelPCAOutlierDetector(OutlierMixin, Model):
     """Finds the rows that lie far from the principal components of the rest, in feature space.
 
-    It takes one pass and constant memory. Rows may be sparse, float32 or, under scikit-learn's
-    `array_api_dispatch`, on a GPU. For rows in order of time, see `KernelPCAMonitor`.
+    It learns from an even sample of up to 4,096 rows, without those that look like outliers, so its
+    memory is constant. Rows may be sparse, float32 or, under scikit-learn's `array_api_dispatch`,
+    on a GPU. For rows in order of time, see `KernelPCAMonitor`.
 
     Parameters
     ----------
     contamination : float, default=0.1
-        The share of new rows like the training rows that `predict` flags. It can change after
-        `fit`.
-    n_components : int or float, default=0.95
-        A count, or a share of the variance. A share gives at most half as many as `n_landmarks`.
+        The share of the training rows, and of new rows like them, that `predict` flags. A group
+        of rows that lies apart is learned as normal only if it is larger than this share.
+        A change after `fit` moves the threshold and leaves the scores as they are.
+    n_components : int or float, default=0.999
+        A count, or a share of the variance.
     n_landmarks : int, default=512
-        How many random rows span the model; at most half of all.
+        How many rows span the model. The sample holds at least twice as many.
     kernel : {"rbf", "laplacian", "poly", "linear", "cosine"} or callable, default="rbf"
     gamma : float, "auto", "median" or None, default="auto"
         The kernel's inverse squared width. "median" is 1 / the median squared distance between
@@ -75,10 +85,10 @@ class KernelPCAOutlierDetector(OutlierMixin, Model):
     degree, coef0 : default=3 and 1
         Of the polynomial kernel.
     standardize : bool, default=True
-        Give each feature unit variance first, not counting a few wild values.
+        Give each feature unit variance first, not counting values far from the rest.
         Sparse rows are not centred.
     random_state : int or RandomState, optional
-        Makes the choice of landmarks repeatable.
+        Has no effect: the same rows always give the same model.
 
     Attributes
     ----------
@@ -91,7 +101,7 @@ class KernelPCAOutlierDetector(OutlierMixin, Model):
     >>> from sklearn.datasets import make_circles
     >>> from akpca import KernelPCAOutlierDetector
     >>> rings, _ = make_circles(1000, factor=0.3, noise=0.02, random_state=0)
-    >>> detector = KernelPCAOutlierDetector(0.01, gamma=4, random_state=0).fit(rings)
+    >>> detector = KernelPCAOutlierDetector(0.01, gamma=4).fit(rings)
     >>> detector.predict([[1, 0], [0.65, 0], [0.3, 0]]).tolist()
     [1, -1, 1]
     """
@@ -104,7 +114,7 @@ class KernelPCAOutlierDetector(OutlierMixin, Model):
         self,
         contamination: float = 0.1,
         *,
-        n_components: int | float = 0.95,
+        n_components: int | float = 0.999,
         n_landmarks: int = 512,
         kernel: str | KernelFunction = "rbf",
         gamma: float | str | None = "auto",
@@ -126,18 +136,18 @@ class KernelPCAOutlierDetector(OutlierMixin, Model):
     def fit(self, X: ArrayLike, y: Any = None) -> Self:
         """Start afresh with these rows, of shape (n_rows, n_features). Some may be outliers."""
         rows, columns = self._first_rows(X)
-        adopt(self, columns, self._wrap(self._start(rows, self._plan(rows))))
+        adopt(self, columns, self._start(self._draw(rows), rows))
         return self
 
     def partial_fit(self, X: ArrayLike, y: Any = None) -> Self:
         """Learn more rows. Gamma and the scales come from the first 4,096, and then stay fixed."""
         if self.__sklearn_is_fitted__():
-            self._learned = self._wrap(self._feed(self._learned.tracker, self._rows(X)))
+            self._learned = self._feed(self._learned, self._rows(X))
         elif as_rows(X, as_stored=True).shape[0]:
             rows, columns = self._first_rows(X)
-            plan = self._plan(rows)
-            tracker = self._start(rows_from(rows, 0, plan.sample_size), plan)
-            adopt(self, columns, self._wrap(self._feed(tracker, rows_from(rows, plan.sample_size))))
+            first = rows_from(rows, 0, self._sample_size)
+            learned = self._start(self._draw(first), first)
+            adopt(self, columns, self._feed(learned, rows_from(rows, self._sample_size)))
         return self
 
     def score_samples(self, X: ArrayLike) -> Any:
@@ -180,14 +190,22 @@ class KernelPCAOutlierDetector(OutlierMixin, Model):
 
     @property
     def n_samples_seen_(self) -> int:
-        return self._fitted.tracker.n_seen
+        return self._fitted.sample.n_seen
 
     @property
     def _current(self) -> Novelty:
         learned = self._fitted
-        if learned.recipe is None and _can_wait(learned.tracker):  # it was loaded
-            learned = self._learned = self._wrap(learned.tracker)
+        if learned.fit is None:
+            self._check_ready()
+            sample, kernel, contamination = learned.sample, learned.kernel, learned.contamination
+            if sample.room:
+                kernel = self._resolve(sample.rows, contamination)
+            learned = self._learned = learned.with_novelty(self._fit(kernel, sample, contamination))
         return learned.novelty
+
+    @property
+    def _sample_size(self) -> int:
+        return max(_SAMPLE_ROWS, 2 * int(self.n_landmarks))
 
     @property
     def _recipe(self) -> KernelRecipe:
@@ -196,29 +214,46 @@ class KernelPCAOutlierDetector(OutlierMixin, Model):
             self.kernel, gamma, self.degree, self.coef0, self.standardize, narrowing
         )
 
-    def _plan(self, rows: Rows) -> Plan:
-        return plan_for(self, rows)._replace(is_random=True)
+    def _draw(self, rows: Rows) -> Reservoir:
+        plan_for(self, rows)  # refuses too many landmarks for rows this wide
+        return Reservoir.of(rows, self._sample_size)
 
-    def _start(self, rows: Rows, plan: Plan) -> LandmarkTracker:
-        summary = _summarise(self._recipe, plan, rows)
-        kernel, variance = summary.span.kernel, summary.moments.total_variance
-        if caveat := narrow_kernel(kernel, summary.sample.shares, variance, np.inf):
+    @one_blas_thread()
+    def _resolve(self, rows: Rows, contamination: float) -> Kernel:
+        usual = typical_rows(rows)
+        if self.standardize:
+            usual = replace_far_values(usual, contamination)
+        kernel = self._recipe.resolve(usual)
+        kernel.check_range(rows)
+        return kernel
+
+    def _fit(self, kernel: Kernel, sample: Reservoir, contamination: float) -> Novelty:
+        request = Request(int(self.n_landmarks), float(self.n_components), contamination)
+        return Novelty.of(kernel, sample.rows, request)
+
+    def _start(self, sample: Reservoir, rows: Rows) -> _Learned:
+        """Make the kernel from the rows, and fit their sample."""
+        contamination = float(self.contamination)
+        kernel = self._resolve(rows, contamination)
+        novelty = self._fit(kernel, sample, contamination)
+        n_learned, variance = novelty.fit.is_learned.sum(), novelty.fit.moments.total_variance
+        if caveat := narrow_kernel(kernel, np.full(n_learned, 1 / n_learned), variance, np.inf):
             warnings.warn(caveat, stacklevel=3)
-        return LandmarkTracker(plan, summary)
+        return _Learned(sample, kernel, contamination).with_novelty(novelty)
 
-    def _feed(self, tracker: LandmarkTracker, rows: Rows) -> LandmarkTracker:
-        tracker.kernel.check_range(rows)
-        room = max(tracker.plan.sample_size - tracker.n_seen, 0)
-        if room:
-            tracker = tracker.hold_back(rows_from(rows, 0, room))
-            if not _can_wait(tracker):
-                tracker = self._start(_all_rows(tracker), tracker.plan)
-        return tracker.feed(rows, check_weights(None, rows.shape[0]), room)
-
-    def _wrap(self, tracker: LandmarkTracker) -> _Learned:
-        return _Learned(
-            tracker, float(self.n_components), self._recipe if _can_wait(tracker) else None
-        )
+    def _feed(self, learned: _Learned, rows: Rows) -> _Learned:
+        _check_rows(learned, rows)
+        room = learned.sample.room
+        if 0 < room <= rows.shape[0]:  # the sample fills, which fixes the kernel
+            sample = learned.sample.add(rows_from(rows, 0, room))
+            learned = self._start(sample, sample.rows)
+            learned.kernel.check_range(rows)
+            rows = rows_from(rows, room)
+        sample = learned.sample.add(rows)
+        if sample.rows is not learned.sample.rows:
+            return _Learned(sample, learned.kernel, float(self.contamination))
+        same = replace(learned, sample=sample)
+        return same.with_novelty(learned.novelty) if learned.fit else same
 
     def _errors(self, rows: Rows) -> Any:
         subspace = self._current.subspace
@@ -239,22 +274,15 @@ class KernelPCAOutlierDetector(OutlierMixin, Model):
         settings.check_seed(self.random_state)
 
 
-def _can_wait(tracker: LandmarkTracker) -> bool:
-    return tracker.n_seen < tracker.plan.sample_size
-
-
-def _all_rows(tracker: LandmarkTracker) -> Rows:
-    """Every row so far, while the sample holds them. Identical rows are stored only once."""
-    sample = tracker.summary.sample
-    whole = sample[np.arange(tracker.summary.n_rows) % len(sample)]
-    return Sample.join(whole, *tracker.waiting).rows
-
-
-@one_blas_thread()
-def _summarise(recipe: KernelRecipe, plan: Plan, rows: Rows) -> Summary:
-    kernel = recipe.resolve(typical_rows(rows))
+def _check_rows(learned: _Learned, rows: Rows) -> None:
+    """A row that the kernel cannot take must be refused now, and not at the next read."""
+    kernel, first = learned.kernel, learned.sample.rows[:1]
     kernel.check_range(rows)
-    return Summary.draw(kernel, Sample(rows, check_weights(None, rows.shape[0])), plan)
+    if kernel.can_fail:
+        for span in row_spans(rows):
+            tile = kernel.lift(store_like(doubles(to_host(rows[span, :])), first))
+            kernel.block(tile, kernel.lift(first))
+            kernel.diagonal(tile)
 
 
 def _shuffle_columns(rows: Rows) -> Rows:

@@ -7,9 +7,15 @@
     summary     all of these together: absorbing a block, and merging
     survey      a summary of many rows at once
     components  reading a summary
-    novelty     a summary as a detector of outliers
     caveats     when to warn
     tracker     cutting a stream into blocks, and reading between them
+
+The outlier detector uses the same span and moments, for a sample of the rows.
+
+    reservoir   that sample
+    screening   values that set no scale, and groups of rows that lie apart
+    leave_out   each row's error if it had not been learned
+    novelty     the fit without the suspicious rows, and its threshold
 
 Every value is immutable, so a read or an error can change nothing.
 """

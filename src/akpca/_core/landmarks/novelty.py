@@ -1,93 +1,166 @@
-"""A summary's reconstruction error as a score for outliers, and the threshold on it."""
+"""Components fitted to a table without its suspicious rows, and the threshold on their error.
 
+A row that is learned explains itself and its twins, so it has a small error however odd it is.
+Therefore the rows that would be flagged are *set aside*: they are no landmarks, and have no weight.
+They then score as new rows do, so one threshold serves both. Nothing here is random.
+"""
+
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Annotated, NamedTuple, Self
 
 import numpy as np
 
-from akpca._base.arrays import Floats, Indices
+from akpca._base.arrays import Flags, Floats, Indices
+from akpca._base.constraints import POSITIVE, Within, require
+from akpca._base.limits import MAX_COMPONENTS
 from akpca._base.threads import one_blas_thread
+from akpca._core.kernels import Kernel
 from akpca._core.landmarks.components import components, count_for_share
+from akpca._core.landmarks.leave_out import LeaveOut
 from akpca._core.landmarks.moments import Moments
-from akpca._core.landmarks.selection import loneliest
+from akpca._core.landmarks.sample import Sample
+from akpca._core.landmarks.screening import find_remote
+from akpca._core.landmarks.selection import cover
+from akpca._core.landmarks.span import Span
 from akpca._core.landmarks.summary import Summary
-from akpca._core.neighbours import nearest
-from akpca._core.rows import squared_lengths
+from akpca._core.neighbours import nearest, surroundings
+from akpca._core.rows import Rows, squared_lengths
 from akpca._core.subspace import Subspace
 
-_SHRINKAGE = 0.25  # with this, a row that has a component to itself keeps a fifth of its error
-_FOLDS, _FEW_OUTLIERS = 4, 20
+_SHRINKAGE = 0.1  # the ridge, as a share of the variance that one row brings
+# Whatever the contamination, so few rows are no cluster, unless they are a tenth of all.
+_HANDFUL, _ROWS_FOR_EACH = 10, 10
+# Once rows are set aside, those that they explained may take their place among the worst. Fitting
+# ends when those are fewer than this share of the outliers.
+_MOST_FITS, _SETTLED = 4, 0.1
+_DOUBT = 2.0  # standard errors: a smaller excess of rows above the threshold may be chance
+_TIE = 1e-9  # errors that differ by less than this share of the variance are equal
+
+
+class Request(NamedTuple):
+    """The settings that shape a fit."""
+
+    n_landmarks: int
+    wanted: float  # a count of components, or a share of the variance
+    contamination: float
+
+
+@dataclass(frozen=True, eq=False)
+class RobustFit:
+    """The moments of the learned rows of a table, and how to read components from them."""
+
+    span: Span
+    moments: Moments
+    is_learned: Annotated[Flags, "rows"]
+    count: Annotated[int, Within(1, MAX_COMPONENTS)]
+    ridge: Annotated[float, POSITIVE]  # a component of this variance is shrunk by half
+
+    @classmethod
+    def of(cls, span: Span, rows: Rows, is_learned: Flags, wanted: float) -> Self:
+        sample = _unweighted(rows[np.flatnonzero(is_learned)])
+        moments = Moments.of(sample, span)
+        count = int(wanted) or count_for_share(Summary(span, moments, sample, len(sample)), wanted)
+        ridge = _SHRINKAGE * moments.total_variance / moments.weight
+        return cls(span, moments, is_learned, count, ridge or 1.0)
+
+    def check(self) -> None:
+        is_shaped = len(self.span) - 1 == self.span.axes.shape[1] == len(self.moments.mean)
+        require(is_shaped, "there should be an axis and a mean for each landmark but the first")
+        require(self.is_learned.any(), "some row should be learned")
 
 
 @dataclass(frozen=True, eq=False)
 class Novelty:
-    summary: Summary
-    count: int
+    """A table's rows, learned or not, and their fit."""
+
+    rows: Rows
+    fit: RobustFit
 
     @classmethod
-    def of(cls, summary: Summary, wanted: float, most: int) -> "Novelty":
-        """`wanted` is a count, or a share of the variance that gives at most `most`."""
-        return cls(summary, int(wanted) or min(count_for_share(summary, wanted), most))
+    @one_blas_thread()
+    def of(cls, kernel: Kernel, rows: Rows, request: Request) -> "Novelty":
+        """Set aside the remote groups, and then the rows that the others explain worst."""
+        n_rows = rows.shape[0]
+        handful = min(_HANDFUL, n_rows // _ROWS_FOR_EACH)
+        n_outliers = min(max(math.ceil(request.contamination * n_rows), handful), n_rows // 2)
+        around = surroundings(kernel.rescale(rows), n_outliers)
+        is_learned = ~find_remote(around, n_outliers)
+        central_first = np.argsort(around.reaches, kind="stable")
+        landmarks = central_first[:0]
+        for n_fits in range(1, _MOST_FITS + 1):
+            allowed = central_first[is_learned[central_first]]
+            span, landmarks = cover(kernel, rows, allowed, landmarks, request.n_landmarks)
+            novelty = cls(rows, RobustFit.of(span, rows, is_learned, request.wanted))
+            is_suspect = novelty._find_worst(n_outliers)
+            tolerated = _SETTLED * n_outliers if n_fits > 1 else 0
+            if is_suspect.sum() <= tolerated:
+                break
+            is_learned = is_learned & ~is_suspect
+            landmarks = landmarks[is_learned[landmarks]]
+        return novelty
 
     @cached_property
     def subspace(self) -> Subspace:
-        """Weak components are shrunk. Otherwise an outlier could get its own, and no error."""
-        whole = components(self.summary, self.count, None)
-        faint = _SHRINKAGE * whole.total_variance / self.summary.n_rows
-        lengths = np.sqrt(whole.variances / (whole.variances + (faint or 1.0)))
+        """Weak components are shrunk, since they rest on a row or two."""
+        fit = self.fit
+        summary = Summary(fit.span, fit.moments, _unweighted(self.rows[:1]), 1)  # for signs alone
+        whole = components(summary, fit.count, None)
+        lengths = np.sqrt(whole.variances / (whole.variances + fit.ridge))
         coefficients, mean_scores = whole.coefficients * lengths, whole.mean_scores * lengths
         return replace(whole, coefficients=coefficients, mean_scores=mean_scores)
 
     def threshold(self, contamination: float) -> float:
-        """Set the threshold from held-out rows, since learned rows fit better than new ones.
+        """The error that this share of the rows pass, unless clearly more new rows would pass it.
 
-        If too few are held out, all rows are used, unless that threshold is clearly too low.
+        They would if the share has been raised since the fit, and now takes in learned rows.
         """
-        of_all = _quantile(self._errors, self.summary.sample.weights, 1 - contamination)
-        unlearned, weights = self._held_out_errors
-        n_due = contamination * len(unlearned)
-        if n_due < _FEW_OUTLIERS and np.sum(unlearned > of_all) <= n_due + 2 * np.sqrt(n_due):
-            return of_all
-        return _quantile(unlearned, weights, 1 - contamination)
+        errors, unseen = self._errors, self._unseen_errors
+        threshold, n_due = (
+            float(np.quantile(errors, 1 - contamination)),
+            contamination * len(errors),
+        )
+        if np.sum(unseen > threshold + self._rounding) > n_due + _DOUBT * math.sqrt(n_due):
+            threshold = float(np.quantile(unseen, 1 - contamination))
+        # Rows with one error are flagged all or none, and all if they were set aside.
+        is_tied = np.abs(errors - threshold) <= self._rounding
+        lower = errors[errors < threshold - self._rounding]
+        if is_tied.sum() > 1 and not self.fit.is_learned[is_tied].any() and len(lower):
+            return (threshold + float(lower.max())) / 2
+        return threshold + self._rounding
+
+    def _find_worst(self, count: int) -> Flags:
+        """The learned rows that are among the `count` with the largest errors as new rows."""
+        errors, is_learned = self._unseen_errors, self.fit.is_learned
+        is_worst = is_learned & (errors > np.sort(errors)[-1 - count] + self._rounding)
+        return is_worst & (is_worst.sum() < is_learned.sum())  # some row must stay
+
+    @property
+    def _rounding(self) -> float:
+        return _TIE * self.fit.moments.total_variance
 
     @cached_property
     def _errors(self) -> Floats:
-        return self.subspace.project(self.summary.sample.rows).spe
+        return self.subspace.project(self.rows).spe
 
     @cached_property
     @one_blas_thread()
-    def _held_out_errors(self) -> tuple[Floats, Floats]:
-        """The errors of rows that are no landmarks, each under components found without it.
-
-        The second result is those rows' weights.
-        """
-        summary, others = self.summary, self._others()
-        if not len(others):
-            return self._errors, summary.sample.weights
-        errors = np.empty(len(others))
-        for first in range(min(_FOLDS, len(others))):
-            places = others[first::_FOLDS]
-            fold = replace(summary.sample[places], weights=np.ones(len(places)))
-            moments = summary.moments.pool(Moments.of(fold, summary.span).fade(-1))
-            without = Novelty(replace(summary, moments=moments, sample=fold), self.count)
-            errors[first::_FOLDS] = without.subspace.project(fold.rows).spe
-        return errors, summary.sample.weights[others]
-
-    def _others(self) -> Indices:
-        span, sample = self.summary.span, self.summary.sample
-        twins = nearest(span.kernel.rescale(span.landmarks), span.kernel.rescale(sample.rows), 1)[
-            :, 0
-        ]
-        landmarks = twins[squared_lengths(sample.rows[twins] - span.landmarks) == 0]
-        # The most isolated rows could not become landmarks. Drop the same share of them as
-        # of the other rows, so that they are not over-represented.
-        lonely = loneliest(span.kernel, sample)
-        is_dropped = np.diff(np.arange(len(lonely) + 1) * len(landmarks) // len(sample)) > 0
-        return np.delete(np.arange(len(sample)), np.append(landmarks, lonely[is_dropped]))
+    def _unseen_errors(self) -> Floats:
+        """Each row's error under a model that has not learned it."""
+        fit, errors = self.fit, self._errors.copy()
+        learned = np.flatnonzero(fit.is_learned)
+        rows = self.rows[learned]
+        leave_out = LeaveOut(fit.span, fit.moments, rows, fit.count, fit.ridge)
+        errors[learned] = leave_out.errors(_find_landmarks(fit.span, rows))
+        return errors
 
 
-def _quantile(values: Floats, weights: Floats, level: float) -> float:
-    """A weighted quantile that interpolates, which NumPy's weighted quantile does not."""
-    order = np.argsort(values, kind="stable")
-    middles = np.cumsum(weights[order]) - weights[order] / 2
-    return float(np.interp(middles[0] + level * np.ptp(middles), middles, values[order]))
+def _find_landmarks(span: Span, rows: Rows) -> Indices:
+    """Each landmark's place among the rows, or −1."""
+    places = nearest(span.kernel.rescale(span.landmarks), span.kernel.rescale(rows), 1)[:, 0]
+    return np.where(squared_lengths(rows[places] - span.landmarks) == 0, places, -1)
+
+
+def _unweighted(rows: Rows) -> Sample:
+    return Sample(rows, np.ones(rows.shape[0]))

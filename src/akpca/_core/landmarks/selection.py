@@ -1,7 +1,5 @@
 """Which rows to try as landmarks, and which landmarks to drop."""
 
-import math
-
 import numpy as np
 
 from akpca._base.arrays import Floats, Indices, quantile_rows, spans
@@ -12,10 +10,11 @@ from akpca._core.landmarks.sample import Sample
 from akpca._core.landmarks.span import Span, pivoted_cholesky
 from akpca._core.neighbours import NEIGHBOURS, means_of, nearest
 from akpca._core.rows import Rows, doubles, subtract, to_host
-from akpca._core.tiles import gram_product
 
-_TYPICAL_ROWS, _LONELY_SHARE = 512, 0.02
 _SCANNED_ROWS = 1024
+# Each pass over all rows takes a batch of landmarks from a pool of the farthest, so many times as
+# large. A row that the batch has brought this much nearer must wait for the next pass.
+_COVERING_PASSES, _SMALLEST_BATCH, _COVERING_POOL, _COVERED = 8, 16, 8, 1e-4
 ROWS_PER_CENTRE = 32
 _LLOYD_STRIDES = 4, 4, 4, 2, 1  # the first steps of k-means are rough, and need not see every row
 _POOL_ROWS = 3  # for each seed that is chosen among them
@@ -27,13 +26,29 @@ def central_row(kernel: Kernel, rows: Rows, sample: Sample) -> Rows:
     return rows[[abs(subtract(kernel.rescale(rows), median)).sum(axis=1).argmin()]]
 
 
-def loneliest(kernel: Kernel, sample: Sample) -> Indices:
-    """The few rows that lie farthest from the mean in feature space, farthest first."""
-    lifted = kernel.lift(sample.rows)
-    typical = sample.thin(_TYPICAL_ROWS, np.random.default_rng(0))
-    with_mean = gram_product(kernel, typical.shares[None], kernel.lift(typical.rows), lifted)[0]
-    order = np.argsort(2 * with_mean - kernel.diagonal(lifted), kind="stable")
-    return order[: math.ceil(_LONELY_SHARE * (len(sample) - 2))]
+def cover(
+    kernel: Kernel, rows: Rows, allowed: Indices, chosen: Indices, count: int
+) -> tuple[Span, Indices]:
+    """Add `allowed` rows to the `chosen`, each the farthest from their span, up to `count` in all.
+
+    With none chosen, the first allowed row is the origin. Returns the span and the rows' places.
+    """
+    chosen = chosen if len(chosen) else allowed[:1]
+    batch = max(count // _COVERING_PASSES, _SMALLEST_BATCH)
+    while True:
+        span, others = Span.through(kernel, rows[chosen]), allowed[~np.isin(allowed, chosen)]
+        if len(chosen) >= count or not len(others):
+            return span, chosen
+        if len(chosen) + len(others) <= count:
+            chosen = np.append(chosen, others)
+            continue
+        coordinates, residuals = span.locate(rows[others])
+        pool = np.argsort(-residuals, kind="stable")[: _COVERING_POOL * batch]
+        gram = span.residual_gram(rows[others[pool]], coordinates[pool])
+        order, _ = pivoted_cholesky(gram, residuals.max() * _COVERED)
+        if not residuals.any() or not len(order):
+            return span, chosen
+        chosen = np.append(chosen, others[pool[order[: min(batch, count - len(chosen))]]])
 
 
 def candidates(span: Span, block: Sample, count: int, random: np.random.Generator) -> Rows:

@@ -17,7 +17,6 @@ from akpca._core.landmarks.selection import (
     central_row,
     centres,
     local_means,
-    loneliest,
     losses,
     most_useful,
 )
@@ -26,7 +25,6 @@ from akpca._core.rows import stack_rows
 
 _SAMPLE_ROWS, _PROBE_ROWS = 1024, 512
 _MOST_CELLS = 8_000_000  # of the sample for k-means
-_QUANTILE_ROWS = 4096  # enough for a threshold of 5% to flag between 4.5% and 5.5%
 
 
 class Plan(NamedTuple):
@@ -35,11 +33,10 @@ class Plan(NamedTuple):
     n_landmarks: Annotated[int, Within(2, MAX_LANDMARKS)]
     half_life: Annotated[float | None, Within(1)]
     seed: Count
-    is_random: bool = False  # landmarks chosen for coverage would favour outliers
 
     @property
     def sample_size(self) -> int:
-        return max(_QUANTILE_ROWS if self.is_random else _SAMPLE_ROWS, 2 * self.n_landmarks)
+        return max(_SAMPLE_ROWS, 2 * self.n_landmarks)
 
     def takes_centres(self, kernel: Kernel) -> bool:
         """Whether centres of k-means are good landmarks, which then need seldom be chosen.
@@ -47,7 +44,7 @@ class Plan(NamedTuple):
         Where the kernel has a cusp, as the laplacian has, rows hold more than centres do.
         """
         fits = ROWS_PER_CENTRE * self.n_landmarks * len(kernel.anchor) <= _MOST_CELLS
-        return fits and kernel.is_gaussian and not self.half_life and not self.is_random
+        return fits and kernel.is_gaussian and not self.half_life
 
     def decay(self, age: float | Floats) -> Floats:
         return np.exp2(-age / (self.half_life or np.inf))
@@ -77,14 +74,6 @@ class Summary:
         span = Span.through(kernel, row.rows)
         return cls(span, Moments.of(row, span), row, 1)
 
-    @classmethod
-    def draw(cls, kernel: Kernel, rows: Sample, plan: Plan) -> Self:
-        """Summarise all these rows at once, with random landmarks."""
-        random = plan.random(len(rows))
-        sample = rows.thin(plan.sample_size, random)
-        span = _draw_span(kernel, sample, plan, random)
-        return cls(span, Moments.of(rows, span), sample, len(rows))
-
     def absorb(self, block: Sample, plan: Plan, *, for_reading: bool = False) -> "Summary":
         """Add the next rows. Most blocks only add to the moments; a few change the landmarks."""
         block = block.fade(plan.decay(np.arange(len(block), dtype=float)[::-1]))
@@ -102,12 +91,6 @@ class Summary:
                 break
         else:
             return summary
-        if plan.is_random:
-            span = _draw_span(self.span.kernel, sample, plan, random)
-            both = Span.through(span.kernel, stack_rows(span.landmarks, self.span.landmarks))
-            moments = past.moments_in(both).pool(Moments.of(block, both))
-            return Summary(span, moments.narrow(both, span), sample, n_rows)
-
         if is_long:
             chances = losses(self.span, block, missed)
             # The more the block has of all the weight, or of all that is missed, the more it gets.
@@ -179,8 +162,6 @@ class Summary:
         """Whether they miss more than when they were chosen, or half the weight is newer."""
         moments, chosen = self.moments, self._last_choice
         is_stale = moments.weight > 2 * chosen.weight
-        if plan.is_random:
-            return is_stale
         if self.n_rows <= plan.n_landmarks:
             return True
         rise = moments.missed - chosen.missed
@@ -188,17 +169,6 @@ class Summary:
             negligible = 1e-9 if len(self.span) < plan.n_landmarks else 1e-2
             return rise > 0.25 * chosen.missed + negligible * moments.total_variance
         return is_stale or rise > 0.05 * chosen.missed + 1e-9 * moments.total_variance
-
-
-def _draw_span(kernel: Kernel, sample: Sample, plan: Plan, random: np.random.Generator) -> Span:
-    """Draw at most half of the rows as landmarks, so that the rest show how new rows fit.
-
-    Isolated rows are never drawn: an outlier that is a landmark would hide half of its error.
-    """
-    allowed = np.delete(np.arange(len(sample)), loneliest(kernel, sample))
-    count = min(plan.n_landmarks, max(len(sample) // 2, 1))
-    rows = sample[random.permutation(allowed)[:count]].rows
-    return Span.through(kernel, stack_rows(central_row(kernel, rows, sample), rows))
 
 
 def _with_candidates(

@@ -1,10 +1,11 @@
-"""From format 2 to format 3, which changed only the monitor."""
+"""From format 2 to format 3, which changed the monitor and the outlier detector."""
 
 import math
 
 import numpy as np
 
 from akpca._persistence.migrations.checkpoint import checkpoint_from_format_2
+from akpca._persistence.migrations.format_2_outliers import detector_from_format_2
 from akpca._persistence.migrations.trees import Tree, pick
 
 _NO_TIME = np.iinfo(np.int64).min
@@ -14,6 +15,9 @@ _LATEST_MICROSECOND = 9e15  # either side of 1970, that 64 bits of nanoseconds h
 
 
 def from_format_2(kind: str, state: Tree) -> Tree:
+    if kind == "KernelPCAOutlierDetector":
+        detector = detector_from_format_2(state["learned"], state["settings"]["contamination"])
+        return state | {"learned": detector, "checkpoint": None}
     if kind != "KernelPCAMonitor":
         return state | {"checkpoint": None}
     learned = state["learned"]

@@ -1,0 +1,68 @@
+"""Keeping a group of outliers from hiding, by inflating a column's scale or by being learned."""
+
+import numpy as np
+
+from akpca._base.arrays import Flags, Floats
+from akpca._core.neighbours import Surroundings
+from akpca._core.rows import Rows, is_sparse
+
+# A column's usual range leaves out the contamination at each end, within these bounds.
+_END_SHARES = 0.1, 0.25
+_FAR_RANGES = 3.0  # beyond the usual range. In a normal column that is 9 deviations from the mean.
+# A column is left alone unless its middle half takes this share of that range. If it is nearly
+# always the same, as a flag or a pixel at an image's edge is, its rare values are all it has.
+_LEAST_MIDDLE = 0.25
+_OUT, _FAR_OUT = 1.5, 3.0  # Tukey's fences, in interquartile ranges above the upper quartile
+_TWIN_GAP = 0.5  # a row has a twin if one is nearer than this times the usual nearest neighbour
+_ROUNDING = 1e-9
+
+
+def replace_far_values(rows: Rows, contamination: float) -> Rows:
+    """Put its column's median in place of each far value.
+
+    >>> rows = np.append(np.linspace(0, 2, 20), [50, 50])[:, None]
+    >>> float(replace_far_values(rows, 0.1).max())
+    2.0
+    """
+    share = float(np.clip(contamination, *_END_SHARES))
+    if not is_sparse(rows):
+        return _replace_in_dense(rows, share)
+    from scipy.sparse import hstack
+
+    n_filled = np.bincount(rows.indices, minlength=rows.shape[1])
+    is_varied = 4 * n_filled >= rows.shape[0] - 1  # otherwise its middle half is 0
+    varied, others = np.flatnonzero(is_varied), np.flatnonzero(~is_varied)
+    parts = type(rows)(_replace_in_dense(rows[:, varied].toarray(), share)), rows[:, others]
+    return hstack(parts, format="csr")[:, np.argsort(np.append(varied, others))]
+
+
+def find_remote(around: Surroundings, count: int) -> Flags:
+    """The rows that lie apart, alone or in a group of up to `count`.
+
+    Such a row must reach far for its `count` neighbours, and much farther than the last of them
+    does. In a larger cluster, however loose, the neighbours reach as far as the row itself.
+    """
+    gaps, reaches, farthest = around
+    theirs, endless = reaches[farthest], np.where(reaches > 0, np.inf, 0.0)
+    ratios = np.divide(reaches, theirs, out=endless, where=theirs > 0)
+    is_apart = _is_beyond(reaches, _FAR_OUT) & _is_beyond(ratios, _OUT)
+    # Twins would explain each other perfectly, so for them it is enough to be among the farthest.
+    has_twin = gaps < _TWIN_GAP * np.median(gaps)
+    is_among_farthest = reaches > np.sort(reaches)[-1 - count] * (1 + _ROUNDING)
+    return is_apart | (has_twin & is_among_farthest)
+
+
+def _is_beyond(values: Floats, fence: float) -> Flags:
+    telling = values[(values > 0) & (values < np.inf)]  # the others come from many copies of a row
+    low, high = np.quantile(telling, [0.25, 0.75]) if len(telling) else (0.0, 0.0)
+    return values > (high + fence * (high - low)) * (1 + _ROUNDING)
+
+
+def _replace_in_dense(values: Floats, share: float) -> Floats:
+    # Round inwards, or a far value could itself move an end.
+    ranks = np.ceil(np.array([share, 0.25, 0.5]) * (len(values) - 1)).astype(np.intp)
+    ordered = np.sort(values, axis=0)
+    (low, lower_quartile, median), (high, upper_quartile, _) = ordered[ranks], ordered[-1 - ranks]
+    has_spread = upper_quartile - lower_quartile > _LEAST_MIDDLE * np.abs(high - low)
+    reach = np.where(has_spread, _FAR_RANGES * (high - low), np.inf)
+    return np.where((values < low - reach) | (values > high + reach), median, values)
