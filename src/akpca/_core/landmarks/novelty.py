@@ -8,7 +8,7 @@ They then score as new rows do, so one threshold serves both. Nothing here is ra
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Annotated, NamedTuple, Self
+from typing import Annotated, Literal, NamedTuple, Self
 
 import numpy as np
 
@@ -32,10 +32,10 @@ from akpca._core.subspace import Subspace
 _SHRINKAGE = 0.1  # the ridge, as a share of the variance that one row brings
 # Whatever the contamination, so few rows are no cluster, unless they are a tenth of all.
 _HANDFUL, _ROWS_FOR_EACH = 10, 10
-# Once rows are set aside, those that they explained may take their place among the worst. Fitting
-# ends when those are fewer than this share of the outliers.
-_MOST_FITS, _SETTLED = 4, 0.1
-_DOUBT = 2.0  # standard errors: a smaller excess of rows above the threshold may be chance
+# Once rows are set aside, those that they explained may take their place among the worst. A small
+# table is fitted until none does. Fits of a larger one are dear, so there a share may stay.
+_MOST_FITS, _SMALL_TABLE, _SETTLED = 5, 500, 0.1
+_DOUBT = 2.0  # standard errors, up to which more rows above a threshold are put down to chance
 _TIE = 1e-9  # errors that differ by less than this share of the variance are equal
 
 
@@ -83,10 +83,10 @@ class Novelty:
     def of(cls, kernel: Kernel, rows: Rows, request: Request) -> "Novelty":
         """Set aside the remote groups, and then the rows that the others explain worst."""
         n_rows = rows.shape[0]
-        handful = min(_HANDFUL, n_rows // _ROWS_FOR_EACH)
-        n_outliers = min(max(math.ceil(request.contamination * n_rows), handful), n_rows // 2)
-        around = surroundings(kernel.rescale(rows), n_outliers)
-        is_learned = ~find_remote(around, n_outliers)
+        n_outliers = min(math.ceil(request.contamination * n_rows), n_rows // 2)
+        n_neighbours = max(n_outliers, min(_HANDFUL, n_rows // _ROWS_FOR_EACH))
+        around = surroundings(kernel.rescale(rows), n_neighbours)
+        is_learned = ~find_remote(around, n_neighbours)
         central_first = np.argsort(around.reaches, kind="stable")
         landmarks = central_first[:0]
         for n_fits in range(1, _MOST_FITS + 1):
@@ -94,7 +94,7 @@ class Novelty:
             span, landmarks = cover(kernel, rows, allowed, landmarks, request.n_landmarks)
             novelty = cls(rows, RobustFit.of(span, rows, is_learned, request.wanted))
             is_suspect = novelty._find_worst(n_outliers)
-            tolerated = _SETTLED * n_outliers if n_fits > 1 else 0
+            tolerated = _SETTLED * n_outliers if n_fits > 1 and n_rows > _SMALL_TABLE else 0
             if is_suspect.sum() <= tolerated:
                 break
             is_learned = is_learned & ~is_suspect
@@ -112,23 +112,24 @@ class Novelty:
         return replace(whole, coefficients=coefficients, mean_scores=mean_scores)
 
     def threshold(self, contamination: float) -> float:
-        """The error that this share of the rows pass, unless clearly more new rows would pass it.
-
-        They would if the share has been raised since the fit, and now takes in learned rows.
-        """
-        errors, unseen = self._errors, self._unseen_errors
-        threshold, n_due = (
-            float(np.quantile(errors, 1 - contamination)),
-            contamination * len(errors),
-        )
-        if np.sum(unseen > threshold + self._rounding) > n_due + _DOUBT * math.sqrt(n_due):
-            threshold = float(np.quantile(unseen, 1 - contamination))
+        """The error that this share of new rows pass."""
+        errors, threshold = self._errors, self._quantile(contamination)
         # Rows with one error are flagged all or none, and all if they were set aside.
         is_tied = np.abs(errors - threshold) <= self._rounding
         lower = errors[errors < threshold - self._rounding]
         if is_tied.sum() > 1 and not self.fit.is_learned[is_tied].any() and len(lower):
             return (threshold + float(lower.max())) / 2
         return threshold + self._rounding
+
+    def _quantile(self, contamination: float) -> float:
+        """Of the rows' errors as new rows. With none set aside, of their own if those will do."""
+        unseen, n_due = self._unseen_errors, contamination * len(self._errors)
+        own = float(np.quantile(self._errors, 1 - contamination))
+        if self.fit.is_learned.all() and np.sum(unseen > own) <= n_due + _DOUBT * math.sqrt(n_due):
+            return own
+        # Weibull's quantile is unbiased for new rows. With few due, it may flag no training row.
+        method: Literal["weibull", "linear"] = "weibull" if n_due >= _HANDFUL else "linear"
+        return float(np.quantile(unseen, 1 - contamination, method=method))
 
     def _find_worst(self, count: int) -> Flags:
         """The learned rows that are among the `count` with the largest errors as new rows."""
@@ -148,8 +149,9 @@ class Novelty:
     @one_blas_thread()
     def _unseen_errors(self) -> Floats:
         """Each row's error under a model that has not learned it."""
-        fit, errors = self.fit, self._errors.copy()
-        learned = np.flatnonzero(fit.is_learned)
+        fit, errors = self.fit, np.empty(self.rows.shape[0])
+        learned, aside = np.flatnonzero(fit.is_learned), np.flatnonzero(~fit.is_learned)
+        errors[aside] = self.subspace.project(self.rows[aside]).spe
         rows = self.rows[learned]
         leave_out = LeaveOut(fit.span, fit.moments, rows, fit.count, fit.ridge)
         errors[learned] = leave_out.errors(_find_landmarks(fit.span, rows))

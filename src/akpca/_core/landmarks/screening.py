@@ -8,11 +8,12 @@ from akpca._core.rows import Rows, is_sparse
 
 # A column's usual range leaves out the contamination at each end, within these bounds.
 _END_SHARES = 0.1, 0.25
+_FEWEST_ROWS = 10  # that show a usual range
 _FAR_RANGES = 3.0  # beyond the usual range. In a normal column that is 9 deviations from the mean.
 # A column is left alone unless its middle half takes this share of that range. If it is nearly
 # always the same, as a flag or a pixel at an image's edge is, its rare values are all it has.
 _LEAST_MIDDLE = 0.25
-_OUT, _FAR_OUT = 1.5, 3.0  # Tukey's fences, in interquartile ranges above the upper quartile
+_FENCE = 3.0  # Tukey's "far out": so many interquartile ranges above the upper quartile
 _TWIN_GAP = 0.5  # a row has a twin if one is nearer than this times the usual nearest neighbour
 _ROUNDING = 1e-9
 
@@ -24,6 +25,8 @@ def replace_far_values(rows: Rows, contamination: float) -> Rows:
     >>> float(replace_far_values(rows, 0.1).max())
     2.0
     """
+    if rows.shape[0] < _FEWEST_ROWS:
+        return rows
     share = float(np.clip(contamination, *_END_SHARES))
     if not is_sparse(rows):
         return _replace_in_dense(rows, share)
@@ -45,17 +48,17 @@ def find_remote(around: Surroundings, count: int) -> Flags:
     gaps, reaches, farthest = around
     theirs, endless = reaches[farthest], np.where(reaches > 0, np.inf, 0.0)
     ratios = np.divide(reaches, theirs, out=endless, where=theirs > 0)
-    is_apart = _is_beyond(reaches, _FAR_OUT) & _is_beyond(ratios, _OUT)
+    is_apart = _is_far_out(reaches) & _is_far_out(ratios)
     # Twins would explain each other perfectly, so for them it is enough to be among the farthest.
     has_twin = gaps < _TWIN_GAP * np.median(gaps)
     is_among_farthest = reaches > np.sort(reaches)[-1 - count] * (1 + _ROUNDING)
     return is_apart | (has_twin & is_among_farthest)
 
 
-def _is_beyond(values: Floats, fence: float) -> Flags:
+def _is_far_out(values: Floats) -> Flags:
     telling = values[(values > 0) & (values < np.inf)]  # the others come from many copies of a row
     low, high = np.quantile(telling, [0.25, 0.75]) if len(telling) else (0.0, 0.0)
-    return values > (high + fence * (high - low)) * (1 + _ROUNDING)
+    return values > (high + _FENCE * (high - low)) * (1 + _ROUNDING)
 
 
 def _replace_in_dense(values: Floats, share: float) -> Floats:

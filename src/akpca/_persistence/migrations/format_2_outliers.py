@@ -4,6 +4,8 @@ The summary becomes a fit in which every row is learned, so the detector scores 
 were waiting to be learned, there is no fit yet. The constants are those of format 2.
 """
 
+from typing import Any
+
 import numpy as np
 from scipy.sparse import csr_array, vstack
 
@@ -37,10 +39,10 @@ def _draw_evenly(weights: np.ndarray, mean_weight: float) -> np.ndarray:
     return np.searchsorted(ends, np.arange(step / 2, ends[-1], step))
 
 
-def _take(parts: list[Tree | np.ndarray], places: np.ndarray) -> Tree | np.ndarray:
+def _take(parts: list[Any], places: np.ndarray) -> Tree | np.ndarray:
     if not isinstance(parts[0], dict):
         return np.concatenate(parts)[places]
-    rows = vstack([_as_sparse(part) for part in parts if isinstance(part, dict)], "csr")[places]
+    rows = vstack([_as_sparse(part) for part in parts], "csr")[places]
     columns, starts = rows.indices.astype(np.int64), rows.indptr.astype(np.int64)
     return parts[0] | {"values": rows.data, "columns": columns, "starts": starts}
 
