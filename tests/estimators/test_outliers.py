@@ -104,6 +104,12 @@ def test_a_clump_does_not_explain_itself(seed, size, distance, jitter, n_feature
     assert (KernelPCAOutlierDetector(contamination).fit_predict(X)[:size] == -1).all()
 
 
+def test_a_clump_does_not_inflate_the_scale_of_a_column_that_is_mostly_zero(rng):
+    X = rng.uniform(size=(300, 20)) * (rng.uniform(size=(300, 20)) < 0.15)
+    X[:10] = 5 * np.eye(20)[0]
+    assert (detector(contamination=0.05).fit_predict(X)[:10] == -1).all()
+
+
 @seeds(1, 10)
 @pytest.mark.parametrize("method", ["fit", "partial_fit"])
 @pytest.mark.parametrize(("n_rows", "n_gross"), [(30, 1), (300, 1), (300, 12), (5000, 40)])

@@ -10,9 +10,11 @@ from akpca._core.rows import Rows, is_sparse
 _END_SHARES = 0.1, 0.25
 _FEWEST_ROWS = 10  # that show a usual range
 _FAR_RANGES = 3.0  # beyond the usual range. In a normal column that is 9 deviations from the mean.
-# A column is left alone unless its middle half takes this share of that range. If it is nearly
-# always the same, as a flag or a pixel at an image's edge is, its rare values are all it has.
+# That holds only if a column's middle half takes this share of the range. One that is nearly always
+# the same, such as a pixel at an image's edge, needs its rare values, so only a gap marks far ones.
 _LEAST_MIDDLE = 0.25
+_GAP_RANGES = 1.25  # of the values below a gap. At 1, the step from 1 to 2 in a count would be one.
+_HARMLESS_SHARE = 0.015  # fewer values than this stand 8 deviations out, even if they set the scale
 _FENCE = 3.0  # Tukey's "far out": so many interquartile ranges above the upper quartile
 _TWIN_GAP = 0.5  # a row has a twin if one is nearer than this times the usual nearest neighbour
 _ROUNDING = 1e-9
@@ -33,7 +35,7 @@ def replace_far_values(rows: Rows, contamination: float) -> Rows:
     from scipy.sparse import hstack
 
     n_filled = np.bincount(rows.indices, minlength=rows.shape[1])
-    is_varied = 4 * n_filled >= rows.shape[0] - 1  # otherwise its middle half is 0
+    is_varied = 4 * n_filled >= rows.shape[0] - 1  # in the others, a rare value is the signal
     varied, others = np.flatnonzero(is_varied), np.flatnonzero(~is_varied)
     parts = type(rows)(_replace_in_dense(rows[:, varied].toarray(), share)), rows[:, others]
     return hstack(parts, format="csr")[:, np.argsort(np.append(varied, others))]
@@ -68,4 +70,16 @@ def _replace_in_dense(values: Floats, share: float) -> Floats:
     (low, lower_quartile, median), (high, upper_quartile, _) = ordered[ranks], ordered[-1 - ranks]
     has_spread = upper_quartile - lower_quartile > _LEAST_MIDDLE * np.abs(high - low)
     reach = np.where(has_spread, _FAR_RANGES * (high - low), np.inf)
-    return np.where((values < low - reach) | (values > high + reach), median, values)
+    highest = np.minimum(high + reach, _find_gap(ordered, ranks[0]))
+    lowest = np.maximum(low - reach, -_find_gap(-ordered[::-1], ranks[0]))
+    return np.where((values < lowest) | (values > highest), median, values)
+
+
+def _find_gap(ordered: Floats, n_end: int) -> Floats:
+    """Where, in each column's `n_end` largest, a gap begins that is wider than all below it."""
+    below, above = ordered[-1 - n_end : -1], ordered[-n_end:]
+    n_telling = np.cumsum(ordered != ordered[len(ordered) // 2], axis=0)[-1 - n_end : -1]
+    n_above = np.arange(n_end, 0, -1)[:, None]
+    is_gap = (above - below > _GAP_RANGES * (below - ordered[0])) & (n_telling >= _FEWEST_ROWS)
+    is_gap &= n_above >= _HARMLESS_SHARE * len(ordered)
+    return np.where(is_gap, below, np.inf).min(axis=0)
