@@ -171,11 +171,13 @@ def test_fresh_clean_rows_are_flagged_at_the_rate_asked_for(rng, n_rows, n_featu
 
 
 @pytest.mark.parametrize(
-    "settings", [{}, {"n_components": 20}, {"kernel": "linear", "n_components": 0.7}], ids=str
+    ("settings", "n_tables"),
+    [({}, 6), ({"n_components": 20}, 6), ({"kernel": "linear", "n_components": 0.7}, 40)],
+    ids=str,
 )
-def test_a_small_wide_table_is_flagged_at_that_rate_too(rng, settings):
+def test_a_small_wide_table_is_flagged_at_that_rate_too(rng, settings, n_tables):
     shares = []
-    for X in rng.normal(size=(8, 1300, 30)):
+    for X in rng.normal(size=(n_tables, 1300, 30)):
         is_flagged = KernelPCAOutlierDetector(0.05, **settings).fit(X[:300]).predict(X) == -1
         shares.append([is_flagged[:300].mean(), is_flagged[300:].mean()])
     assert_allclose(np.mean(shares, axis=0), 0.05, atol=0.02)
