@@ -15,7 +15,7 @@ FITS = [
     (AdaptiveKernelPCA(2, window=1500), "solver pass 2, 100%"),
     (IncrementalKernelPCA(2, 32, random_state=0), "summarising, 2,048 of 3,200 rows"),
     (IncrementalKernelPCA(2, 32, half_life=900, random_state=0), "learning, 3,200 of 3,200 rows"),
-    (KernelPCAOutlierDetector(n_landmarks=32, random_state=0), "summarising, 2,048 of 3,200 rows"),
+    (KernelPCAOutlierDetector(n_landmarks=32), "finding remote rows"),
 ]
 
 

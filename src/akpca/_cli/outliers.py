@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from typer import Option
 
 from akpca._cli import options
-from akpca._cli.terminal import discard_output, say
+from akpca._cli.terminal import discard_output, progress, say
 
 _AWAITED_ROWS = 1000  # of a pipe, to judge its columns by: no answer is due before its end
 
@@ -43,11 +43,13 @@ def outliers(
     sources = sources or ["-"]
     refuse_overwriting([output or "-"], sources)
     check_replaceable(output, RESULTS)
-    with read_table(sources, reading, _AWAITED_ROWS) as table:
+    with read_table(sources, reading, _AWAITED_ROWS) as table, progress("Reading") as advance:
         features, batches = Features.of(table), batches_of(table, reading, skip_gaps, once=False)
-        whole = read_whole(features, batches, labels_of(table, reading.every))
+        whole = read_whole(features, batches, labels_of(table, reading.every), advance)
     features.report()
     try:
-        say(write_ranking(detector.fit(whole.rows), whole, top, output))
+        with progress("Ranking", writes_to_stdout=output is None) as advance:
+            summary = write_ranking(detector.fit(whole.rows), whole, top, output, advance)
+        say(summary)
     except BrokenPipeError:
         discard_output()

@@ -11,6 +11,7 @@ from akpca._base.arrays import Floats, Indices, spans
 from akpca._base.batch import Batch
 from akpca._base.limits import MAX_TRAINING_CELLS
 from akpca._cli.features import Features
+from akpca._cli.terminal import Advance
 from akpca._core.neighbours import expected_values
 from akpca._estimators.model import learned_by
 from akpca._monitor.words import describe_reading
@@ -34,12 +35,15 @@ class Whole(NamedTuple):
     names: list[str]
 
 
-def read_whole(features: Features, batches: Iterator[Batch], label_columns: Sequence[str]) -> Whole:
+def read_whole(
+    features: Features, batches: Iterator[Batch], label_columns: Sequence[str], advance: Advance
+) -> Whole:
     table, parts, n_read = features.table, [], 0
     for block in features.count_gaps(batches):
         complete = np.flatnonzero(~np.isnan(block.values).any(axis=1))
         parts.append((features.complete_rows(block), n_read + 1 + complete, block.labels[complete]))
         n_read += block.n_rows
+        advance(block.n_rows, table.fraction_read)
         if n_read * block.values.shape[1] > MAX_TRAINING_CELLS:
             raise ValueError(
                 f"{table.name} has more than the limit of {MAX_TRAINING_CELLS:,} values. Rank a "
@@ -55,7 +59,11 @@ def read_whole(features: Features, batches: Iterator[Batch], label_columns: Sequ
 
 
 def write_ranking(
-    detector: KernelPCAOutlierDetector, whole: Whole, top: int | None, output: Path | None
+    detector: KernelPCAOutlierDetector,
+    whole: Whole,
+    top: int | None,
+    output: Path | None,
+    advance: Advance,
 ) -> str:
     """Returns a summary."""
     kernel, errors = (
@@ -91,6 +99,7 @@ def write_ranking(
             )
             index = errors[chosen] / max(threshold, 1e-300)
             writer.write(cells, [index, is_outlier[chosen]])
+            advance(len(chosen), span.stop / len(order))
     return f"{len(errors):,} rows ranked; {is_outlier.sum():,} have an index above 1."
 
 

@@ -11,6 +11,7 @@ from sklearn.base import OutlierMixin
 
 from akpca._base.constraints import Within, require
 from akpca._base.limits import MAX_LANDMARKS
+from akpca._base.progress import task
 from akpca._base.threads import one_blas_thread
 from akpca._core.caveats import narrow_kernel
 from akpca._core.kernels import Kernel, KernelFunction, KernelRecipe
@@ -28,7 +29,9 @@ from akpca._core.rows import (
     store_like,
     to_host,
 )
+from akpca._core.subspace import Subspace
 from akpca._estimators import settings
+from akpca._estimators.advice import advise
 from akpca._estimators.history import plan_for, typical_rows
 from akpca._estimators.inputs import as_rows, is_single
 from akpca._estimators.model import Model, adopt
@@ -89,6 +92,8 @@ class KernelPCAOutlierDetector(OutlierMixin, Model):
         Sparse rows are not centred.
     random_state : int or RandomState, optional
         Has no effect: the same rows always give the same model.
+    verbose : bool, default=False
+        Show the progress of `fit` on standard error.
 
     Attributes
     ----------
@@ -108,7 +113,7 @@ class KernelPCAOutlierDetector(OutlierMixin, Model):
 
     _learned_type = _Learned
     _takes_any_storage = True
-    _adjustable = ("contamination",)
+    _adjustable = ("contamination", "verbose")
 
     def __init__(
         self,
@@ -122,6 +127,7 @@ class KernelPCAOutlierDetector(OutlierMixin, Model):
         coef0: float = 1,
         standardize: bool = True,
         random_state: int | np.random.RandomState | None = None,
+        verbose: bool = False,
     ) -> None:
         self.contamination = contamination
         self.n_components = n_components
@@ -132,11 +138,14 @@ class KernelPCAOutlierDetector(OutlierMixin, Model):
         self.coef0 = coef0
         self.standardize = standardize
         self.random_state = random_state
+        self.verbose = verbose
 
     def fit(self, X: ArrayLike, y: Any = None) -> Self:
         """Start afresh with these rows, of shape (n_rows, n_features). Some may be outliers."""
         rows, columns = self._first_rows(X)
-        adopt(self, columns, self._start(self._draw(rows), rows))
+        with task("Fitting", verbose=self.verbose):
+            learned = self._start(self._draw(rows), rows)
+        adopt(self, columns, learned)
         return self
 
     def partial_fit(self, X: ArrayLike, y: Any = None) -> Self:
@@ -238,7 +247,7 @@ class KernelPCAOutlierDetector(OutlierMixin, Model):
         novelty = self._fit(kernel, sample, contamination)
         n_learned, variance = novelty.fit.is_learned.sum(), novelty.fit.moments.total_variance
         if caveat := narrow_kernel(kernel, np.full(n_learned, 1 / n_learned), variance, np.inf):
-            warnings.warn(caveat, stacklevel=3)
+            warnings.warn(advise(caveat, self, kernel, sample.rows), stacklevel=3)
         return _Learned(sample, kernel, contamination).with_novelty(novelty)
 
     def _feed(self, learned: _Learned, rows: Rows) -> _Learned:
@@ -272,6 +281,12 @@ class KernelPCAOutlierDetector(OutlierMixin, Model):
         settings.check_kernel(self.kernel, self._recipe.gamma, self.degree, self.coef0)
         settings.check_switch("standardize", self.standardize)
         settings.check_seed(self.random_state)
+        settings.check_verbose(self.verbose)
+
+
+def error_subspace(detector: KernelPCAOutlierDetector) -> Subspace:
+    """The subspace whose SPE is minus the detector's `score_samples`."""
+    return detector._current.subspace  # noqa: SLF001
 
 
 def _check_rows(learned: _Learned, rows: Rows) -> None:

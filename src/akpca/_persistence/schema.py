@@ -11,6 +11,8 @@ from akpca._core.coordinates import Alignment, Coordinates, Reference
 from akpca._core.kernels import Kernel
 from akpca._core.landmarks.aligning import Bearings
 from akpca._core.landmarks.moments import Moments
+from akpca._core.landmarks.novelty import RobustFit
+from akpca._core.landmarks.reservoir import Reservoir
 from akpca._core.landmarks.sample import Sample
 from akpca._core.landmarks.span import Span
 from akpca._core.landmarks.summary import LastChoice, Plan, Summary
@@ -76,13 +78,15 @@ _WINDOW: FileSchema = {
 _LANDMARKS: FileSchema = {
     LandmarkTracker: keys("plan summary n_wanted waiting guide guide_rows bearings"),
     Bearings: keys("rows shares targets n_seen coordinates"),
-    Plan: keys("n_landmarks half_life seed is_random"),
+    Plan: keys("n_landmarks half_life seed"),
     Summary: keys("span moments sample n_rows cache"),
     Span: keys("kernel landmarks axes"),
     Moments: keys("weight mean covariance missed"),
     Sample: keys("rows weights"),
     LastChoice: keys("weight missed"),
-    LearnedOutliers: keys("tracker wanted"),
+    LearnedOutliers: keys("sample kernel contamination fit"),
+    Reservoir: keys("rows size n_seen"),
+    RobustFit: keys("span moments is_learned count ridge"),
 }
 
 _BATCH: FileSchema = {

@@ -7,6 +7,8 @@
     summary     all of these together: absorbing a block, and merging
     survey      a summary of many rows at once
     components  reading a summary
+    estimate    how much variance its components miss
+    aligning    stable coordinates for its reads
     caveats     when to warn
     tracker     cutting a stream into blocks, and reading between them
 

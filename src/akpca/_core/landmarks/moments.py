@@ -9,6 +9,7 @@ import numpy as np
 
 from akpca._base.arrays import Floats, as_floats, spans
 from akpca._base.constraints import NOT_NEGATIVE, POSITIVE
+from akpca._base.progress import reported
 from akpca._base.threads import map_on_threads
 from akpca._core.landmarks.sample import Sample
 from akpca._core.landmarks.span import Span
@@ -28,7 +29,8 @@ class Moments:
 
     @classmethod
     def of(cls, sample: Sample, span: Span, *, single: bool = False) -> "Moments":
-        tiles = (sample[tile] for tile in spans(len(sample), _TILE_ROWS))
+        cuts = reported(spans(len(sample), _TILE_ROWS), "summarising", len(sample), _TILE_ROWS)
+        tiles = (sample[tile] for tile in cuts)
         return reduce(cls.pool, (cls._of_tile(tile, span, single) for tile in tiles))
 
     @classmethod
@@ -55,7 +57,8 @@ class Moments:
                 sums[1:] += values.T @ values
             return sums
 
-        means = reduce(add, map_on_threads(sum_over, list(spans(len(sample), _TASK_ROWS))))
+        parts = map_on_threads(sum_over, list(spans(len(sample), _TASK_ROWS)))
+        means = reduce(add, reported(parts, "summarising", len(sample), _TASK_ROWS))
         mean = (means[0] - kernel.block(landmarks[:1], landmarks)[0]) @ span.axes
         covariance = span.axes.T @ (means[1:] - np.outer(means[0], means[0])) @ span.axes
         from_origin = -2 * means[0, 0]  # a radial kernel's shifted value with itself is 0

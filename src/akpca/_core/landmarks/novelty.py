@@ -15,6 +15,7 @@ import numpy as np
 from akpca._base.arrays import Flags, Floats, Indices
 from akpca._base.constraints import POSITIVE, Within, require
 from akpca._base.limits import MAX_COMPONENTS
+from akpca._base.progress import report
 from akpca._base.threads import one_blas_thread
 from akpca._core.kernels import Kernel
 from akpca._core.landmarks.components import components, count_for_share
@@ -85,11 +86,13 @@ class Novelty:
         n_rows = rows.shape[0]
         n_outliers = min(math.ceil(request.contamination * n_rows), n_rows // 2)
         n_neighbours = max(n_outliers, min(_HANDFUL, n_rows // _ROWS_FOR_EACH))
+        report("finding remote rows")
         around = surroundings(kernel.rescale(rows), n_neighbours)
         is_learned = ~find_remote(around, n_neighbours)
         central_first = np.argsort(around.reaches, kind="stable")
         landmarks = central_first[:0]
         for n_fits in range(1, _MOST_FITS + 1):
+            report("choosing landmarks")
             allowed = central_first[is_learned[central_first]]
             span, landmarks = cover(kernel, rows, allowed, landmarks, request.n_landmarks)
             novelty = cls(rows, RobustFit.of(span, rows, is_learned, request.wanted))
