@@ -38,6 +38,20 @@ def abalone() -> np.ndarray:
     return np.loadtxt(FOLDER / "abalone" / "abalone.data", delimiter=",", usecols=range(1, 8))
 
 
+def labelled_sets() -> dict[str, tuple[np.ndarray, np.ndarray]]:
+    """Rows and their classes. An abalone's class is its fifth of the ages."""
+    rings = np.loadtxt(FOLDER / "abalone" / "abalone.data", delimiter=",", usecols=8)
+    ages = np.searchsorted(np.quantile(rings, [0.2, 0.4, 0.6, 0.8]), rings)
+    objects = loadmat(FOLDER / "coil20" / "COIL20.mat")["Y"].ravel().astype(int)
+    return {"USPS": usps(), "COIL-20": (coil20(), objects), "abalone": (abalone(), ages)}
+
+
+def outlier_table(name: str) -> tuple[np.ndarray, np.ndarray]:
+    """Rows, and 1 for each outlier."""
+    with np.load(FOLDER / "outliers" / f"{name}.npz") as file:
+        return file["X"].astype(float), file["y"].astype(int)
+
+
 def tennessee_eastman(name: str) -> np.ndarray:
     rows = np.loadtxt(FOLDER / "tennessee-eastman" / f"{name}.dat")
     return rows.T if name == "d00" else rows  # the training file is stored transposed

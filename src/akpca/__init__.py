@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING as _TYPE_CHECKING
 
 if _TYPE_CHECKING:
     from akpca._estimators.adaptive import AdaptiveKernelPCA
+    from akpca._estimators.drift import KernelPCADriftDetector
     from akpca._estimators.drop_in import KernelPCA
     from akpca._estimators.incremental import IncrementalKernelPCA
     from akpca._estimators.outliers import KernelPCAOutlierDetector
@@ -15,6 +16,7 @@ __all__ = [
     "AdaptiveKernelPCA",
     "IncrementalKernelPCA",
     "KernelPCA",
+    "KernelPCADriftDetector",
     "KernelPCAMonitor",
     "KernelPCAOutlierDetector",
     "load",
@@ -27,6 +29,7 @@ _HOMES = {
     "AdaptiveKernelPCA": "_estimators.adaptive",
     "IncrementalKernelPCA": "_estimators.incremental",
     "KernelPCA": "_estimators.drop_in",
+    "KernelPCADriftDetector": "_estimators.drift",
     "KernelPCAMonitor": "_monitor.monitor",
     "KernelPCAOutlierDetector": "_estimators.outliers",
     "load": "_persistence.model_file",

@@ -11,6 +11,7 @@ MAX_DEGREE = 32
 MAX_LAGS = 100
 MAX_LAGGED_WIDTH = 30_000  # the monitor's variables with their lags
 MAX_TRAINING_CELLS = 100_000_000  # that the command line holds in memory
+MAX_DRIFT_WINDOW = 10_000  # a row of it has up to some thousand features
 MAX_VALUE = 1e100
 MAX_MODEL_BYTES = 4 * 2**30  # unpacked
 

@@ -5,7 +5,19 @@ from typing import Annotated
 import typer
 
 import akpca
-from akpca._cli import demo, fit, info, mark, monitor, outliers, retrain, serve, track, transform
+from akpca._cli import (
+    demo,
+    drift,
+    fit,
+    info,
+    mark,
+    monitor,
+    outliers,
+    retrain,
+    serve,
+    track,
+    transform,
+)
 from akpca._cli.options import GroupedCommand
 from akpca._cli.terminal import plain_messages
 
@@ -25,6 +37,7 @@ for command in (
     mark.mark,
     retrain.retrain,
     outliers.outliers,
+    drift.drift,
     fit.fit,
     transform.transform,
 ):

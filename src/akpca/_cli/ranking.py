@@ -17,6 +17,7 @@ from akpca._monitor.words import describe_reading
 from akpca._pipeline.sinks.results import rename_clashes
 from akpca._tables import open_output
 
+AWAITED_ROWS = 1000  # of a pipe, to judge its columns by: no answer is due before its end
 _FEWEST_ROWS = 20
 _NORMAL_ROWS = 1000  # among which a row's neighbours are found
 _MOST_NAMED, _WORTH_NAMING = 3, 0.5  # of the worst column's deviation
@@ -34,7 +35,12 @@ class Whole(NamedTuple):
     names: list[str]
 
 
-def read_whole(features: Features, batches: Iterator[Batch], label_columns: Sequence[str]) -> Whole:
+def read_whole(
+    features: Features,
+    batches: Iterator[Batch],
+    label_columns: Sequence[str],
+    fewest: int = _FEWEST_ROWS,
+) -> Whole:
     table, parts, n_read = features.table, [], 0
     for block in features.count_gaps(batches):
         complete = np.flatnonzero(~np.isnan(block.values).any(axis=1))
@@ -42,13 +48,13 @@ def read_whole(features: Features, batches: Iterator[Batch], label_columns: Sequ
         n_read += block.n_rows
         if n_read * block.values.shape[1] > MAX_TRAINING_CELLS:
             raise ValueError(
-                f"{table.name} has more than the limit of {MAX_TRAINING_CELLS:,} values. Rank a "
-                "part of it, or use KernelPCAOutlierDetector.partial_fit in Python."
+                f"{table.name} has more than the limit of {MAX_TRAINING_CELLS:,} values. Give a "
+                "part of it, or use the Python classes, which take any number of rows."
             )
-    if (n_rows := sum(len(rows) for rows, *_ in parts)) < _FEWEST_ROWS:
+    if (n_rows := sum(len(rows) for rows, *_ in parts)) < fewest:
         raise ValueError(
-            f"{table.name} has {n_rows} complete rows, and it takes {_FEWEST_ROWS} to tell what is "
-            "usual. Give more rows, or --ignore a column that has gaps."
+            f"{table.name} has {n_rows} complete rows, and it takes at least {fewest}. "
+            "Give more rows, or --ignore a column that has gaps."
         )
     rows, numbers, labels = map(np.concatenate, zip(*parts, strict=True))
     return Whole(rows, numbers, labels, label_columns, features.names)

@@ -13,6 +13,7 @@ try:
 except ImportError as error:
     raise ImportError("akpca.river needs River. Install akpca with the extra [river].") from error
 
+from akpca.river._drift import KernelPCADriftDetector
 from akpca.river._models import KernelPCADetector, KernelPCATransformer
 
-__all__ = ["KernelPCADetector", "KernelPCATransformer"]
+__all__ = ["KernelPCADetector", "KernelPCADriftDetector", "KernelPCATransformer"]

@@ -1,6 +1,7 @@
 """From River's dicts to rows: which column a key gets, and what an absent key means."""
 
 import math
+import zlib
 from collections import Counter
 from collections.abc import Hashable, Mapping
 from typing import Any
@@ -86,6 +87,19 @@ def read_numbers(sample: Sample) -> dict[Hashable, float]:
 def with_slots(slots: dict[Hashable, int], values: Values) -> dict[Hashable, int]:
     new_keys = sorted(values.keys() - slots.keys(), key=repr)[: OWN_SLOTS - len(slots)]
     return slots | {key: i for i, key in enumerate(new_keys, len(slots))} if new_keys else slots
+
+
+def sparse_row(slots: dict[Hashable, int], values: Values, n_own: int = OWN_SLOTS) -> Floats:
+    """A row whose first `n_own` slots are for the keys that have one. Others share the rest."""
+    row = np.zeros((1, OWN_SLOTS + SHARED_SLOTS))
+    n_shared = row.shape[1] - n_own
+    for key, value in values.items():
+        if key in slots:
+            row[0, slots[key]] = value
+        else:  # with a sign, so that keys which share a slot cancel on average
+            digest = zlib.crc32(repr(key).encode())
+            row[0, n_own + digest // 2 % n_shared] += value * (-1) ** (digest % 2)
+    return row
 
 
 def look_sparse(samples: list[Values]) -> bool:

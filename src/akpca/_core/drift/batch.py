@@ -1,0 +1,36 @@
+"""The drift test of one batch."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from akpca._base.arrays import Floats, Indices
+from akpca._core.drift.null import evidence_of, null_for
+from akpca._core.drift.reference import Reference, feature_tiles
+from akpca._core.rows import Rows
+
+_MOST_EXAMPLES = 10
+
+
+class Verdict(NamedTuple):
+    evidence: float
+    p_value: float
+    examples: Indices
+    size: int  # that the batch was judged at; see `Reference.effective_size`
+
+    @classmethod
+    def of(cls, reference: Reference, rows: Rows) -> Self:
+        """A long batch is read twice, so that its features are never all in memory."""
+        feature_map, n_rows = reference.feature_map, rows.shape[0]
+        first_tile, *later_tiles = feature_tiles(rows)
+        first = feature_map(rows[first_tile])
+        total = first.sum(axis=0) + sum(feature_map(rows[tile]).sum(axis=0) for tile in later_tiles)
+        mean, size = total / n_rows, reference.effective_size(first) * n_rows // len(first)
+        evidence, null = evidence_of(reference, mean[None], size)[0], null_for(reference, size)
+
+        difference = (mean - reference.centre) * null.emphasis**2
+        direction = feature_map.direction(difference, int(evidence.argmax()))
+        leanings: list[Floats] = [first @ direction]
+        leanings += [feature_map(rows[tile]) @ direction for tile in later_tiles]
+        examples = np.argsort(-np.concatenate(leanings), kind="stable")[:_MOST_EXAMPLES]
+        return cls(float(evidence.max()), null.p_value(evidence.max()), examples, size)

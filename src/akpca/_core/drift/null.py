@@ -1,0 +1,151 @@
+"""The statistics of batches that have not drifted, simulated from the reference's held-out rows.
+
+All statistics are put on one scale, and the largest is the evidence of drift. Its p-value comes
+from the same simulated batches, so using several statistics adds no false alarms.
+"""
+
+import math
+from typing import NamedTuple, Self
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from akpca._base.arrays import Floats
+from akpca._core.drift.correlated import MeanError, independent_rows
+from akpca._core.drift.features import CAP, N_DISTANCES, SHARES
+from akpca._core.drift.reference import Reference
+
+N_DRAWS = 8000
+_MOST_DRAWN = 128  # rows in a simulated batch. The mean of more has much the same shape.
+_SCALE_RATE = 0.01  # the statistics are aligned at their shares of this rate
+_TAIL_DRAWS = 80  # the largest, from which rarer values are extrapolated
+_TIE = 1e-4  # evidence that differs by less is equal: the simulation is in single precision
+_UNSEEN_ROWS = 2  # a reference that shows no rare value may have missed so many by chance
+_HEAVY_TAILS = 3  # features show their variance no better than a third as many normal values
+_MOST_REMEMBERED = 64
+
+_remembered: WeakKeyDictionary[Reference, dict[int, "Null"]] = WeakKeyDictionary()
+
+
+class Null(NamedTuple):
+    """The null distribution, for batches of one size."""
+
+    emphasis: Floats  # a factor on each feature's difference
+    medians: Floats  # of each statistic
+    spreads: Floats
+    draws: Floats  # of the evidence, in rising order
+    least_p: float  # the chance that each row of a batch lies beyond all held-out rows
+    memory: float  # how many consecutive rows are worth one independent row
+
+    @classmethod
+    def simulate(cls, reference: Reference, size: int) -> Self:
+        random = np.random.default_rng(reference.seed)
+        if reference.blocks is None:
+            emphasis, memory = np.ones(len(reference.centre)), 1.0
+            statistics = _shuffled_statistics(reference, size, emphasis, random)
+        else:
+            error = MeanError.of(reference, reference.blocks, size)
+            emphasis, memory = error.emphasis, error.memory
+            statistics = _correlated_statistics(reference, size, error, random)
+        # A feature that never moved in the reference still has a variance.
+        unseen = memory * _UNSEEN_ROWS * CAP**2 / independent_rows(reference)
+        statistics = np.maximum(statistics, unseen * random.chisquare(1, (N_DRAWS, 1)))
+        medians = np.median(statistics, axis=0)
+        levels = 1 - _SCALE_RATE * np.array(list(SHARES.values()))
+        spreads = np.quantile(statistics, levels, axis=0).diagonal() - medians
+        draws = np.sort(((statistics - medians) / spreads).max(axis=1))
+        least_p = (len(reference.sample) + 1.0) ** -size
+        return cls(emphasis, medians, spreads, draws, least_p, memory)
+
+    def p_value(self, evidence: float) -> float:
+        counted = 1 - np.searchsorted(self.draws, evidence - _TIE) / N_DRAWS
+        start, decay = self._tail
+        if evidence > start:
+            counted = max(counted, _TAIL_DRAWS / N_DRAWS * math.exp((start - evidence) / decay))
+        return min(float(counted) + self.least_p, 1.0)
+
+    def limit(self, rate: float) -> float:
+        """The evidence above which the p-value is at most `rate`."""
+        rate -= self.least_p
+        if rate <= 0:
+            return math.inf
+        counted = float(self.draws[-1 - int(rate * N_DRAWS)]) + _TIE
+        start, decay = self._tail
+        if rate * N_DRAWS >= _TAIL_DRAWS:
+            return counted
+        return max(counted, start + decay * math.log(_TAIL_DRAWS / N_DRAWS / rate))
+
+    @property
+    def _tail(self) -> tuple[float, float]:
+        """Where the exponential tail starts, and its mean excess."""
+        start = float(self.draws[-1 - _TAIL_DRAWS])
+        return start, float(self.draws[-_TAIL_DRAWS:].mean()) - start + _TIE
+
+
+def null_for(reference: Reference, size: int) -> Null:
+    """It depends on its arguments alone, and is remembered while the reference lives."""
+    if reference.blocks is None:
+        size = min(size, _MOST_DRAWN)
+    known = _remembered.setdefault(reference, {})
+    if (null := known.get(size)) is None:
+        if len(known) >= _MOST_REMEMBERED:
+            known.clear()
+        null = known[size] = Null.simulate(reference, size)
+    return null
+
+
+def evidence_of(reference: Reference, means: Floats, size: int) -> Floats:
+    """The statistics of batches with these mean features, on their common scale."""
+    null = null_for(reference, size)
+    differences = (means - reference.centre) / reference.standard_errors(size)
+    statistics = reference.feature_map.statistics(differences * null.emphasis)
+    return (statistics - null.medians) / null.spreads
+
+
+def can_reach(reference: Reference, size: int, rate: float) -> bool:
+    """Whether a batch far from the reference in every column would have so low a p-value."""
+    far = reference.centre.copy()
+    far[:N_DISTANCES] = far[reference.feature_map.column_places] = CAP
+    return evidence_of(reference, far[None], size).max() > null_for(reference, size).limit(rate)
+
+
+def _shuffled_statistics(
+    reference: Reference, size: int, emphasis: Floats, random: np.random.Generator
+) -> Floats:
+    """Of random subsets of the held-out rows, as in a permutation test."""
+    from scipy.sparse import csr_array
+
+    n_kept = len(reference.sample)
+    size = min(size, _MOST_DRAWN, n_kept // 2)
+    n_subsets = n_kept // size  # that one permutation is cut into
+    orders = np.tile(np.arange(n_kept, dtype=np.int32), (-(-N_DRAWS // n_subsets), 1))
+    places = random.permuted(orders, axis=1)[:, : n_subsets * size].ravel()[: N_DRAWS * size]
+    weight = math.sqrt(n_kept / (size * (n_kept - size)))  # gives a sum the variance of one row
+    cells = np.full(len(places), weight, np.float32), places, np.arange(N_DRAWS + 1) * size
+    rows = ((reference.sample - reference.sample.mean(axis=0)) * emphasis).astype(np.float32)
+    statistics = reference.feature_map.statistics(csr_array(cells, (N_DRAWS, n_kept)) @ rows)
+    return _allow_for_estimation(statistics, n_kept / _HEAVY_TAILS, random)
+
+
+def _correlated_statistics(
+    reference: Reference, size: int, error: MeanError, random: np.random.Generator
+) -> Floats:
+    """The larger of two draws, since each misses something.
+
+    Normal draws have the right covariance. Subsets of as many rows as the batch is worth have the
+    heavy tails of a mean of few values.
+    """
+    terms = (error.terms * error.emphasis).astype(np.float32)
+    draws = random.standard_normal((N_DRAWS, len(terms)), np.float32) @ terms
+    normal = reference.feature_map.statistics(draws)
+    few = _shuffled_statistics(reference, max(int(size / error.memory), 1), error.emphasis, random)
+    few *= normal.mean(axis=0) / (few.mean(axis=0) + 1e-100)
+    return np.maximum(_allow_for_estimation(normal, error.n_seen, random), few)
+
+
+def _allow_for_estimation(statistics: Floats, n_seen: float, random: np.random.Generator) -> Floats:
+    """The variances came from `n_seen` independent values. This turns χ² into F accordingly."""
+    degrees = 2 * statistics.mean(axis=0) ** 2 / (statistics.var(axis=0) + 1e-100)
+    degrees[-1] = 1  # the worst column has only its own variance to go by
+    degrees = np.maximum(degrees, 1) * n_seen
+    return statistics * degrees / random.chisquare(degrees, statistics.shape)

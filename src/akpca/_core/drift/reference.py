@@ -1,0 +1,137 @@
+"""What the reference showed of the features: their mean, and how they scatter in held-out rows."""
+
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Annotated, Any, Self
+
+import numpy as np
+
+from akpca._base.arrays import Flags, Floats, Indices, spans
+from akpca._base.constraints import Count, Within, require
+from akpca._base.limits import MAX_LANDMARK_CELLS
+from akpca._core.drift import order
+from akpca._core.drift.features import COLUMNS, N_DISTANCES, SCORES, FeatureMap
+from akpca._core.kernels import KernelRecipe
+from akpca._core.rows import HostRows, Rows, doubles, is_sparse, take_rows
+
+FEWEST_ROWS = 40
+_MOST_SUPPORT = 512
+_MOST_KEPT = 4096  # rows of features, and means of blocks of them
+_TILE_ROWS = 2048
+# The support comes from every fourth of so many stretches. Were its rows scattered, each held-out
+# row would have a neighbour in time among them, and would fit better than a new row can.
+_N_STRETCHES, _SUPPORT_EVERY = 24, 4
+
+
+@dataclass(frozen=True, eq=False)
+class Reference:
+    feature_map: FeatureMap
+    centre: Annotated[Floats, "width"]
+    n_rows: Annotated[int, Within(FEWEST_ROWS)]
+    n_held_out: Annotated[int, Within(FEWEST_ROWS // 2)]
+    sample: Annotated[Floats, "kept", "width"]  # features of held-out rows
+    # Means of consecutive held-out rows, only if those are correlated.
+    blocks: Annotated[Floats | None, "blocks", "width"]
+    usual_rows: Annotated[HostRows, "usual", "features"]  # held out, as they were given
+    is_ordered: bool  # whether the order of rows may mean something
+    seed: Count
+
+    @classmethod
+    def fit(
+        cls, rows: Rows, recipe: KernelRecipe, n_components: int, *, is_ordered: bool, seed: int
+    ) -> Self:
+        n_rows, random = rows.shape[0], np.random.default_rng(seed)
+        stretches = np.arange(n_rows) * _N_STRETCHES // n_rows
+        is_held_out = stretches % _SUPPORT_EVERY != 1
+        if not is_ordered:
+            is_held_out = random.permutation(is_held_out)
+        n_cells = rows.nnz // n_rows + 1 if is_sparse(rows) else rows.shape[1]
+        most = min(_MOST_SUPPORT, MAX_LANDMARK_CELLS // (2 * n_cells))
+        support, usual_rows = (
+            doubles(take_rows(rows, _choose(np.flatnonzero(flags), most, random)))
+            for flags in (~is_held_out, is_held_out)
+        )
+        feature_map = FeatureMap.fit(recipe, support, usual_rows, n_components)
+        centre, sample, blocks = _summarise(feature_map, rows, is_held_out, random)
+        n_held_out, weights = int(is_held_out.sum()), feature_map.weights
+        is_correlated = is_ordered and order.are_correlated(
+            blocks,
+            _block_length(n_held_out),
+            sample.var(axis=0, ddof=1) @ weights,
+            weights,
+            order.degrees_of_freedom(sample, weights),
+        )
+        kept = blocks if is_correlated else None
+        return cls(
+            feature_map, centre, n_rows, n_held_out, sample, kept, usual_rows, is_ordered, seed
+        )
+
+    @property
+    def block_length(self) -> int:
+        return _block_length(self.n_held_out)
+
+    def standard_errors(self, size: int) -> Floats:
+        """Of a batch's mean less the centre, if rows are independent and have variance 1."""
+        counts = np.full(len(self.centre), self.n_rows)
+        counts[:N_DISTANCES] = self.n_held_out
+        return np.sqrt(1 / size + 1 / counts)
+
+    def effective_size(self, batch: Floats) -> int:
+        """The size at which to judge these features.
+
+        It is less than their number if they are correlated and the reference was not.
+        """
+        if self.blocks is not None or not self.is_ordered:
+            return len(batch)
+        return order.effective_size(batch, *self._scatter)
+
+    @cached_property
+    def _scatter(self) -> tuple[Floats, Floats, Floats]:
+        weights = self.feature_map.weights[:, [SCORES, COLUMNS]]
+        variances = self.sample.var(axis=0) @ weights
+        return variances, weights, order.degrees_of_freedom(self.sample, weights)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def check(self) -> None:
+        require(len(self.centre) == self.feature_map.width, "each feature needs a centre")
+        parts = [self.sample] if self.blocks is None else [self.sample, self.blocks]
+        require(min(map(len, parts)) >= FEWEST_ROWS // 2, "held-out rows are missing")
+
+
+def feature_tiles(rows: Rows) -> list[slice]:
+    """Pieces whose features, and whose copy in double precision, take bounded memory."""
+    n_cells = 1 if is_sparse(rows) else rows.shape[1]
+    return list(spans(rows.shape[0], min(_TILE_ROWS, MAX_LANDMARK_CELLS // (8 * n_cells))))
+
+
+def _block_length(n_held_out: int) -> int:
+    return -(-n_held_out // _MOST_KEPT)
+
+
+def _choose(places: Indices, most: int, random: np.random.Generator) -> Indices:
+    return np.sort(random.choice(places, min(most, len(places)), replace=False))
+
+
+def _summarise(
+    feature_map: FeatureMap, rows: Rows, is_held_out: Flags, random: np.random.Generator
+) -> tuple[Floats, Floats, Floats]:
+    """The centre, the sample and the blocks, in one pass."""
+    n_held_out = int(is_held_out.sum())
+    length = _block_length(n_held_out)
+    is_kept = np.zeros(len(is_held_out), bool)
+    is_kept[_choose(np.flatnonzero(is_held_out), _MOST_KEPT, random)] = True
+    block_of_row = (np.cumsum(is_held_out) - 1) // length
+    total, sample = np.zeros(feature_map.width), []
+    sums = np.zeros((block_of_row[-1] + 1, feature_map.width))
+    for tile in feature_tiles(rows):
+        features, is_held = feature_map(rows[tile]), is_held_out[tile]
+        total += features.sum(axis=0)
+        sample.append(features[is_kept[tile]])
+        numbers, starts = np.unique(block_of_row[tile][is_held], return_index=True)
+        sums[numbers] += np.add.reduceat(features[is_held], starts)
+    centre = total / len(is_held_out)
+    # The support lies nearer to its own components than new rows do. Its scores are unbiased.
+    centre[:N_DISTANCES] = sums[:, :N_DISTANCES].sum(axis=0) / n_held_out
+    return centre, np.vstack(sample), sums[: n_held_out // length] / length

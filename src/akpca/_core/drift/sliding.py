@@ -1,0 +1,78 @@
+"""The drift test of a window that moves on by one row at a time."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Annotated, Self
+
+import numpy as np
+
+from akpca._base.arrays import Flags, Floats
+from akpca._base.constraints import Count, Within, require
+from akpca._core.drift.null import evidence_of, null_for
+from akpca._core.drift.reference import Reference
+
+# An alarm ends when the p-value rises above this. Were it to end at its own limit, evidence that
+# hovers there would raise many alarms for one cause.
+_RELEASE_RATE = 0.2
+# Evidence that passes a limit with the p-value p stays above it for about window / (this × −log p)
+# rows. Theory gives 2 for long windows and rare alarms (Aldous's Poisson clumping).
+_CLUMPING = 1.25
+
+
+def alarm_rate(window: int, memory: float, run_length: float) -> float:
+    """The p-value at which a window alarms by chance once in `run_length` rows."""
+    rate = 0.01
+    for _ in range(4):  # the logarithm hardly changes, so this settles at once
+        rows_above = memory + window / (_CLUMPING * -math.log(rate))
+        rate = min(rows_above / run_length, _RELEASE_RATE)
+    return rate
+
+
+@dataclass(frozen=True, eq=False)
+class SlidingWindow:
+    length: Annotated[int, Within(1)]
+    recent: Annotated[Floats, "recent", "width"]  # the features of the last rows
+    n_seen: Count
+    size: Annotated[int, Within(1)]  # that it is judged at; see `Reference.effective_size`
+    is_alarm: bool
+
+    @classmethod
+    def empty(cls, reference: Reference, length: int) -> Self:
+        return cls(length, np.zeros((0, len(reference.centre))), 0, length, is_alarm=False)
+
+    def advance(
+        self, reference: Reference, features: Floats, run_length: float
+    ) -> tuple[Self, Flags]:
+        """Also says, for each new row, whether the window that ends there is in alarm."""
+        window, flags, start = self, np.zeros(len(features), bool), 0
+        while start < len(features):
+            # The size is judged anew at fixed counts of rows, wherever the calls may end.
+            part = slice(start, start + self.length - (window.n_seen + 1) % self.length)
+            window, flags[part] = window._advance_part(reference, features[part], run_length)
+            start = part.stop
+        return window, flags
+
+    def _advance_part(
+        self, reference: Reference, features: Floats, run_length: float
+    ) -> tuple[Self, Flags]:
+        rows, n_new = np.vstack([self.recent, features]), len(features)
+        moved = replace(self, recent=rows[-self.length :], n_seen=self.n_seen + n_new)
+        if moved.n_seen < self.length:
+            return moved, np.zeros(n_new, bool)
+        rows = rows[-(self.length + n_new - 1) :]
+        first, size = rows[: self.length], self.size
+        if (self.n_seen + 1) % self.length == 0:
+            size = reference.effective_size(first)
+        changes = np.vstack([first.sum(axis=0), rows[self.length :] - rows[: n_new - 1]])
+        evidence = evidence_of(reference, changes.cumsum(axis=0) / self.length, size).max(axis=1)
+
+        null = null_for(reference, size)
+        rate = alarm_rate(self.length, null.memory * self.length / size, run_length)
+        starts, ends = evidence > null.limit(rate), evidence <= null.limit(_RELEASE_RATE)
+        last_decided = np.maximum.accumulate(np.where(starts | ends, np.arange(n_new), -1))
+        flags = np.where(last_decided < 0, self.is_alarm, starts[last_decided])
+        return replace(moved, size=size, is_alarm=bool(flags[-1])), flags
+
+    def check(self) -> None:
+        require(len(self.recent) == min(self.n_seen, self.length), "recent rows are missing")
+        require(self.size <= self.length, "a window is worth no more rows than it has")
