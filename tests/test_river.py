@@ -1,13 +1,14 @@
 import functools
+import pickle
 import random
 
 import numpy as np
 import pytest
-from river import anomaly, checks, feature_extraction, linear_model, preprocessing
+from river import anomaly, base, checks, feature_extraction, linear_model, preprocessing
 
 from akpca import AdaptiveKernelPCA
 from akpca.datasets import turning_manifold
-from akpca.river import KernelPCADetector, KernelPCATransformer
+from akpca.river import KernelPCADetector, KernelPCADriftDetector, KernelPCATransformer
 
 
 def as_dicts(rows):
@@ -136,3 +137,61 @@ def test_new_keys_keep_counting_in_sparse_dicts():
     for i in range(400):
         model.learn_one({"usual": 1.0 + i % 2} | {f"{i} {k}": 0.01 for k in range(3)})
     assert model.score_one({"usual": 1.0, "unheard of": 2.0}) > 5 * model.score_one({"usual": 1.0})
+
+
+def drifts_in(detector, stream):
+    found = []
+    for i, x in enumerate(stream):
+        detector.update(x)
+        if detector.drift_detected:
+            found.append(i)
+    return found
+
+
+def quick_drift_detector(**settings):
+    return KernelPCADriftDetector(window=20, reference_size=100, n_components=8, **settings)
+
+
+def test_the_drift_detector_is_cloned_afresh_and_pickled_whole(rng):
+    detector, stream = quick_drift_detector(), rng.normal(size=170) + 4 * (np.arange(170) > 140)
+    drifts_in(detector, stream[:130])
+    twin, fresh = pickle.loads(pickle.dumps(detector)), detector.clone()
+    (found,) = drifts_in(detector, stream[130:])
+    assert drifts_in(twin, stream[130:]) == [found]
+    assert drifts_in(fresh, stream) == [130 + found]
+
+
+def test_the_drift_detector_starts_anew_after_each_drift(rng):
+    detector = quick_drift_detector()
+    assert isinstance(detector, base.DriftDetector)
+    first, second = drifts_in(detector, rng.normal(size=540) + np.repeat([0, 4, 0], 180))
+    assert 180 <= first < 200
+    assert 360 <= second < 380
+
+
+def test_the_drift_detector_takes_dicts_in_any_order_and_with_gaps(rng):
+    rows = rng.normal(size=(200, 3)) + 50
+    rows[160:, 1] += 4
+    stream = [dict(random.sample(list(x.items()), 3)) for x in as_dicts(rows)]
+    for x in stream[::9]:
+        x["a"] = None
+    detector = quick_drift_detector()
+    assert not drifts_in(detector, stream[:160])
+    with pytest.raises(ValueError, match="not a finite number"):
+        detector.update({"a": np.nan})
+    with pytest.warns(UserWarning, match=r"Ignoring keys.*'z'"):
+        detector.update(stream[0] | {"z": 1})
+    assert len(drifts_in(detector, stream[160:])) == 1
+
+
+def test_the_drift_detector_finds_new_words(rng):
+    words = rng.zipf(1.3, (200, 10)) % 500 + 1000 * (np.arange(200) >= 160)[:, None]
+    (found,) = drifts_in(quick_drift_detector(), (dict.fromkeys(row, 1) for row in words.tolist()))
+    assert 160 <= found < 180
+
+
+@pytest.mark.filterwarnings("ignore:Neighbouring rows")
+def test_the_drift_detector_waits_while_its_reference_is_too_short(rng):
+    settling = np.r_[np.linspace(-3, 0, 100), rng.normal(size=800), rng.normal(8, size=30)]
+    (found,) = drifts_in(quick_drift_detector(), settling)
+    assert found >= 900

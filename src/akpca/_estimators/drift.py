@@ -29,7 +29,7 @@ from akpca._estimators.model import Model, adopt, learned_by
 
 _USUAL_WINDOW = 100
 _WINDOWS_IN_A_RUN = 5  # at least, or false alarms would run into each other
-_FEW_INDEPENDENT_ROWS = 20
+_FEW_INDEPENDENT_ROWS = 50
 _EXPLAINED_ROWS = 1000  # of a batch, from which its columns are ranked
 _IF_NOT_TIME = "If the order of the rows is not that of time, shuffle them."
 
@@ -155,7 +155,12 @@ class KernelPCADriftDetector(Model):
 
         `track` then starts with an empty window.
         """
-        rows, columns = self._first_rows(X, min_rows=FEWEST_ROWS)
+        rows, columns = self._first_rows(X)
+        if rows.shape[0] < FEWEST_ROWS:
+            raise ValueError(
+                f"The reference has {counted(rows.shape[0], 'row')}, and it takes {FEWEST_ROWS} to "
+                "tell what is usual. Give more rows."
+            )
         recipe = KernelRecipe(
             gamma=self.gamma, standardize=self.standardize and not is_sparse(rows)
         )
@@ -163,7 +168,7 @@ class KernelPCADriftDetector(Model):
         reference = Reference.fit(
             to_host(rows), recipe, int(self.n_components), is_ordered=bool(self.ordered), seed=seed
         )
-        if (worth := _worth(reference)) < _FEW_INDEPENDENT_ROWS:
+        if reference.blocks is not None and (worth := _worth(reference)) < _FEW_INDEPENDENT_ROWS:
             _warn(
                 f"Neighbouring rows of the reference are so alike that its {reference.n_rows:,} "
                 f"rows are worth about {worth:.0f}, so only a large change can be found. "

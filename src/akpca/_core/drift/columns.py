@@ -6,12 +6,17 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from akpca._base.arrays import Floats, Indices
+from akpca._core.drift.correlated import MeanError
 from akpca._core.drift.features import MOST_COLUMNS, Scaler
 from akpca._core.drift.reference import Reference
 from akpca._core.rows import Rows, is_sparse, stack_rows, store_like
 
 _FARTHEST = 1e3  # standard deviations; a wild value counts as no more
 _RIDGE = 0.01  # of a column's variance, so that copies of a column do not predict it perfectly
+_ROUNDING = 1e-9
+_LEAST_ERROR = 0.05  # for a constant column, which float32 can move by 0.06 of its tiny scale
+_NEARLY = 0.8  # of two columns that predict each other, either may seem the worse
+_NORMAL_SCATTER = 0.44  # of arcsinh |z|, for a standard normal z
 _PLAIN_DEVIATIONS = 3.5  # a difference of so many standard errors is hardly chance
 
 
@@ -25,7 +30,7 @@ class ColumnChanges(NamedTuple):
     """The most changed column comes first."""
 
     places: Indices
-    # Of shape (n_columns, n_aspects), in standard errors of independent rows, positive for a rise.
+    # Of shape (n_columns, n_aspects), in standard errors, positive for a rise.
     deviations: Floats
 
     @classmethod
@@ -38,26 +43,28 @@ class ColumnChanges(NamedTuple):
         support, usual, batch = (_dense(rows, places) for rows in (support, usual, batch))
         scaler = Scaler.of(support)
         support, usual, batch = (scaler(rows, _FARTHEST) for rows in (support, usual, batch))
-        aspects = [(usual, batch), (_from_median(usual), _from_median(batch))]
-        if len(places) <= MOST_COLUMNS:
-            to_errors = _prediction_errors(support)
-            aspects.append((np.abs(usual @ to_errors), np.abs(batch @ to_errors)))
         deviations = np.zeros((len(places), len(Aspect)))
-        for aspect, (before, after) in enumerate(aspects):
-            deviations[:, aspect] = _deviations(np.arcsinh(before), np.arcsinh(after))
+        deviations[:, Aspect.LEVEL] = _compare(usual, batch)
+        deviations[:, Aspect.SPREAD] = _compare(_from_median(usual), _from_median(batch))
+        if len(places) <= MOST_COLUMNS:
+            deviations[:, Aspect.RELATION] = _compare_predictions(support, usual, batch)
+        deviations /= _wandering(reference, places, len(batch))[:, None]
         order = np.argsort(-np.abs(deviations).max(axis=1), kind="stable")
         return cls(places[order], deviations[order])
 
     def aspect(self, rank: int) -> Aspect | None:
         """The simplest way in which this column plainly differs, if any.
 
-        A column whose level or spread has changed is also predicted worse.
+        When one column changes, it and all that it predicts are predicted worse. So only the worst
+        predicted columns are said to differ in that way.
         """
         sizes = np.abs(self.deviations[rank])
         simple = Aspect(int(sizes[: Aspect.RELATION].argmax()))
         if sizes[simple] > _PLAIN_DEVIATIONS:
             return simple
-        return Aspect.RELATION if sizes[Aspect.RELATION] > _PLAIN_DEVIATIONS else None
+        worst = np.abs(self.deviations[:, Aspect.RELATION]).max()
+        is_plain = sizes[Aspect.RELATION] > max(_PLAIN_DEVIATIONS, _NEARLY * worst)
+        return Aspect.RELATION if is_plain else None
 
 
 def _most_moved(usual: Rows, batch: Rows) -> Indices:
@@ -78,14 +85,35 @@ def _from_median(values: Floats) -> Floats:
     return np.abs(values - np.median(values, axis=0))
 
 
-def _prediction_errors(support: Floats) -> Floats:
-    """The matrix that gives each column's error, standardised, when the others predict it."""
+def _compare(before: Floats, after: Floats) -> Floats:
+    """Student's t, of values that are compressed so that a wild one counts little."""
+    before, after = np.arcsinh(before), np.arcsinh(after)
+    squares = len(before) * before.var(axis=0) + len(after) * after.var(axis=0)
+    error = np.sqrt(squares / (len(before) * len(after)))
+    error = np.where(error > _ROUNDING, error, _LEAST_ERROR)
+    return (after.mean(axis=0) - before.mean(axis=0)) / error
+
+
+def _compare_predictions(support: Floats, usual: Floats, batch: Floats) -> Floats:
+    """How much the errors have grown when each column is predicted from the others, linearly.
+
+    They grow most in the column that changed. The batch's own scatter grows with them, and would
+    even that out, so it has no part in the standard error.
+    """
     covariance = support.T @ support / len(support)
     precision = np.linalg.inv(covariance + _RIDGE * np.eye(len(covariance)))
-    return precision / np.sqrt(precision.diagonal())
+    to_errors = precision / np.sqrt(precision.diagonal())
+    before, after = (np.arcsinh(np.abs(rows @ to_errors)) for rows in (usual, batch))
+    scatter = np.maximum(before.std(axis=0), _NORMAL_SCATTER)
+    error = scatter * np.sqrt(1 / len(before) + 1 / len(after))
+    return (after.mean(axis=0) - before.mean(axis=0)) / error
 
 
-def _deviations(before: Floats, after: Floats) -> Floats:
-    """The difference of the means, in standard errors of a random split of both together."""
-    error = np.vstack([before, after]).std(axis=0) * np.sqrt(1 / len(before) + 1 / len(after))
-    return (after.mean(axis=0) - before.mean(axis=0)) / (error + 1e-6)  # rounding is no change
+def _wandering(reference: Reference, places: Indices, size: int) -> Floats:
+    """For each column, the factor by which correlated rows widen its standard error."""
+    if reference.blocks is None:
+        return np.ones(len(places))
+    error = MeanError.of(reference, reference.blocks, size)
+    if reference.usual_rows.shape[1] > MOST_COLUMNS:  # they have no features of their own
+        return np.full(len(places), np.sqrt(error.memory))
+    return np.sqrt(error.inflations[places])

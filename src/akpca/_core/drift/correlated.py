@@ -47,6 +47,7 @@ class MeanError(NamedTuple):
     """The chance difference between a batch's mean features and the reference's."""
 
     terms: Floats  # their products sum to its covariance, in the units of `standard_errors`
+    inflations: Floats  # each column's variance, as a multiple of that for independent rows
     emphasis: Floats  # more on steady columns, or those that wander would hide their changes
     memory: float  # how many consecutive rows are worth one independent row
     n_seen: float  # how many independent windows the covariance comes from
@@ -75,7 +76,7 @@ class MeanError(NamedTuple):
         variance, slow = _variance(reference, of_batch), _variance(reference, long.means)
         memory = max(size * variance / _row_variance(reference), 1)
         n_seen = max(variance, slow) / (long.share_of_whole * slow)
-        return cls(terms, emphasis, memory, max(n_seen, _FEWEST_SEEN))
+        return cls(terms, inflations, emphasis, memory, max(n_seen, _FEWEST_SEEN))
 
 
 def independent_rows(reference: Reference) -> float:

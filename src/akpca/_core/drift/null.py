@@ -16,13 +16,14 @@ from akpca._core.drift.features import CAP, N_DISTANCES, SHARES
 from akpca._core.drift.reference import Reference
 
 N_DRAWS = 8000
-_MOST_DRAWN = 128  # rows in a simulated batch. The mean of more has much the same shape.
+_MOST_DRAWN = 64  # rows in a simulated batch. The mean of more has much the same shape.
 _SCALE_RATE = 0.01  # the statistics are aligned at their shares of this rate
 _TAIL_DRAWS = 80  # the largest, from which rarer values are extrapolated
 _TIE = 1e-4  # evidence that differs by less is equal: the simulation is in single precision
 _UNSEEN_ROWS = 2  # a reference that shows no rare value may have missed so many by chance
 _HEAVY_TAILS = 3  # features show their variance no better than a third as many normal values
 _MOST_REMEMBERED = 64
+_TINY = 1e-100
 
 _remembered: WeakKeyDictionary[Reference, dict[int, "Null"]] = WeakKeyDictionary()
 
@@ -34,6 +35,7 @@ class Null(NamedTuple):
     medians: Floats  # of each statistic
     spreads: Floats
     draws: Floats  # of the evidence, in rising order
+    tail_decay: float  # the mean excess of the largest draws
     least_p: float  # the chance that each row of a batch lies beyond all held-out rows
     memory: float  # how many consecutive rows are worth one independent row
 
@@ -51,15 +53,17 @@ class Null(NamedTuple):
         unseen = memory * _UNSEEN_ROWS * CAP**2 / independent_rows(reference)
         statistics = np.maximum(statistics, unseen * random.chisquare(1, (N_DRAWS, 1)))
         medians = np.median(statistics, axis=0)
-        levels = 1 - _SCALE_RATE * np.array(list(SHARES.values()))
+        # Very few rows cannot show a change of mix, so the other statistics then get more.
+        levels = 1 - _SCALE_RATE * np.maximum(list(SHARES.values()), 1 / size)
         spreads = np.quantile(statistics, levels, axis=0).diagonal() - medians
         draws = np.sort(((statistics - medians) / spreads).max(axis=1))
+        tail_decay = float(draws[-_TAIL_DRAWS:].mean() - draws[-1 - _TAIL_DRAWS]) + _TIE
         least_p = (len(reference.sample) + 1.0) ** -size
-        return cls(emphasis, medians, spreads, draws, least_p, memory)
+        return cls(emphasis, medians, spreads, draws, tail_decay, least_p, memory)
 
     def p_value(self, evidence: float) -> float:
         counted = 1 - np.searchsorted(self.draws, evidence - _TIE) / N_DRAWS
-        start, decay = self._tail
+        start, decay = float(self.draws[-1 - _TAIL_DRAWS]), self.tail_decay
         if evidence > start:
             counted = max(counted, _TAIL_DRAWS / N_DRAWS * math.exp((start - evidence) / decay))
         return min(float(counted) + self.least_p, 1.0)
@@ -70,16 +74,10 @@ class Null(NamedTuple):
         if rate <= 0:
             return math.inf
         counted = float(self.draws[-1 - int(rate * N_DRAWS)]) + _TIE
-        start, decay = self._tail
+        start, decay = float(self.draws[-1 - _TAIL_DRAWS]), self.tail_decay
         if rate * N_DRAWS >= _TAIL_DRAWS:
             return counted
         return max(counted, start + decay * math.log(_TAIL_DRAWS / N_DRAWS / rate))
-
-    @property
-    def _tail(self) -> tuple[float, float]:
-        """Where the exponential tail starts, and its mean excess."""
-        start = float(self.draws[-1 - _TAIL_DRAWS])
-        return start, float(self.draws[-_TAIL_DRAWS:].mean()) - start + _TIE
 
 
 def null_for(reference: Reference, size: int) -> Null:
@@ -124,7 +122,12 @@ def _shuffled_statistics(
     cells = np.full(len(places), weight, np.float32), places, np.arange(N_DRAWS + 1) * size
     rows = ((reference.sample - reference.sample.mean(axis=0)) * emphasis).astype(np.float32)
     statistics = reference.feature_map.statistics(csr_array(cells, (N_DRAWS, n_kept)) @ rows)
-    return _allow_for_estimation(statistics, n_kept / _HEAVY_TAILS, random)
+    # A variance that rests on a few rare rows is known less well. That matters only to a batch
+    # that is long enough to hold several of them.
+    single = reference.feature_map.statistics(rows)
+    of_rare_rows = n_kept * _degrees_like(single) * _MOST_DRAWN / size
+    degrees = np.minimum(_feature_degrees(statistics) * n_kept / _HEAVY_TAILS, of_rare_rows)
+    return _allow_for_estimation(statistics, degrees, random)
 
 
 def _correlated_statistics(
@@ -139,13 +142,23 @@ def _correlated_statistics(
     draws = random.standard_normal((N_DRAWS, len(terms)), np.float32) @ terms
     normal = reference.feature_map.statistics(draws)
     few = _shuffled_statistics(reference, max(int(size / error.memory), 1), error.emphasis, random)
-    few *= normal.mean(axis=0) / (few.mean(axis=0) + 1e-100)
-    return np.maximum(_allow_for_estimation(normal, error.n_seen, random), few)
+    few *= normal.mean(axis=0) / (few.mean(axis=0) + _TINY)
+    degrees = _feature_degrees(normal) * error.n_seen
+    return np.maximum(_allow_for_estimation(normal, degrees, random), few)
 
 
-def _allow_for_estimation(statistics: Floats, n_seen: float, random: np.random.Generator) -> Floats:
-    """The variances came from `n_seen` independent values. This turns χ² into F accordingly."""
-    degrees = 2 * statistics.mean(axis=0) ** 2 / (statistics.var(axis=0) + 1e-100)
-    degrees[-1] = 1  # the worst column has only its own variance to go by
-    degrees = np.maximum(degrees, 1) * n_seen
+def _degrees_like(statistics: Floats) -> Floats:
+    """The degrees of freedom of a χ² that scatters as much, for its mean (Satterthwaite)."""
+    return 2 * (statistics.mean(axis=0) ** 2 + _TINY) / (statistics.var(axis=0) + _TINY)
+
+
+def _feature_degrees(statistics: Floats) -> Floats:
+    """How many independent features each statistic rests on. The worst column rests on one."""
+    return np.r_[np.maximum(_degrees_like(statistics)[:-1], 1), 1]
+
+
+def _allow_for_estimation(
+    statistics: Floats, degrees: Floats, random: np.random.Generator
+) -> Floats:
+    """The variances were estimated, with these degrees of freedom. That turns χ² into F."""
     return statistics * degrees / random.chisquare(degrees, statistics.shape)

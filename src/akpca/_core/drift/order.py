@@ -62,13 +62,15 @@ def effective_size(batch: Floats, variances: Floats, weights: Floats, degrees: F
     n_rows = len(batch)
     if n_rows < 2 * _STEP_LAG:
         return n_rows
-    starts = batch[:-_STEP_LAG]
-    near, far = (np.square(batch[lag:][: len(starts)] - starts) @ weights for lag in (1, _STEP_LAG))
+    # The ends are joined, so that each row counts equally at both lags.
+    near, far = (
+        np.square(np.roll(batch, -lag, axis=0) - batch) @ weights for lag in (1, _STEP_LAG)
+    )
     is_smooth = far.mean(axis=0) > near.mean(axis=0) * np.exp(
         _STEP_DEVIATIONS / np.sqrt(degrees * n_rows)
     )
     # Two rare values side by side could pass that alone, so most rows must agree.
-    is_smooth &= np.sign(far - near).sum(axis=0) > _SIGN_DEVIATIONS * np.sqrt(len(starts))
+    is_smooth &= np.sign(far - near).sum(axis=0) > _SIGN_DEVIATIONS * np.sqrt(n_rows)
     is_smooth &= variances > 0
     if not is_smooth.any():
         return n_rows
@@ -76,7 +78,7 @@ def effective_size(batch: Floats, variances: Floats, weights: Floats, degrees: F
     within = np.mean([quarter.var(axis=0) for quarter in quarters], axis=0) @ weights
     slow_share = 1 - within[is_smooth] / variances[is_smooth]
     # The share that a first-order autoregression with this correlation would give.
-    steps = near.mean(axis=0)[is_smooth]
+    steps = near[:-1].mean(axis=0)[is_smooth]
     correlation = np.clip(1 - steps / (2 * variances[is_smooth]), 0, 1 - 1 / n_rows)
     least_share = (1 + correlation) / (1 - correlation) / n_rows
     size = np.clip(1 / np.maximum(slow_share, least_share).max(), 1, n_rows)

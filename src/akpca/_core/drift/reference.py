@@ -10,7 +10,7 @@ from akpca._base.arrays import Flags, Floats, Indices, spans
 from akpca._base.constraints import Count, Within, require
 from akpca._base.limits import MAX_LANDMARK_CELLS
 from akpca._core.drift import order
-from akpca._core.drift.features import COLUMNS, N_DISTANCES, SCORES, FeatureMap
+from akpca._core.drift.features import COLUMNS, SCORES, FeatureMap
 from akpca._core.kernels import KernelRecipe
 from akpca._core.rows import HostRows, Rows, doubles, is_sparse, take_rows
 
@@ -27,6 +27,7 @@ _N_STRETCHES, _SUPPORT_EVERY = 24, 4
 class Reference:
     feature_map: FeatureMap
     centre: Annotated[Floats, "width"]
+    counts: Annotated[Floats, "width", Within(1)]  # of the rows behind each feature's centre
     n_rows: Annotated[int, Within(FEWEST_ROWS)]
     n_held_out: Annotated[int, Within(FEWEST_ROWS // 2)]
     sample: Annotated[Floats, "kept", "width"]  # features of held-out rows
@@ -52,7 +53,7 @@ class Reference:
             for flags in (~is_held_out, is_held_out)
         )
         feature_map = FeatureMap.fit(recipe, support, usual_rows, n_components)
-        centre, sample, blocks = _summarise(feature_map, rows, is_held_out, random)
+        centre, counts, sample, blocks = _summarise(feature_map, rows, is_held_out, random)
         n_held_out, weights = int(is_held_out.sum()), feature_map.weights
         is_correlated = is_ordered and order.are_correlated(
             blocks,
@@ -63,7 +64,16 @@ class Reference:
         )
         kept = blocks if is_correlated else None
         return cls(
-            feature_map, centre, n_rows, n_held_out, sample, kept, usual_rows, is_ordered, seed
+            feature_map,
+            centre,
+            counts,
+            n_rows,
+            n_held_out,
+            sample,
+            kept,
+            usual_rows,
+            is_ordered,
+            seed,
         )
 
     @property
@@ -72,9 +82,7 @@ class Reference:
 
     def standard_errors(self, size: int) -> Floats:
         """Of a batch's mean less the centre, if rows are independent and have variance 1."""
-        counts = np.full(len(self.centre), self.n_rows)
-        counts[:N_DISTANCES] = self.n_held_out
-        return np.sqrt(1 / size + 1 / counts)
+        return np.sqrt(1 / size + 1 / self.counts)
 
     def effective_size(self, batch: Floats) -> int:
         """The size at which to judge these features.
@@ -116,8 +124,8 @@ def _choose(places: Indices, most: int, random: np.random.Generator) -> Indices:
 
 def _summarise(
     feature_map: FeatureMap, rows: Rows, is_held_out: Flags, random: np.random.Generator
-) -> tuple[Floats, Floats, Floats]:
-    """The centre, the sample and the blocks, in one pass."""
+) -> tuple[Floats, Floats, Floats, Floats]:
+    """The centre, its counts, the sample and the blocks, in one pass."""
     n_held_out = int(is_held_out.sum())
     length = _block_length(n_held_out)
     is_kept = np.zeros(len(is_held_out), bool)
@@ -131,7 +139,7 @@ def _summarise(
         sample.append(features[is_kept[tile]])
         numbers, starts = np.unique(block_of_row[tile][is_held], return_index=True)
         sums[numbers] += np.add.reduceat(features[is_held], starts)
-    centre = total / len(is_held_out)
-    # The support lies nearer to its own components than new rows do. Its scores are unbiased.
-    centre[:N_DISTANCES] = sums[:, :N_DISTANCES].sum(axis=0) / n_held_out
-    return centre, np.vstack(sample), sums[: n_held_out // length] / length
+    held_total, trust = sums.sum(axis=0), feature_map.trust_in_support
+    counts = n_held_out + trust * (len(is_held_out) - n_held_out)
+    centre = (held_total + trust * (total - held_total)) / counts
+    return centre, counts, np.vstack(sample), sums[: n_held_out // length] / length
