@@ -38,8 +38,8 @@ def test_it_says_what_differs_and_which_rows_show_it(akpca, batch):
 def test_it_tells_a_spread_from_a_relation(akpca, batch):
     steady = batch.assign(level=20.0)
     assert "  level varies less: its standard deviation is 0," in compare(akpca, steady).out
-    loose = compare(akpca, batch.assign(heat=batch["heat"].to_numpy()[::-1])).out
-    assert loose.splitlines()[4] == "  heat follows the other columns less closely than it did"
+    loose = compare(akpca, batch.assign(level=batch["level"].to_numpy()[::-1])).out
+    assert loose.splitlines()[4] == "  level follows the other columns less closely than it did"
 
 
 def test_an_angle_wraps_and_a_constant_column_may_move(akpca, plant, rng):

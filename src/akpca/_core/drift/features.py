@@ -97,17 +97,6 @@ class FeatureMap:
     def column_places(self) -> slice:
         return slice(len(self.kernel_scaler.scale), None)
 
-    @property
-    def trust_in_support(self) -> Floats:
-        """How much a row of the support counts towards each feature's mean, from 0 to 1.
-
-        It lies nearer to the components than a new row does, so its distances do not count. Its
-        scores count as far as new rows have the same variance along them.
-        """
-        fitted = self.subspace.variances[: self.n_components]
-        kept = np.minimum(self.kernel_scaler.scale[N_DISTANCES:] ** 2 / fitted, 1)
-        return np.r_[np.zeros(N_DISTANCES), kept**2, np.ones(len(self.column_scaler.scale))]
-
     @cached_property
     def weights(self) -> Floats:
         """Of each squared feature in each statistic but the last: shape (width, n_sums)."""

@@ -10,7 +10,7 @@ from akpca._base.arrays import Flags, Floats, Indices, spans
 from akpca._base.constraints import Count, Within, require
 from akpca._base.limits import MAX_LANDMARK_CELLS
 from akpca._core.drift import order
-from akpca._core.drift.features import COLUMNS, SCORES, FeatureMap
+from akpca._core.drift.features import COLUMNS, N_DISTANCES, SCORES, FeatureMap
 from akpca._core.kernels import KernelRecipe
 from akpca._core.rows import HostRows, Rows, doubles, is_sparse, take_rows
 
@@ -139,7 +139,20 @@ def _summarise(
         sample.append(features[is_kept[tile]])
         numbers, starts = np.unique(block_of_row[tile][is_held], return_index=True)
         sums[numbers] += np.add.reduceat(features[is_held], starts)
-    held_total, trust = sums.sum(axis=0), feature_map.trust_in_support
+    held_total, kept = sums.sum(axis=0), np.vstack(sample)
+    trust = _trust_in_support(feature_map, kept)
     counts = n_held_out + trust * (len(is_held_out) - n_held_out)
     centre = (held_total + trust * (total - held_total)) / counts
-    return centre, counts, np.vstack(sample), sums[: n_held_out // length] / length
+    return centre, counts, kept, sums[: n_held_out // length] / length
+
+
+def _trust_in_support(feature_map: FeatureMap, held_out: Floats) -> Floats:
+    """How much a row of the support's stretches counts towards each feature's mean, from 0 to 1.
+
+    The features were fitted to those rows, which biases them. That shows in their variance, so
+    they count as far as it agrees with that of held-out rows. Their distances are always too short.
+    """
+    variances = [each.var(axis=0) for each in (feature_map(feature_map.subspace.support), held_out)]
+    trust = (np.min(variances, axis=0) / (np.max(variances, axis=0) + 1e-100)) ** 2
+    trust[:N_DISTANCES] = 0
+    return trust

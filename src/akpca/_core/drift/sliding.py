@@ -16,14 +16,16 @@ from akpca._core.drift.reference import Reference
 _RELEASE_RATE = 0.2
 # Evidence that passes a limit with the p-value p stays above it for about window / (this × −log p)
 # rows. Theory gives 2 for long windows and rare alarms (Aldous's Poisson clumping).
-_CLUMPING = 1.25
+_CLUMPING = 1.4
+# Correlated rows prolong that by a part of their memory: the minor components forget sooner.
+_SHARE_OF_MEMORY = 1 / 3
 
 
 def alarm_rate(window: int, memory: float, run_length: float) -> float:
     """The p-value at which a window alarms by chance once in `run_length` rows."""
     rate = 0.01
     for _ in range(4):  # the logarithm hardly changes, so this settles at once
-        rows_above = memory + window / (_CLUMPING * -math.log(rate))
+        rows_above = max(_SHARE_OF_MEMORY * memory + window / (_CLUMPING * -math.log(rate)), 1)
         rate = min(rows_above / run_length, _RELEASE_RATE)
     return rate
 
