@@ -157,8 +157,8 @@ def power_on_design_sets():
 def power_on_other_sets():
     """Neither these sets nor these sizes had a part in choosing the statistics."""
     sets = public_data.labelled_sets()
-    sets |= {name: public_data.outlier_table(name) for name in ("satellite", "PageBlocks")}
-    return power(sets, [("COIL-20", 600, 50), ("satellite", 1000, 300), ("PageBlocks", 400, 30)])
+    sets |= {name: public_data.outlier_table(name) for name in ("satellite", "vowels")}
+    return power(sets, [("COIL-20", 600, 50), ("satellite", 1000, 300), ("vowels", 400, 30)])
 
 
 def speed(n_rows=5000, size=100):

@@ -211,7 +211,8 @@ def test_sparse_texts_that_collapse_to_one_topic(rng):
     detector, batch = Quick().fit(texts(300, 5)), texts(60, 1)
     assert not detector.test(texts(60, 5)).is_drift
     result = detector.test(batch)
-    assert (result.is_drift, result.columns[0]) == (True, 1001)
+    assert result.is_drift
+    assert [word // 1000 for word in result.columns[:2]] == [1, 1]  # the topic's own
     assert detector.test(batch.toarray()).statistic == pytest.approx(result.statistic)
 
 

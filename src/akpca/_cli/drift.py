@@ -28,8 +28,6 @@ def drift(
             help="Whether rows may be in order of time, and not just sorted, as by class.",
         ),
     ] = True,
-    gamma: options.Gamma = None,
-    standardize: options.Standardize = None,
     seed: Annotated[int, Option(metavar="NUMBER", help="For the simulated batches.")] = 0,
     skip_gaps: options.SkipGaps = False,
     reading: Any = None,
@@ -39,10 +37,7 @@ def drift(
     from akpca._cli.comparison import describe, read_both
     from akpca._estimators.model import check_settings
 
-    settings = options.given(gamma=gamma, standardize=standardize)
-    detector = KernelPCADriftDetector(
-        false_alarm_rate, ordered=ordered, random_state=seed, **settings
-    )
+    detector = KernelPCADriftDetector(false_alarm_rate, ordered=ordered, random_state=seed)
     check_settings(detector)
     before, after = read_both(reference, batch, reading, skip_gaps)
     result = detector.fit(before.rows).test(after.rows)

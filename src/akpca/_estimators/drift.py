@@ -23,7 +23,7 @@ from akpca._core.drift.null import can_reach, null_for
 from akpca._core.drift.reference import FEWEST_ROWS, Reference, feature_tiles
 from akpca._core.drift.sliding import SlidingWindow, alarm_rate
 from akpca._core.kernels import KernelRecipe
-from akpca._core.rows import Rows, doubles, is_sparse, take_rows, to_host
+from akpca._core.rows import Rows, doubles, take_rows, to_host
 from akpca._estimators import settings
 from akpca._estimators.model import Model, adopt, learned_by
 
@@ -101,7 +101,8 @@ class KernelPCADriftDetector(Model):
         The RBF kernel's inverse squared width. "median" is 1 / the median squared distance between
         rows, and None is 1 / n_features.
     standardize : bool, default=True
-        Give each column unit variance before the kernel. Sparse rows are left as they are.
+        Give each column the same range before the kernel, not counting a few wild values.
+        Sparse rows are left as they are.
     random_state : int, RandomState or None, default=0
         For the choice of rows, and for the simulation behind the p-values.
 
@@ -161,9 +162,7 @@ class KernelPCADriftDetector(Model):
                 f"The reference has {counted(rows.shape[0], 'row')}, and it takes {FEWEST_ROWS} to "
                 "tell what is usual. Give more rows."
             )
-        recipe = KernelRecipe(
-            gamma=self.gamma, standardize=self.standardize and not is_sparse(rows)
-        )
+        recipe = KernelRecipe(gamma=self.gamma, standardize=bool(self.standardize))
         seed = int(check_random_state(self.random_state).randint(2**31 - 1))
         reference = Reference.fit(
             to_host(rows), recipe, int(self.n_components), is_ordered=bool(self.ordered), seed=seed

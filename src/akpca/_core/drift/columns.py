@@ -49,7 +49,7 @@ class ColumnChanges(NamedTuple):
         if len(places) <= MOST_COLUMNS:
             deviations[:, Aspect.RELATION] = _compare_predictions(support, usual, batch)
         deviations /= _wandering(reference, places, len(batch))[:, None]
-        order = np.argsort(-np.abs(deviations).max(axis=1), kind="stable")
+        order = np.argsort(-np.linalg.norm(deviations, axis=1), kind="stable")
         return cls(places[order], deviations[order])
 
     def aspect(self, rank: int) -> Aspect | None:

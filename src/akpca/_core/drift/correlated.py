@@ -47,6 +47,7 @@ class MeanError(NamedTuple):
     """The chance difference between a batch's mean features and the reference's."""
 
     terms: Floats  # their products sum to its covariance, in the units of `standard_errors`
+    windows: Floats  # what stretches of the reference showed of it, in the same units
     inflations: Floats  # each column's variance, as a multiple of that for independent rows
     emphasis: Floats  # more on steady columns, or those that wander would hide their changes
     memory: float  # how many consecutive rows are worth one independent row
@@ -68,7 +69,8 @@ class MeanError(NamedTuple):
             of_batch / len(of_batch) ** 0.5,
             long.means * (of_reference / len(long.means)) ** 0.5,
         )
-        terms = np.vstack(parts) / reference.standard_errors(size)
+        errors = reference.standard_errors(size)
+        terms, windows = np.vstack(parts) / errors, of_batch / errors
 
         emphasis, columns = np.ones(terms.shape[1]), reference.feature_map.column_places
         inflations = np.maximum(np.square(terms[:, columns]).sum(axis=0), 1)
@@ -76,7 +78,7 @@ class MeanError(NamedTuple):
         variance, slow = _variance(reference, of_batch), _variance(reference, long.means)
         memory = max(size * variance / _row_variance(reference), 1)
         n_seen = max(variance, slow) / (long.share_of_whole * slow)
-        return cls(terms, inflations, emphasis, memory, max(n_seen, _FEWEST_SEEN))
+        return cls(terms, windows, inflations, emphasis, memory, max(n_seen, _FEWEST_SEEN))
 
 
 def independent_rows(reference: Reference) -> float:

@@ -1,6 +1,6 @@
 """The features of a row that the drift test averages, and the statistics made of their means."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Annotated, Self
 
@@ -9,7 +9,7 @@ import numpy as np
 from akpca._base.arrays import Floats
 from akpca._base.constraints import POSITIVE, require
 from akpca._core import exact
-from akpca._core.kernels import KernelRecipe
+from akpca._core.kernels import Kernel, KernelRecipe
 from akpca._core.rows import Rows, doubles, is_sparse, store_like
 from akpca._core.subspace import Subspace
 from akpca._core.wild import replace_wild_values
@@ -21,21 +21,25 @@ MOST_COLUMNS = 1024  # more are folded into so many sums
 _STEP = 2.0**-20
 _ROUNDING = 1e-9  # a smaller variance or squared distance in feature space is no signal
 _LEAST_LOG_SCALE = 0.01  # distances that differ by less than 1% are alike
+_DEVIATIONS_IN_RANGE = 5  # of some hundred normal values, so that gamma means what it usually does
+_DOUBLE_PRECISION = 1e-15
 _SINGLE_PRECISION = 1e-6  # a constant that has been through float32 is still the same constant
 
-# The statistics, with weights for their shares of the false alarms. The first two are the best at
+# The statistics, with weights for their shares of the false alarms. The first three are the best at
 # changes in the mix of usual rows, which are the hardest to find, and so get the most. A change
 # that suits one of the others is usually far past its limit.
 SHARES = {
     "scores": 0.4,  # the squared MMD within the components
     "half-whitened scores": 0.4,  # the same, with more weight on the minor components
-    "columns": 0.3,
-    "spe": 0.05,
-    "distance from the mean": 0.05,
-    "worst column": 0.05,
+    "columns": 0.25,  # for a move in a direction that the components leave out
+    "spe": 0.015,
+    "distance from the mean": 0.015,
+    "damped columns": 0.03,  # see `_damping`
+    "worst column": 0.015,
 }
-SCORES, COLUMNS = 0, 2  # their places above
+SCORES, COLUMNS, DAMPED_COLUMNS, WORST_COLUMN = 0, 2, 5, 6  # their places above
 N_DISTANCES = 2
+_DAMPED = 16  # leading directions of the columns
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,14 +48,14 @@ class Scaler:
     scale: Annotated[Floats, "scaled", POSITIVE]
 
     @classmethod
-    def of(cls, values: Floats, least: Floats | float = 0.0) -> Self:
+    def of(cls, values: Floats) -> Self:
         """A constant column gets a scale so small that any real move reaches the cap."""
         usual = replace_wild_values(values)
         offsets = usual - usual[0]
         centre, scale = usual[0] + offsets.mean(axis=0), offsets.std(axis=0)
-        is_constant = scale <= 4 * np.finfo(float).eps * np.abs(centre)
+        is_constant = scale <= _DOUBLE_PRECISION * np.abs(centre)
         scale = np.where(is_constant, _SINGLE_PRECISION * np.abs(centre) + 1e-100, scale)
-        return cls(centre, np.maximum(scale, least))
+        return cls(centre, scale)
 
     def __call__(self, values: Floats, cap: float = CAP) -> Floats:
         return np.clip((values - self.centre) / self.scale, -cap, cap)
@@ -67,17 +71,26 @@ class FeatureMap:
     subspace: Subspace
     kernel_scaler: Scaler
     column_scaler: Scaler
+    damping: Annotated[Floats, "columns", "damped"]  # see `_damping`
 
     @classmethod
     def fit(cls, recipe: KernelRecipe, support: Rows, held_out: Rows, n_components: int) -> Self:
-        """The `support` rows fit their own components too well to show how new rows scatter."""
+        """Scales come from the `support`, so that held-out rows and new rows are treated alike.
+
+        Only its distances are of no use for that, since it fits its own components too well.
+        """
         count = min(n_components, 2 * support.shape[0] // 3)
-        kernel, shares = recipe.resolve(support), np.full(support.shape[0], 1 / support.shape[0])
+        kernel, shares = _resolve(recipe, support), np.full(support.shape[0], 1 / support.shape[0])
         subspace = exact.solve(kernel, support, shares, count).subspace(kernel, support, shares)
-        values = _kernel_features(subspace, held_out)
-        least = np.full(values.shape[1], _ROUNDING**0.5)
-        least[:N_DISTANCES] = _LEAST_LOG_SCALE
-        return cls(subspace, Scaler.of(values, least), Scaler.of(_columns(subspace, support)))
+        distances = Scaler.of(_kernel_features(subspace, held_out)[:, :N_DISTANCES])
+        deviations = np.sqrt(subspace.variances[subspace.variances > _ROUNDING])
+        kernel_scaler = Scaler(
+            np.r_[distances.centre, np.zeros(len(deviations))],
+            np.r_[np.maximum(distances.scale, _LEAST_LOG_SCALE), deviations],
+        )
+        columns = _columns(subspace, support)
+        column_scaler = Scaler.of(columns)
+        return cls(subspace, kernel_scaler, column_scaler, _damping(column_scaler(columns)))
 
     def __call__(self, rows: Rows) -> Floats:
         rows = doubles(rows)
@@ -99,11 +112,11 @@ class FeatureMap:
 
     @cached_property
     def weights(self) -> Floats:
-        """Of each squared feature in each statistic but the last: shape (width, n_sums)."""
+        """Of each squared feature in the statistics that are plain sums: shape (width, n_sums)."""
         deviations = self.kernel_scaler.scale[N_DISTANCES:]
         deviations = deviations / deviations.max(initial=0.0)
         first_column = len(self.kernel_scaler.scale)
-        weights = np.zeros((self.width, len(SHARES) - 1))
+        weights = np.zeros((self.width, DAMPED_COLUMNS))
         weights[N_DISTANCES:first_column, :COLUMNS] = np.column_stack([deviations**2, deviations])
         weights[first_column:, COLUMNS] = 1
         weights[:N_DISTANCES, COLUMNS + 1 :] = np.eye(N_DISTANCES)
@@ -113,21 +126,64 @@ class FeatureMap:
         """From shape (n, width) to (n, n_statistics)."""
         squares = differences * differences
         sums = squares @ self.weights.astype(squares.dtype, copy=False)
+        damped = differences[:, self.column_places] @ self.damping.astype(squares.dtype, copy=False)
+        rest = sums[:, COLUMNS] - (damped * damped).sum(axis=1)
         worst = squares[:, self.column_places].max(axis=1)
-        return np.column_stack([sums, worst]).astype(np.float64)
+        return np.column_stack([sums, rest, worst]).astype(np.float64)
 
     def direction(self, difference: Floats, statistic: int) -> Floats:
         """The direction in which a row's features add most to this statistic."""
-        if statistic < self.weights.shape[1]:
-            return difference * self.weights[:, statistic]
-        among_columns = difference * self.weights[:, COLUMNS]
-        return np.where(np.abs(among_columns) == np.abs(among_columns).max(), among_columns, 0.0)
+        direction, columns = np.zeros(self.width), difference[self.column_places]
+        if statistic == DAMPED_COLUMNS:
+            direction[self.column_places] = columns - self.damping @ (columns @ self.damping)
+        elif statistic == WORST_COLUMN:
+            direction[self.column_places] = columns * (np.abs(columns) == np.abs(columns).max())
+        else:
+            direction = difference * self.weights[:, statistic]
+        return direction
+
+    def captured_share(self, features: Floats) -> float:
+        """The share of these rows' variance in feature space that lies within the components."""
+        variances = features[:, : len(self.kernel_scaler.scale)].var(axis=0)
+        captured = (variances * self.kernel_scaler.scale**2)[N_DISTANCES:].sum()
+        return min(float(captured) / (self.subspace.total_variance + _ROUNDING), 1.0)
 
     def check(self) -> None:
         n_columns = min(len(self.subspace.kernel.anchor), MOST_COLUMNS)
-        require(len(self.column_scaler.scale) == n_columns, "each column needs a scale")
+        require(
+            len(self.column_scaler.scale) == len(self.damping) == n_columns, "a column is missing"
+        )
         n_scaled = N_DISTANCES + self.n_components
         require(len(self.kernel_scaler.scale) == n_scaled, "each component needs a scale")
+
+
+def _resolve(recipe: KernelRecipe, support: Rows) -> Kernel:
+    """To standardise, each column is given the same range.
+
+    The same variance would blow up columns that are nearly always at rest, such as an image's edge.
+    Sparse columns are all such, and are left alone.
+    """
+    plain = recipe._replace(standardize=False)
+    if not recipe.standardize or is_sparse(support):
+        return plain.resolve(support)
+    usual = replace_wild_values(support)
+    offset, ranges = usual.mean(axis=0), np.ptp(usual, axis=0)
+    is_constant = ranges <= _DOUBLE_PRECISION * np.abs(offset) + 1e-40
+    scale = np.where(is_constant, 1.0, ranges / _DEVIATIONS_IN_RANGE)
+    return replace(plain.resolve((support - offset) / scale), offset=offset, scale=scale)
+
+
+def _damping(columns: Floats) -> Floats:
+    """The leading directions of the columns, scaled so as to take most of their variance out.
+
+    Their variance would drown a move in any other direction. What remains of it is that of the
+    next direction, or of one column.
+    """
+    _, lengths, axes = np.linalg.svd(columns - columns.mean(axis=0), full_matrices=False)
+    variances = lengths**2 / len(columns)
+    remaining = variances[_DAMPED:].max(initial=1.0)
+    is_damped = variances > remaining
+    return axes[is_damped].T * np.sqrt(1 - remaining / variances[is_damped])
 
 
 def _kernel_features(subspace: Subspace, rows: Rows) -> Floats:

@@ -12,12 +12,13 @@ import numpy as np
 
 from akpca._base.arrays import Floats
 from akpca._core.drift.correlated import MeanError, independent_rows
-from akpca._core.drift.features import CAP, N_DISTANCES, SHARES
+from akpca._core.drift.features import CAP, COLUMNS, N_DISTANCES, SHARES
 from akpca._core.drift.reference import Reference
 
 N_DRAWS = 8000
 _MOST_DRAWN = 64  # rows in a simulated batch. The mean of more has much the same shape.
 _SCALE_RATE = 0.01  # the statistics are aligned at their shares of this rate
+_LEAST_CAPTURED = 0.1  # so that no share is too small to simulate
 _TAIL_DRAWS = 80  # the largest, from which rarer values are extrapolated
 _TIE = 1e-4  # evidence that differs by less is equal: the simulation is in single precision
 _UNSEEN_ROWS = 2  # a reference that shows no rare value may have missed so many by chance
@@ -53,8 +54,7 @@ class Null(NamedTuple):
         unseen = memory * _UNSEEN_ROWS * CAP**2 / independent_rows(reference)
         statistics = np.maximum(statistics, unseen * random.chisquare(1, (N_DRAWS, 1)))
         medians = np.median(statistics, axis=0)
-        # Very few rows cannot show a change of mix, so the other statistics then get more.
-        levels = 1 - _SCALE_RATE * np.maximum(list(SHARES.values()), 1 / size)
+        levels = 1 - _SCALE_RATE * _shares(reference, size)
         spreads = np.quantile(statistics, levels, axis=0).diagonal() - medians
         draws = np.sort(((statistics - medians) / spreads).max(axis=1))
         tail_decay = float(draws[-_TAIL_DRAWS:].mean() - draws[-1 - _TAIL_DRAWS]) + _TIE
@@ -107,6 +107,16 @@ def can_reach(reference: Reference, size: int, rate: float) -> bool:
     return evidence_of(reference, far[None], size).max() > null_for(reference, size).limit(rate)
 
 
+def _shares(reference: Reference, size: int) -> Floats:
+    """Each statistic's share of the false alarms."""
+    shares = np.array(list(SHARES.values()))
+    # Components that hold little of the variance can show little of a change.
+    captured = max(reference.feature_map.captured_share(reference.sample), _LEAST_CAPTURED)
+    shares[:COLUMNS] *= captured, captured**2  # and the minor ones least
+    # Very few rows cannot show a change of mix, so the other statistics then get as much.
+    return np.maximum(shares / shares.sum(), 1 / size)
+
+
 def _shuffled_statistics(
     reference: Reference, size: int, emphasis: Floats, random: np.random.Generator
 ) -> Floats:
@@ -133,10 +143,10 @@ def _shuffled_statistics(
 def _correlated_statistics(
     reference: Reference, size: int, error: MeanError, random: np.random.Generator
 ) -> Floats:
-    """The larger of two draws, since each misses something.
+    """The largest of three draws, since each misses something.
 
-    Normal draws have the right covariance. Subsets of as many rows as the batch is worth have the
-    heavy tails of a mean of few values.
+    Normal draws have the right covariance. Real windows have the right shape, but are few. Subsets
+    of as many rows as the batch is worth have the heavy tails of a mean of few values.
     """
     terms = (error.terms * error.emphasis).astype(np.float32)
     draws = random.standard_normal((N_DRAWS, len(terms)), np.float32) @ terms
@@ -144,7 +154,8 @@ def _correlated_statistics(
     few = _shuffled_statistics(reference, max(int(size / error.memory), 1), error.emphasis, random)
     few *= normal.mean(axis=0) / (few.mean(axis=0) + _TINY)
     degrees = _feature_degrees(normal) * error.n_seen
-    return np.maximum(_allow_for_estimation(normal, degrees, random), few)
+    real = random.choice(reference.feature_map.statistics(error.windows * error.emphasis), N_DRAWS)
+    return np.maximum(_allow_for_estimation(np.maximum(normal, real), degrees, random), few)
 
 
 def _degrees_like(statistics: Floats) -> Floats:

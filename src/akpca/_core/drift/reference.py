@@ -18,9 +18,9 @@ FEWEST_ROWS = 40
 _MOST_SUPPORT = 512
 _MOST_KEPT = 4096  # rows of features, and means of blocks of them
 _TILE_ROWS = 2048
-# The support comes from every fourth of so many stretches. Were its rows scattered, each held-out
+# The support comes from every third of so many stretches. Were its rows scattered, each held-out
 # row would have a neighbour in time among them, and would fit better than a new row can.
-_N_STRETCHES, _SUPPORT_EVERY = 24, 4
+_N_STRETCHES, _SUPPORT_EVERY = 18, 3
 
 
 @dataclass(frozen=True, eq=False)
