@@ -11,6 +11,7 @@ from scipy.signal import lfilter
 from sklearn.datasets import load_digits
 
 from akpca import KernelPCADriftDetector
+from akpca._base.words import counted
 from benchmarks import public_data
 from benchmarks.drift_peer import MmdTest
 from benchmarks.drift_shifts import KINDS, Shift
@@ -44,16 +45,20 @@ def percent(shares):
     return " ".join(words)
 
 
-def false_on_shuffled(n_references=20, n_batches=40):
-    sets = {name: rows for name, (rows, _) in public_data.labelled_sets().items()}
-    sets |= {name: public_data.outlier_table(name)[0] for name in ("shuttle", "mammography")}
+def false_on_shuffled(n_references=100, n_batches=8):
+    """A batch longer than the reference errs mostly through the reference, so each gets one."""
+    sets = {
+        "USPS": public_data.usps()[0],
+        "abalone": public_data.abalone(),
+        "mammography": public_data.outlier_table("mammography")[0],
+    }
     for name, rows in sets.items():
         for n_rows in (100, 400):
             random, shares = np.random.default_rng(n_rows), []
             for _ in range(n_references):
                 reference, others = np.split(random.permutation(rows), [n_rows])
                 detector = KernelPCADriftDetector(RATE).fit(reference)
-                counts = [n_batches if size < n_rows else 4 for size in SIZES]
+                counts = [n_batches if size <= n_rows else 1 for size in SIZES]
                 batches = [
                     [random.choice(others, size, replace=False) for _ in range(count)]
                     for size, count in zip(SIZES, counts, strict=True)
@@ -72,7 +77,7 @@ def false_on_correlated(n_references=16, n_batches=25):
             groups = [[draw(size) for _ in range(n_batches)] for size in SIZES]
             groups.append([draw(100) + 2 for _ in range(5)])
             shares.append([share_of_drift(detector, batches) for batches in groups])
-        name = f"{correlation}, {n_columns} columns"
+        name = f"{correlation}, {counted(n_columns, 'column')}"
         yield [name, f"{n_rows:,}", *map(percent, np.transpose(shares))]
 
 

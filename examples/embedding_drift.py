@@ -31,7 +31,7 @@ ends = np.arange(WINDOW, N_ROWS + 1, 20)
 results = [detector.test(embeddings[stream[end - WINDOW : end]]) for end in ends]
 examples = stream[-WINDOW:][results[-1].examples]
 print(f"first alarm: row {flags.argmax()}")
-print(f"sevens among the examples: {np.sum(digits.target[examples] == 7)} of {len(examples)}")
+print(f"sevens: in {np.sum(digits.target[examples] == 7)} of the {len(examples)} examples")
 
 figure = Figure(figsize=(9, 4.5), layout="constrained")
 history, gallery = figure.subplots(2, height_ratios=[3, 1])

@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
 
+from akpca import KernelPCADriftDetector, save
+
 
 @pytest.fixture
 def batch(plant):
@@ -49,6 +51,11 @@ def test_an_angle_wraps_and_a_constant_column_may_move(akpca, plant, rng):
     assert compare(akpca, batch, "--angles", "wind").code == 0
     moved = compare(akpca, batch.assign(valve=1.001), "--angles", "wind")
     assert "  valve is higher: its mean is 1.001, and was 1\n" in moved.out
+
+
+def test_info_describes_a_saved_detector(akpca, batch):
+    save(KernelPCADriftDetector().fit(batch.drop(columns="time")), "detector.npz")
+    assert "rows: 100" in akpca("info", "detector.npz").out
 
 
 def test_refusals(akpca, batch):

@@ -178,6 +178,15 @@ def test_a_constant_column_that_moves_is_drift_however_little(level, rng):
     assert (result.is_drift, result.columns[0]) == (True, 3)
 
 
+@pytest.mark.parametrize("n_columns", [3, 100])
+def test_rows_of_the_reference_itself_are_no_drift(n_columns, rng):
+    rows = rng.normal(size=(300, n_columns))
+    detector = KernelPCADriftDetector().fit(rows)
+    assert detector.test(rows).p_value > 0.5
+    assert sum(detector.test(rows[i : i + 20]).is_drift for i in range(0, 280, 10)) <= 1
+    assert not detector.track(rows).any()
+
+
 def test_a_reference_that_never_moves():
     detector = Quick().fit(np.ones((100, 2)))
     assert detector.test(np.ones((20, 2))).p_value > 0.5

@@ -88,11 +88,10 @@ def _change(aspect: Aspect, is_rise: bool, before: Floats, after: Floats) -> str
     if aspect is Aspect.RELATION:
         return f"follows the other columns {'less' if is_rise else 'more'} closely than it did"
     if aspect is Aspect.LEVEL:
-        words, measure = f"is {'higher' if is_rise else 'lower'}: its mean", np.mean
-    else:
-        words, measure = f"varies {'more' if is_rise else 'less'}: its standard deviation", np.std
-    old, new = _told_apart(float(measure(before)), float(measure(after)))
-    return f"{words} is {new}, and was {old}"
+        old, new = _told_apart(before.mean(), after.mean())
+        return f"is {'higher' if is_rise else 'lower'}: its mean is {new}, and was {old}"
+    old, new = _told_apart(before.std(), after.std())
+    return f"varies {'more' if is_rise else 'less'}: its standard deviation is {new}, and was {old}"
 
 
 def _told_apart(old: float, new: float) -> tuple[str, str]:

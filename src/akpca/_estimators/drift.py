@@ -110,6 +110,8 @@ class KernelPCADriftDetector(Model):
     ----------
     n_independent_ : float
         How many independent rows the reference is worth: all, unless its neighbours are alike.
+    n_samples_seen_ : int
+        The rows of the reference.
     window_, gamma_, n_components_, n_features_in_, feature_names_in_
 
     Examples
@@ -238,6 +240,10 @@ class KernelPCADriftDetector(Model):
     @property
     def n_independent_(self) -> float:
         return _worth(self._fitted.reference)
+
+    @property
+    def n_samples_seen_(self) -> int:
+        return self._fitted.reference.n_rows
 
     @property
     def window_(self) -> int:

@@ -32,7 +32,8 @@ class KernelPCADriftDetector(base.DriftDetector):
     If neighbouring rows are so alike that the reference is too short for any alarm, it collects
     twice as many. The keys of dicts are those in the reference.
 
-    The other parameters are `sparse` and those of `akpca.KernelPCADriftDetector`.
+    `sparse` is as for the other models here. The rest are as in `akpca.KernelPCADriftDetector`,
+    whose `random_state` is `seed`.
 
     Examples
     --------

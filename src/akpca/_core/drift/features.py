@@ -6,7 +6,7 @@ from typing import Annotated, Self
 
 import numpy as np
 
-from akpca._base.arrays import Floats
+from akpca._base.arrays import Floats, Numbers
 from akpca._base.constraints import POSITIVE, require
 from akpca._core import exact
 from akpca._core.kernels import Kernel, KernelRecipe
@@ -22,6 +22,7 @@ _STEP = 2.0**-20
 _ROUNDING = 1e-9  # a smaller variance or squared distance in feature space is no signal
 _LEAST_LOG_SCALE = 0.01  # distances that differ by less than 1% are alike
 _DEVIATIONS_IN_RANGE = 5  # of some hundred normal values, so that gamma means what it usually does
+_MATCH = 1e-9  # between the fingerprints of one row
 _DOUBLE_PRECISION = 1e-15
 _SINGLE_PRECISION = 1e-6  # a constant that has been through float32 is still the same constant
 
@@ -72,6 +73,10 @@ class FeatureMap:
     kernel_scaler: Scaler
     column_scaler: Scaler
     damping: Annotated[Floats, "columns", "damped"]  # see `_damping`
+    # A batch may hold rows of the support itself, which fit the components too well. They are
+    # known by their fingerprints, and their kernel features are shrunk to what new rows show.
+    fingerprints: Annotated[Floats, "fingerprints"]  # in rising order
+    shrinkage: Annotated[Floats, "shrunk"]
 
     @classmethod
     def fit(cls, recipe: KernelRecipe, support: Rows, held_out: Rows, n_components: int) -> Self:
@@ -82,7 +87,8 @@ class FeatureMap:
         count = min(n_components, 2 * support.shape[0] // 3)
         kernel, shares = _resolve(recipe, support), np.full(support.shape[0], 1 / support.shape[0])
         subspace = exact.solve(kernel, support, shares, count).subspace(kernel, support, shares)
-        distances = Scaler.of(_kernel_features(subspace, held_out)[:, :N_DISTANCES])
+        of_held_out = _kernel_features(subspace, held_out)
+        distances = Scaler.of(of_held_out[:, :N_DISTANCES])
         deviations = np.sqrt(subspace.variances[subspace.variances > _ROUNDING])
         kernel_scaler = Scaler(
             np.r_[distances.centre, np.zeros(len(deviations))],
@@ -90,11 +96,20 @@ class FeatureMap:
         )
         columns = _columns(subspace, support)
         column_scaler = Scaler.of(columns)
-        return cls(subspace, kernel_scaler, column_scaler, _damping(column_scaler(columns)))
+        damping = _damping(column_scaler(columns))
+        fingerprints = _unrepeated(
+            _fingerprints(kernel_scaler(_kernel_features(subspace, support)))
+        )
+        shrinkage = np.minimum(kernel_scaler(of_held_out).std(axis=0), 1)
+        shrinkage[:N_DISTANCES] = 0
+        return cls(subspace, kernel_scaler, column_scaler, damping, fingerprints, shrinkage)
 
     def __call__(self, rows: Rows) -> Floats:
         rows = doubles(rows)
         kernel_features = self.kernel_scaler(_kernel_features(self.subspace, rows))
+        prints = _fingerprints(kernel_features)
+        below, above = (self.fingerprints.searchsorted(prints + gap) for gap in (-_MATCH, _MATCH))
+        kernel_features[below < above] *= self.shrinkage
         features = np.hstack([kernel_features, self.column_scaler(_columns(self.subspace, rows))])
         return np.rint(features / _STEP) * _STEP
 
@@ -122,7 +137,7 @@ class FeatureMap:
         weights[:N_DISTANCES, COLUMNS + 1 :] = np.eye(N_DISTANCES)
         return weights
 
-    def statistics(self, differences: Floats) -> Floats:
+    def statistics(self, differences: Numbers) -> Floats:
         """From shape (n, width) to (n, n_statistics)."""
         squares = differences * differences
         sums = squares @ self.weights.astype(squares.dtype, copy=False)
@@ -154,7 +169,10 @@ class FeatureMap:
             len(self.column_scaler.scale) == len(self.damping) == n_columns, "a column is missing"
         )
         n_scaled = N_DISTANCES + self.n_components
-        require(len(self.kernel_scaler.scale) == n_scaled, "each component needs a scale")
+        require(
+            len(self.kernel_scaler.scale) == len(self.shrinkage) == n_scaled,
+            "each component needs a scale",
+        )
 
 
 def _resolve(recipe: KernelRecipe, support: Rows) -> Kernel:
@@ -171,6 +189,18 @@ def _resolve(recipe: KernelRecipe, support: Rows) -> Kernel:
     is_constant = ranges <= _DOUBLE_PRECISION * np.abs(offset) + 1e-40
     scale = np.where(is_constant, 1.0, ranges / _DEVIATIONS_IN_RANGE)
     return replace(plain.resolve((support - offset) / scale), offset=offset, scale=scale)
+
+
+def _fingerprints(kernel_features: Floats) -> Floats:
+    """One number that hardly two rows share: the sum of the first few scores."""
+    return kernel_features[:, N_DISTANCES:][:, :4].sum(axis=1)
+
+
+def _unrepeated(values: Floats) -> Floats:
+    """In rising order. A row that the support repeats is a common value, and needs no shrinking."""
+    values = np.sort(values)
+    gaps = np.diff(values, prepend=-np.inf, append=np.inf)
+    return values[np.minimum(gaps[:-1], gaps[1:]) > _MATCH]
 
 
 def _damping(columns: Floats) -> Floats:

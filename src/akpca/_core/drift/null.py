@@ -62,11 +62,11 @@ class Null(NamedTuple):
         return cls(emphasis, medians, spreads, draws, tail_decay, least_p, memory)
 
     def p_value(self, evidence: float) -> float:
-        counted = 1 - np.searchsorted(self.draws, evidence - _TIE) / N_DRAWS
+        counted = 1 - int(self.draws.searchsorted(evidence - _TIE)) / N_DRAWS
         start, decay = float(self.draws[-1 - _TAIL_DRAWS]), self.tail_decay
         if evidence > start:
             counted = max(counted, _TAIL_DRAWS / N_DRAWS * math.exp((start - evidence) / decay))
-        return min(float(counted) + self.least_p, 1.0)
+        return min(counted + self.least_p, 1.0)
 
     def limit(self, rate: float) -> float:
         """The evidence above which the p-value is at most `rate`."""

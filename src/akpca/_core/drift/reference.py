@@ -1,6 +1,6 @@
 """What the reference showed of the features: their mean, and how they scatter in held-out rows."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Annotated, Any, Self
 
@@ -152,7 +152,8 @@ def _trust_in_support(feature_map: FeatureMap, held_out: Floats) -> Floats:
     The features were fitted to those rows, which biases them. That shows in their variance, so
     they count as far as it agrees with that of held-out rows. Their distances are always too short.
     """
-    variances = [each.var(axis=0) for each in (feature_map(feature_map.subspace.support), held_out)]
+    unshrunk = replace(feature_map, fingerprints=np.zeros(0))(feature_map.subspace.support)
+    variances = unshrunk.var(axis=0), held_out.var(axis=0)
     trust = (np.min(variances, axis=0) / (np.max(variances, axis=0) + 1e-100)) ** 2
     trust[:N_DISTANCES] = 0
     return trust
