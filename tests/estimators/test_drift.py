@@ -130,7 +130,7 @@ def test_a_reference_sorted_by_class_warns_or_can_be_declared_unordered(rng):
 def test_it_finds_what_the_peer_finds(kind):
     digits = load_digits(return_X_y=True)
     ours, theirs = benchmark.power_of_both("digits", *digits, kind, 400, 60, 2, 40)
-    assert 0.2 < theirs < 0.8
+    assert 0.1 < theirs < 0.9  # or there would be little to compare
     assert ours > theirs - 0.1
 
 

@@ -8,7 +8,7 @@ from akpca._base.arrays import Floats
 LONGEST_PART = 6
 _CHANCE = 3e-4  # that one of the checks below takes shuffled rows for correlated ones
 _STEP_LAG = 4
-_STEP_DEVIATIONS = 5.0  # a batch is judged at each test, so chance must hardly ever pass this
+_STEP_DEVIATIONS = 3.7  # a batch is judged at each test, so chance must hardly ever pass this
 _SIGN_DEVIATIONS = 1.5
 _ROWS_FOR_DEGREES = 512
 
@@ -52,7 +52,7 @@ def are_correlated(
     return False
 
 
-def effective_size(batch: Floats, variances: Floats, weights: Floats, degrees: Floats) -> int:
+def effective_size(batch: Floats, variances: Floats, weights: Floats) -> int:
     """How many independent rows a batch is worth, where the reference cannot tell.
 
     Its rows count as correlated if they differ less from the next row than from a later one.
@@ -66,11 +66,12 @@ def effective_size(batch: Floats, variances: Floats, weights: Floats, degrees: F
     near, far = (
         np.square(np.roll(batch, -lag, axis=0) - batch) @ weights for lag in (1, _STEP_LAG)
     )
-    is_smooth = far.mean(axis=0) > near.mean(axis=0) * np.exp(
-        _STEP_DEVIATIONS / np.sqrt(degrees * n_rows)
-    )
-    # Two rare values side by side could pass that alone, so most rows must agree.
-    is_smooth &= np.sign(far - near).sum(axis=0) > _SIGN_DEVIATIONS * np.sqrt(n_rows)
+    # A few large steps could raise a mean, so most rows must agree.
+    is_smooth = np.sign(far - near).sum(axis=0) > _SIGN_DEVIATIONS * np.sqrt(n_rows)
+    if not is_smooth.any():
+        return n_rows
+    error = np.sqrt(2 / (degrees_of_freedom(batch, weights) * n_rows))  # of the ratio's logarithm
+    is_smooth &= far.mean(axis=0) > near.mean(axis=0) * np.exp(_STEP_DEVIATIONS * error)
     is_smooth &= variances > 0
     if not is_smooth.any():
         return n_rows

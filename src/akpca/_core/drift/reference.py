@@ -94,10 +94,9 @@ class Reference:
         return order.effective_size(batch, *self._scatter)
 
     @cached_property
-    def _scatter(self) -> tuple[Floats, Floats, Floats]:
+    def _scatter(self) -> tuple[Floats, Floats]:
         weights = self.feature_map.weights[:, [SCORES, COLUMNS]]
-        variances = self.sample.var(axis=0) @ weights
-        return variances, weights, order.degrees_of_freedom(self.sample, weights)
+        return self.sample.var(axis=0) @ weights, weights
 
     def __getstate__(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
