@@ -9,6 +9,7 @@ from typing import Any
 
 from akpca._base import limits
 from akpca._core.subspace import Projection, Subspace
+from akpca._estimators.drift import DriftResult
 from akpca._monitor.backtest import Backtest
 from akpca._monitor.events import Event
 from akpca._monitor.result import MonitorResult
@@ -28,7 +29,7 @@ MODULES = [
     "akpca.datasets",
     "akpca.baselines",
 ]
-RESULTS = [Projection, Subspace, MonitorResult, Event, Backtest]
+RESULTS = [Projection, Subspace, DriftResult, MonitorResult, Event, Backtest]
 LIMITS = {
     "rows in a window": limits.MAX_WINDOW,
     "features": limits.MAX_FEATURES,
@@ -37,9 +38,10 @@ LIMITS = {
     "window × (features + components)": limits.MAX_WINDOW_CELLS,
     "landmarks": limits.MAX_LANDMARKS,
     "landmarks × features, or × the mean filled cells of a sparse row": limits.MAX_LANDMARK_CELLS,
+    "rows in the drift detector's window": limits.MAX_DRIFT_WINDOW,
     "the monitor's lags": limits.MAX_LAGS,
     "its variables × (lags + 1)": limits.MAX_LAGGED_WIDTH,
-    "values that `akpca monitor` trains on, or `akpca outliers` ranks": limits.MAX_TRAINING_CELLS,
+    "values that `monitor` trains on, or `outliers` or `drift` reads": limits.MAX_TRAINING_CELLS,
     "the size of a value": limits.MAX_VALUE,
     "characters in a line of a table": MAX_LINE_LENGTH,
     "assets in a fleet": MAX_ASSETS,

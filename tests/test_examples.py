@@ -37,6 +37,12 @@ def test_stable_scores_keep_a_classifier_that_is_trained_once(run):
     assert accuracy["stable"] > 0.92 > 0.85 > accuracy["frozen"] > accuracy["principal"]
 
 
+def test_drift_in_embeddings_is_found_and_explained(run):
+    found = run("embedding_drift")
+    assert 800 < found["first alarm"] < 1100
+    assert found["sevens"] >= 9
+
+
 def test_kernel_pca_denoises_digits_better_than_linear_pca(run):
     error = run("denoise_images")
     assert error["kernel PCA"] < error["linear PCA"] < error["noisy"]

@@ -12,6 +12,7 @@ import akpca
 from akpca import (
     IncrementalKernelPCA,
     KernelPCA,
+    KernelPCADriftDetector,
     KernelPCAMonitor,
     KernelPCAOutlierDetector,
     baselines,
@@ -28,7 +29,7 @@ FILES = sorted(
     set(ROOT.glob("tests/fixtures/format-*/*.npz")) - set(ROOT.glob("tests/*/*/recorded.npz"))
 )
 LATEST = [path for path in FILES if path.parent.name == f"format-{FORMAT}"]
-ADDED_IN = {"KernelPCA": 2, "KernelPCAOutlierDetector": 2}
+ADDED_IN = {"KernelPCA": 2, "KernelPCAOutlierDetector": 2, "KernelPCADriftDetector": 3}
 pytestmark = pytest.mark.filterwarnings("ignore:A lasting alarm")
 
 
@@ -49,6 +50,11 @@ def assert_answers(model, known, going_on=1e-5):
             assert_allclose(model.inverse_transform(known["scores"]), known["inverse"], atol=1e-9)
         return
     assert model.n_samples_seen_ == known["n_seen"]
+    if isinstance(model, KernelPCADriftDetector):
+        # The p-value's simulation follows NumPy's random numbers, which may change.
+        assert model.test(rows).statistic == pytest.approx(known["statistic"], rel=0.2)
+        assert np.mean(model.track(rows) == known["flags"]) > 0.9
+        return
     if isinstance(model, KernelPCAOutlierDetector):
         assert_allclose(model.decision_function(rows), known["scores"], atol=1e-8)
         return

@@ -173,6 +173,21 @@ def test_the_compiled_loop_agrees_with_numpy(monkeypatch, kernel):
     assert moved(compiled, expected) < 0.01
 
 
+@pytest.mark.parametrize("length", [10, 40])
+def test_a_step_that_numpy_finishes_turns_no_scores(length):
+    """With few features the arrival is often almost within the components, which is delicate."""
+    X = turning_manifold(length + 39, 2)[:, :1] * [1, 2]
+    X[:, 1] = np.sin(X[:, 1])
+    model = AdaptiveKernelPCA(3, 40, gamma=0.2, coordinates="stable").fit(X[:length])
+    angles = []
+    for row in X[length:, None]:
+        rows = model.subspace_.support[1:]
+        before, after = model.transform(rows), model.partial_fit(row).transform(rows)
+        turn = orthogonal_procrustes(after - after.mean(axis=0), before - before.mean(axis=0))[0]
+        angles.append(np.abs(turn - np.eye(3)).max())
+    assert np.quantile(angles, 0.8) < 0.005
+
+
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize(
     "seed", [0, *(pytest.param(n, marks=pytest.mark.slow) for n in range(1, 30))]

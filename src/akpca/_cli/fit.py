@@ -10,8 +10,6 @@ from typer import Argument, Option
 from akpca._cli import options
 from akpca._cli.terminal import progress, say
 
-_AWAITED_ROWS = 1000  # of a pipe, to judge its columns by: no answer is due before its end
-
 
 @options.reads_tables
 def fit(
@@ -67,7 +65,10 @@ def fit(
         is_taken = not is_stream(output) and output.exists() and output.stat().st_size
         if is_taken and not (is_model_file(output) and kind_in(output) == type(model).__name__):
             raise refusal(output, "a model of whole tables")
-    with read_table(sources, reading, _AWAITED_ROWS) as table, progress("Fitting") as advance:
+    with (
+        read_table(sources, reading, options.AWAITED_ROWS) as table,
+        progress("Fitting") as advance,
+    ):
         features = Features.of(table)
         blocks = rows_of(features, batches_of(table, reading, skip_gaps, once=False), advance)
         if scheduler:

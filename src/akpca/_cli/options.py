@@ -57,6 +57,7 @@ StateFile = Annotated[
 SkipGaps = Annotated[
     bool, Option("--skip-gaps", help="Skip rows with an empty cell. --missing implies it.")
 ]
+AWAITED_ROWS = 1000  # of a pipe, to judge its columns by: no answer is due before its end
 HalfLife = Annotated[float | None, flag(MODEL, "ROWS", "The age at which a row counts half.")]
 KernelName = Annotated[
     str | None,

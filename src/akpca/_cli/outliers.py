@@ -7,8 +7,6 @@ from typer import Option
 from akpca._cli import options
 from akpca._cli.terminal import discard_output, progress, say
 
-_AWAITED_ROWS = 1000  # of a pipe, to judge its columns by: no answer is due before its end
-
 
 @options.reads_tables
 def outliers(
@@ -43,7 +41,10 @@ def outliers(
     sources = sources or ["-"]
     refuse_overwriting([output or "-"], sources)
     check_replaceable(output, RESULTS)
-    with read_table(sources, reading, _AWAITED_ROWS) as table, progress("Reading") as advance:
+    with (
+        read_table(sources, reading, options.AWAITED_ROWS) as table,
+        progress("Reading") as advance,
+    ):
         features, batches = Features.of(table), batches_of(table, reading, skip_gaps, once=False)
         whole = read_whole(features, batches, labels_of(table, reading.every), advance)
     features.report()

@@ -36,7 +36,11 @@ class Whole(NamedTuple):
 
 
 def read_whole(
-    features: Features, batches: Iterator[Batch], label_columns: Sequence[str], advance: Advance
+    features: Features,
+    batches: Iterator[Batch],
+    label_columns: Sequence[str],
+    advance: Advance,
+    fewest: int = _FEWEST_ROWS,
 ) -> Whole:
     table, parts, n_read = features.table, [], 0
     for block in features.count_gaps(batches):
@@ -46,13 +50,13 @@ def read_whole(
         advance(block.n_rows, table.fraction_read)
         if n_read * block.values.shape[1] > MAX_TRAINING_CELLS:
             raise ValueError(
-                f"{table.name} has more than the limit of {MAX_TRAINING_CELLS:,} values. Rank a "
-                "part of it, or use KernelPCAOutlierDetector.partial_fit in Python."
+                f"{table.name} has more than the limit of {MAX_TRAINING_CELLS:,} values. Give a "
+                "part of it, or use the Python classes, which take any number of rows."
             )
-    if (n_rows := sum(len(rows) for rows, *_ in parts)) < _FEWEST_ROWS:
+    if (n_rows := sum(len(rows) for rows, *_ in parts)) < fewest:
         raise ValueError(
-            f"{table.name} has {n_rows} complete rows, and it takes {_FEWEST_ROWS} to tell what is "
-            "usual. Give more rows, or --ignore a column that has gaps."
+            f"{table.name} has {n_rows} complete rows, and it takes at least {fewest}. "
+            "Give more rows, or --ignore a column that has gaps."
         )
     rows, numbers, labels = map(np.concatenate, zip(*parts, strict=True))
     return Whole(rows, numbers, labels, label_columns, features.names)

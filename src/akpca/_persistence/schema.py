@@ -8,6 +8,9 @@ from akpca._base import batch
 from akpca._base.time import Times
 from akpca._core.batch import Spectrum
 from akpca._core.coordinates import Alignment, Coordinates, Reference
+from akpca._core.drift.features import FeatureMap, Scaler
+from akpca._core.drift.reference import Reference as DriftReference
+from akpca._core.drift.sliding import SlidingWindow
 from akpca._core.kernels import Kernel
 from akpca._core.landmarks.aligning import Bearings
 from akpca._core.landmarks.moments import Moments
@@ -23,6 +26,7 @@ from akpca._core.window.polish import Polish
 from akpca._core.window.saved import SavedWindow, SolverCache
 from akpca._core.window.schedule import Schedule
 from akpca._core.window.state import Basis, Products, Window
+from akpca._estimators.drift import _Learned as LearnedDrift
 from akpca._estimators.drop_in import _Learned as LearnedBatch
 from akpca._estimators.model import Columns
 from akpca._estimators.outliers import _Learned as LearnedOutliers
@@ -95,6 +99,18 @@ _BATCH: FileSchema = {
     LearnedBaseline: keys("n_seen state"),
     _Eigenpairs: keys("kernel rows values vectors width"),
     _Window: keys("subspace scores"),
+}
+
+_DRIFT: FileSchema = {
+    LearnedDrift: keys("reference window"),
+    DriftReference: keys(
+        "feature_map centre counts n_rows n_held_out sample blocks usual_rows is_ordered seed"
+    ),
+    FeatureMap: keys(
+        "subspace kernel_scaler column_scaler damping fingerprints shrinkage column_cap"
+    ),
+    Scaler: keys("centre scale"),
+    SlidingWindow: keys("length recent n_seen size is_alarm"),
 }
 
 _MONITOR: FileSchema = {
@@ -187,4 +203,6 @@ _EVENTS: FileSchema = {
     timeline.Stretch: keys("n_rows start_time end_time"),
 }
 
-SCHEMA: FileSchema = _SHARED | _WINDOW | _LANDMARKS | _BATCH | _MONITOR | _DETECTORS | _EVENTS
+SCHEMA: FileSchema = (
+    _SHARED | _WINDOW | _LANDMARKS | _BATCH | _DRIFT | _MONITOR | _DETECTORS | _EVENTS
+)

@@ -1,7 +1,6 @@
 """A sliding window that takes one dict at a time, as a transformer and as an anomaly detector."""
 
 import warnings
-import zlib
 from collections.abc import Hashable
 from operator import attrgetter
 from typing import Any
@@ -18,13 +17,12 @@ from akpca._estimators.model import check_settings
 from akpca._estimators.reading import project
 from akpca._estimators.warm_up import WARM_UP_ROWS
 from akpca.river._dicts import (
-    OWN_SLOTS,
-    SHARED_SLOTS,
     RecentMeans,
     Sample,
     Values,
     look_sparse,
     read_numbers,
+    sparse_row,
     with_slots,
 )
 
@@ -114,14 +112,7 @@ class _DictModel(base.Estimator):
     def _row(self, values: Values) -> Floats:
         if self._slots is None:
             return self._means.fill(values)
-        row, slots = np.zeros((1, OWN_SLOTS + SHARED_SLOTS)), with_slots(self._slots, values)
-        for key, value in values.items():
-            if key in slots:
-                row[0, slots[key]] = value
-            else:  # with a sign, so that keys which share a slot cancel on average
-                digest = zlib.crc32(repr(key).encode())
-                row[0, OWN_SLOTS + digest // 2 % SHARED_SLOTS] += value * (-1) ** (digest % 2)
-        return row
+        return sparse_row(with_slots(self._slots, values), values)
 
     def _row_to_score(self, x: Sample) -> Floats | None:
         """The dict as a row, or None until something is learned."""

@@ -38,11 +38,12 @@ class Aligner {
   public:
     Aligner(const Buffers &state, Matrix<double> table)
         : table(table), size(state.n_aligned), rank(std::min(size, state.rank)),
-          stride(round_up(size, STEP)), scratch((4 * size + state.rank + 4) * stride) {
+          stride(round_up(size, STEP)), scratch((4 * size + state.rank + 5) * stride) {
         Small next{scratch.data(), stride};
         for (Small *matrix : {&rotation, &turned, &work, &excess})
             *matrix = next, next.data = next[size];
-        shift = next[0], glide = next[1], image = next[2], of_axes = next.from(3);
+        shift = next[0], glide = next[1], on_leaver = next[2], image = next[3],
+        of_axes = next.from(4);
         if (!is_on()) return;
         for (Index k = 0; k < size; k++) std::copy_n(table[k], size, rotation[k]);
         std::copy_n(table[size], size, shift);
@@ -53,6 +54,7 @@ class Aligner {
         if (!is_on()) return;
         for (Index k = 0; k < size; k++) std::copy_n(rotation[k], size, table[k]);
         std::copy_n(shift, size, table[size]);
+        std::copy_n(on_leaver, size, table[size + 2]);
     }
 
     bool is_on() const { return size > 0; }
@@ -68,6 +70,10 @@ class Aligner {
         rotate_into_image(scores);
         add_multiple(shift, amount, image, stride);
     }
+
+    // The components have lost these shares of the leaver. If the step stays unfinished, NumPy
+    // adds them back to find the old scores.
+    void note_downdate(double *shares) { combine(shares, rank, rotation, on_leaver, stride); }
 
     void glide_one_row() { add_multiple(shift, 1, glide, stride); }
 
@@ -96,12 +102,13 @@ class Aligner {
     const Index size, rank, stride;
     Scratch<double> scratch;
     Small rotation, turned, work, excess, of_axes;
-    double *shift, *glide, *image;
+    double *shift, *glide, *on_leaver, *image;
 
     bool keep_turned() {
         std::copy_n(rotation[rank], (size - rank) * stride, turned[rank]); // these have no variance
         if (!make_orthogonal(turned, size, work, excess)) return false;
         std::swap(rotation, turned);
+        clear(on_leaver, stride);
         return true;
     }
 

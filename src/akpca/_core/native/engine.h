@@ -55,7 +55,7 @@ struct Buffers {
     Index degree;
     const double *anchor, *offset, *scale;
     Index n_aligned;          // 0 for principal coordinates
-    Matrix<double> alignment; // the rotation, then the shift and the glide
+    Matrix<double> alignment; // as in window/buffers.py
     Eigensolver lapack;       // null for a small rank
 };
 

@@ -228,6 +228,7 @@ class Stepper {
     void align_to_stayers(double *result) {
         aligner.apply(result);
         aligner.move_mean(-exchange.leaving / (1 - exchange.entering), old_scores);
+        aligner.note_downdate(known[SHARE]);
         aligner.glide_one_row();
     }
 

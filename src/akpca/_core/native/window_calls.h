@@ -58,8 +58,8 @@ Buffers read_buffers(PyObject *tuple, Arrays &arrays) {
     require(!state.cache || fits, "cache", "fit a radial kernel's window");
     state.alignment = arrays.matrix(alignment, "alignment", WRITE, ANY, ANY);
     state.n_aligned = arrays.length(1);
-    require(arrays.length(0) == state.n_aligned + 2, "alignment",
-            "have two more rows than columns");
+    require(arrays.length(0) == state.n_aligned + 3, "alignment",
+            "have three more rows than columns");
 
     Py_buffer &counters = arrays.take(progress, PyBUF_WRITABLE);
     require(counters.len == sizeof(Progress), "progress", "be one record");
@@ -246,7 +246,7 @@ PyObject *solve(PyObject *arguments) {
     solution.variances =
         arrays.take<double>(variances, "variances", WRITE, {state.rank + 1 + polish.n_residuals});
     solution.alignment =
-        arrays.matrix(alignment, "alignment", WRITE, state.n_aligned + 2, state.n_aligned);
+        arrays.matrix(alignment, "alignment", WRITE, state.n_aligned + 3, state.n_aligned);
     {
         WithoutGil released;
         engine_named(name).solve(state, polish, solution);

@@ -35,24 +35,26 @@ def begin(state: WindowState, model: Subspace, old_scores: Floats | None = None)
 
 
 def carry(
-    coordinates: Coordinates, old: WindowState, new: WindowState, *, is_unfinished: bool
+    coordinates: Coordinates, old: WindowState, new: WindowState, downdated: Floats | None
 ) -> Coordinates:
     """Carry them over a step, by the rows that are in both windows.
 
-    In an unfinished step the last row has entered, but the shift is still that of the others' mean.
+    `downdated` is given for an unfinished step, which has taken that much off the old scores.
+    Its row has entered, but the shift is still that of the other rows' mean.
     """
     alignment, n_old = coordinates.alignment, len(old.window)
     n_wanted, weights = len(alignment.shift), old.window.weights.copy()
-    scores = principal_scores(old, n_wanted)
-    if is_unfinished:
+    targets = principal_scores(old, n_wanted) @ alignment.rotation
+    if downdated is not None:
         weights[old.window.next_slot - 1] = 0.0  # the slot before the first is the last
-        scores -= weights @ scores / weights.sum()
+        targets += downdated
+        targets -= weights @ targets / weights.sum()
     taken = old.window.next_slots(new.window.n_seen - old.window.n_seen)
     weights[taken[taken < n_old]] = 0.0
-    if not np.isfinite(scores).all():  # the step failed, and is being solved afresh
+    if not np.isfinite(targets).all():  # the step failed, and is being solved afresh
         return coordinates
     alignment = alignment.refit(
-        principal_scores(new, n_wanted)[:n_old], alignment.apply(scores), weights / weights.sum()
+        principal_scores(new, n_wanted)[:n_old], targets + alignment.shift, weights / weights.sum()
     )
     glide = coordinates.glide_over(old.window.n_seen, new.window.n_seen)
     return replace(coordinates, alignment=alignment.move(glide))

@@ -15,7 +15,8 @@ from akpca._core.window.state import Basis, Products, Window, WindowState
 NOTHING, SOLVE, REBUILD = range(3)
 _PANEL = 16  # rows, as in native/engine.h
 _N_LEADING = 7  # vectors, before the directions
-_NO_CACHE, _NO_ALIGNMENT = np.zeros(0), np.zeros((2, 0))
+_LEAVER = 4  # the vector in which a step leaves the scores of its centred leaver
+_NO_CACHE, _NO_ALIGNMENT = np.zeros(0), np.zeros((3, 0))
 
 _PROGRESS = np.dtype(
     [
@@ -74,7 +75,9 @@ class Buffers(NamedTuple):
     log_decay: float
     rebuild_ratio: float
     n_tracked: int
-    alignment: Floats = _NO_ALIGNMENT  # of stable coordinates: the rotation, shift and glide
+    # Of stable coordinates: the rotation, the shift, the glide, and the share of the leaver that
+    # each coordinate has lost in an unfinished step.
+    alignment: Floats = _NO_ALIGNMENT
     handle: Any = None  # by which the compiled code holds all of the above
 
     @classmethod
@@ -141,6 +144,13 @@ class Buffers(NamedTuple):
             variances=variances[:rank].copy(),
             n_tracked=n_tracked,
         ).hold()
+
+    def downdated_part(self) -> Floats | None:
+        """What an unfinished step has taken off the rows' stable scores. None if there is none."""
+        progress = self.progress[0]
+        if not progress["unfinished"]:
+            return None
+        return np.outer(self.vectors[_LEAVER, : progress["n_rows"]], self.alignment[-1])
 
     def view(self, like: Window) -> WindowState:
         """The state that the buffers hold now. It is valid until the loop runs again."""

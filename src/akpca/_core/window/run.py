@@ -37,10 +37,11 @@ class Run(NamedTuple):
     def read_coordinates(self) -> Coordinates:
         assert self.coordinates is not None
         table = self.buffers.alignment.copy()
-        return replace(self.coordinates, alignment=Alignment(table[:-2], table[-2]))
+        return replace(self.coordinates, alignment=Alignment(table[:-3], table[-3]))
 
     def with_coordinates(self, coordinates: Coordinates) -> Self:
         alignment = coordinates.alignment
-        table = np.vstack([alignment.rotation, alignment.shift, coordinates.glide])
+        vectors = alignment.shift, coordinates.glide, np.zeros_like(alignment.shift)
+        table = np.vstack([alignment.rotation, *vectors])
         buffers = self.buffers._replace(alignment=table).hold()
         return self._replace(buffers=buffers, coordinates=coordinates)

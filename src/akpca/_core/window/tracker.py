@@ -308,10 +308,8 @@ class WindowTracker:
         """Go on with the result of a step that has kept some of the rows."""
         old = self._run
         if old.is_stable and not run.is_stable:  # the compiled solve has not carried them itself
-            is_unfinished = bool(old.buffers.progress["unfinished"][0])
-            coordinates = aligning.carry(
-                old.read_coordinates(), old.stored, run.stored, is_unfinished=is_unfinished
-            )
+            downdated = old.buffers.downdated_part()
+            coordinates = aligning.carry(old.read_coordinates(), old.stored, run.stored, downdated)
             run = run.with_coordinates(coordinates)
         self._put(run)
 
