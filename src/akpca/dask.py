@@ -7,12 +7,13 @@ from sklearn.utils.validation import check_is_fitted
 
 from akpca._base.arrays import Floats
 from akpca._base.threads import one_blas_thread
+from akpca._core.coordinates import Alignment, align
 from akpca._core.kernels import Kernel
 from akpca._core.subspace import Subspace
 from akpca._estimators.frames import without_time
 from akpca._estimators.incremental import IncrementalKernelPCA
 from akpca._estimators.inputs import as_rows, column_labels
-from akpca._estimators.model import check_rows, subspace_of
+from akpca._estimators.model import alignment_of, check_rows, subspace_of
 from akpca._estimators.parts import Job
 from akpca._estimators.reading import SubspaceMixin
 from akpca._estimators.values import check_values
@@ -27,6 +28,7 @@ except ImportError as error:
 
 __all__ = ["fit", "transform"]
 
+_Snapshot = tuple[Subspace, Alignment | None]
 _PROBES = 8  # partitions that gamma and the scales come from
 
 
@@ -98,7 +100,7 @@ def transform(model: SubspaceMixin, X: Any) -> Any:
     check_is_fitted(model)
     X = _rechunk_to_whole_rows(X)
     check_rows(model, _template(X))  # wrong columns are refused now, not in every task
-    sent = _wrap(subspace_of(model))
+    sent = _wrap((subspace_of(model), alignment_of(model)))
     if isinstance(X, da.Array):
         width = model.n_components_
         chunks = (X.chunks[0], (width,))
@@ -163,12 +165,13 @@ def _place(number: int) -> str:
     return f"partition {number}"
 
 
-def _scores(part: Any, subspace: Subspace) -> Floats:
+def _scores(part: Any, snapshot: _Snapshot) -> Floats:
+    subspace, alignment = snapshot
     rows = as_rows(part)
     check_values(rows, column_labels(part))
     subspace.kernel.check_range(rows)
-    return subspace.project(rows).scores
+    return align(subspace.project(rows), alignment).scores
 
 
-def _frame_of_scores(part: Any, subspace: Subspace, names: list[str]) -> Any:
-    return pd.DataFrame(_scores(part, subspace), columns=names, index=part.index)
+def _frame_of_scores(part: Any, snapshot: _Snapshot, names: list[str]) -> Any:
+    return pd.DataFrame(_scores(part, snapshot), columns=names, index=part.index)

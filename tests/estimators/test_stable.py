@@ -7,6 +7,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from scipy.linalg import orthogonal_procrustes
+from scipy.signal import lfilter
 from scipy.spatial.distance import pdist
 
 import akpca
@@ -97,12 +98,12 @@ def test_they_do_not_creep_on_a_stream_that_does_not_change(make, step):
     assert found["stable"] < 0.3 < 0.6 < found["principal"]
 
 
-@pytest.mark.parametrize("make", [window, history])
-@pytest.mark.parametrize("step", [1, 100, 5000])
-def test_a_weak_component_is_followed_past_a_right_angle(make, step):
+@both
+@pytest.mark.parametrize(("step", "turns"), [(1, 0.5), (100, 0.5), (5000, 0.375)])
+def test_a_weak_component_is_followed_past_a_right_angle(make, step, turns):
     """Aligned to the first model alone, its sign would flip on the way."""
     truth = np.random.default_rng(0).normal(size=(2100, 2)) * [10, 1]
-    angles = np.clip(np.arange(2100) - 100, 0, None) * 0.75 * np.pi / 2000
+    angles = np.clip(np.arange(2100) - 100, 0, None) * turns * 2 * np.pi / 2000
     X = np.column_stack([truth[:, 0], truth[:, 1:] * np.c_[np.cos(angles), np.sin(angles)]])
     model = make(2, kernel="linear").fit(X[:100])
     signs = np.sign((model.transform(X[:100]) * truth[:100]).sum(axis=0))
@@ -133,6 +134,44 @@ def test_a_wild_row_leaves_no_trace(make):
     before = model.transform(X[:100])
     after = learn(model, X[100:], 1 if make is window else 100).transform(X[:100])
     assert moved(after, before) < 0.3
+
+
+@both
+@pytest.mark.parametrize("n_stuck", [60, 400])
+def test_they_return_to_their_places_after_an_outage(make, n_stuck):
+    X = tied(1100)
+    model = make(gamma=0.05).fit(X[:100])
+    before = model.transform(X[:100])
+    learn(model, np.vstack([X[100:300], np.tile(2 * X[0], (n_stuck, 1)), X[300:]]), 10)
+    assert moved(model.transform(X[:100]), before) < 0.3
+
+
+def test_they_do_not_creep_on_correlated_rows():
+    X = lfilter([np.sqrt(1 - 0.8**2)], [1, -0.8], tied(10_000), axis=0)
+    model = window(gamma=0.05).fit(X[:100])
+    before = model.transform(tied(100))
+    model.track(X[100:])
+    assert moved(model.transform(tied(100)), before) < 0.5
+
+
+@both
+@pytest.mark.filterwarnings("ignore:An outlier")
+def test_the_origin_is_not_left_in_the_units_of_the_warm_up(make):
+    X = tied(420) + 10
+    X[:70] *= 1e-3
+    scores = learn(make(kernel="poly", standardize=True), X, 20).transform(X[-100:])
+    assert np.abs(scores.mean(axis=0)).max() < 10 * scores.std(axis=0).max()  # the idle rows count
+
+
+def test_dask_gives_the_stable_scores():
+    import dask.array as da
+
+    import akpca.dask
+
+    X = tied(400)
+    model = learn(window(gamma=0.05).fit(X[:100]), X[100:], 50)
+    lazy = akpca.dask.transform(model, da.from_array(X, chunks=150))
+    assert_allclose(lazy.compute(scheduler="sync"), model.transform(X), atol=1e-12)
 
 
 @both

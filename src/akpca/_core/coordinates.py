@@ -3,11 +3,12 @@
 A tracker carries an `Alignment` from each model to the next. That alone would creep, since many
 small turns of the components do not add up to none when they return to where they began. So it is
 *reviewed* now and then: aligned anew to a `Reference`, an earlier model that is kept for as long
-as it describes the rows.
+as it describes the rows. A few are kept, so that the scores return to their places after an outage.
 """
 
 import math
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Annotated, NamedTuple, Self
 
 import numpy as np
@@ -25,7 +26,11 @@ _TIE_BREAK = 1e-14  # of the largest covariance: just enough for components with
 _WILD = 100.0**2  # times the median squared distance. One such row would decide the alignment.
 _MATERIAL = 0.1  # of the last component's variance: losing less is a turn of under 20 degrees
 _ROUNDING = 1e-9  # of the variance
-_STANDARD_ERRORS = 2.0
+_STANDARD_ERRORS = 2.0  # of what the probes show a reference to lose
+_MOST_BY_CHANCE = 0.5  # of the variance: a reference that loses more is no guide in any case
+# An outage brings three new ones: on the way in, during it and on the way out. Many more would
+# bring back old coordinates after a drift that has slowly come full circle, which would be a jump.
+_MOST_REFERENCES = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,6 +73,9 @@ class Probes(NamedTuple):
     shares: Floats
     scores: Floats  # principal ones
     spe: Floats
+    variances: Floats  # the model's
+    n_rows: float  # that it stands for
+    correlation: float  # of one row's scores with the next one's
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,52 +96,66 @@ class Coordinates:
     alignment: Alignment
     glide: Annotated[Floats, "aligned"]  # of the shift, with each row until the next review
     review_at: Count
-    reference: Reference
+    references: tuple[Reference, ...]  # oldest first. The last is the one in use.
 
     @classmethod
-    def begin(cls, model: Subspace, alignment: Alignment, n_seen: int, interval: int) -> Self:
-        """Take this model as the reference. A young one's origin is its mean."""
-        if n_seen <= _YOUNG_ROWS:
-            alignment = replace(alignment, shift=np.zeros_like(alignment.shift))
-        reference = Reference(model, alignment, n_seen)
-        return cls(alignment, np.zeros_like(alignment.shift), n_seen + interval, reference)
+    def begin(cls, model: Subspace, rotation: Floats, n_seen: int, interval: int) -> Self:
+        """Take this model as the reference, and its mean as the origin."""
+        origin = np.zeros(len(rotation))
+        alignment = Alignment(rotation, origin)
+        return cls(alignment, origin, n_seen + interval, (Reference(model, alignment, n_seen),))
 
     @property
     def is_young(self) -> bool:
-        return self.reference.n_seen < _YOUNG_ROWS
+        return self.references[-1].n_seen < _YOUNG_ROWS
 
     def glide_over(self, start: int, stop: int) -> Floats:
         return self.glide * max(min(stop, self.review_at) - start, 0)
 
-    def review(self, probes: Probes, variances: Floats, n_rows: float) -> "Review":
-        """Compare with the reference a model of these variances, which stands for `n_rows`."""
-        theirs = self.reference.subspace.project(probes.rows)
-        shares = without_wild_rows(probes.shares, probes.scores, theirs.scores)
+    def review(
+        self, probes: Probes, find_model: Callable[[], Subspace], n_seen: int, interval: int
+    ) -> "Review":
+        """Align to the oldest reference that describes the probes, or else add their model."""
+        place, found = self._choose_reference(probes)
+        references, shares = self.references[: place + 1], found.shares
         carried = self.alignment.apply(probes.scores)
-        pinned = self.reference.alignment.apply(theirs.scores)
-        position, goal = shares @ carried, shares @ pinned
-        is_stale = _is_stale(probes.spe, theirs.spe, shares, variances, n_rows)
-        if is_stale:
-            goal = position * _familiar_share(probes, theirs, shares)
-
+        pinned = references[-1].alignment.apply(found.projection.scores)
+        position = shares @ carried
         targets = (pinned + _INERTIA * carried) / (1 + _INERTIA)
         targets += position - shares @ targets
         alignment = self.alignment.refit(probes.scores, targets, shares)
-        return Review(alignment, targets, shares, goal - position, is_stale)
 
-    def after(self, review: "Review", model: Subspace | None, n_seen: int, interval: int) -> Self:
-        """Take over a review's result. The model is needed if the reference is stale."""
-        reference = self.reference
-        if review.is_stale and model is not None:
-            reference = Reference(model, review.alignment.move(review.move), n_seen)
-        return type(self)(review.alignment, review.move / interval, n_seen + interval, reference)
+        move = shares @ pinned - position
+        if found.is_stale:
+            move = position * (_familiar_share(probes, found) - 1)
+            new = Reference(find_model(), alignment.move(move), n_seen)
+            references = (*_thin(references, probes.n_rows), new)
+        coordinates = type(self)(alignment, move / interval, n_seen + interval, references)
+        return Review(coordinates, targets, shares)
+
+    def check(self) -> None:
+        require(self.references, "there should be a reference")
+
+    def _choose_reference(self, probes: Probes) -> tuple[int, "_Comparison"]:
+        """The oldest that is not stale, or else the latest."""
+        for place, reference in enumerate(self.references):
+            found = _compare(reference, probes)
+            if not found.is_stale:
+                return place, found
+        return len(self.references) - 1, found
 
 
 class Review(NamedTuple):
-    alignment: Alignment
+    coordinates: Coordinates
     targets: Floats  # the stable scores that the probes should have
     shares: Floats  # theirs, without the wild ones
-    move: Floats  # that the shift has yet to make
+
+
+class _Comparison(NamedTuple):
+    """The probes under a reference."""
+
+    projection: Projection
+    shares: Floats  # without the wild ones
     is_stale: bool
 
 
@@ -151,6 +173,14 @@ def choose_probes(weights: Floats, n_components: int, n_seen: int) -> tuple[Indi
         return np.arange(len(weights)), weights / weights.sum()
     offsets = np.random.default_rng(n_seen).random(count)
     return quantile_rows(weights, offsets), np.full(count, 1 / count)
+
+
+def serial_correlation(scores: Floats, variances: Floats) -> float:
+    """Of the scores of rows in order of time, under a model of these variances."""
+    if len(scores) < 2 or not variances.any():
+        return 0.0
+    steps = np.diff(scores, axis=0)
+    return max(1 - float(np.vdot(steps, steps)) / (2 * len(steps) * variances.sum()), 0.0)
 
 
 def without_wild_rows(shares: Floats, *tables: Floats) -> Floats:
@@ -178,28 +208,44 @@ def _middle(values: Floats) -> Floats:
     return np.sort(values, axis=0)[len(values) // 2]
 
 
-def _is_stale(
-    own_spe: Floats, reference_spe: Floats, shares: Floats, variances: Floats, n_rows: float
-) -> bool:
-    """Whether the reference misses more of the rows' variance than chance explains.
+def _thin(references: tuple[Reference, ...], n_rows: float) -> tuple[Reference, ...]:
+    """Make room for one more. Of those that came in quick succession, the first is enough."""
+    if len(references) > 1 and references[-1].n_seen - references[-2].n_seen < n_rows:
+        return references[:-1]
+    return references[1 - _MOST_REFERENCES :]
 
-    A model fits its own rows better than any other does. By the edge of the Marchenko-Pastur law,
-    each component gains at most about 2 sqrt(last variance × SPE / rows) that way.
-    """
-    losses, held, last = reference_spe - own_spe, float(variances.sum()), float(variances[-1])
+
+def _compare(reference: Reference, probes: Probes) -> _Comparison:
+    """It is stale if it misses more of the probes' variance than chance explains."""
+    theirs = reference.subspace.project(probes.rows)
+    shares = without_wild_rows(probes.shares, probes.scores, theirs.scores)
+    losses = theirs.spe - probes.spe
     lost = float(shares @ losses)
     standard_error = float(np.linalg.norm(shares * (losses - lost)))
-    by_chance = 2 * len(variances) * math.sqrt(last * float(shares @ own_spe) / n_rows)
-    allowed = by_chance + _STANDARD_ERRORS * standard_error + _MATERIAL * last + _ROUNDING * held
-    return lost > allowed
+    negligible = _MATERIAL * probes.variances[-1] + _ROUNDING * probes.variances.sum()
+    allowed = _gain_by_chance(probes, shares) + _STANDARD_ERRORS * standard_error + negligible
+    return _Comparison(theirs, shares, is_stale=bool(lost > allowed))
 
 
-def _familiar_share(own: Probes, theirs: Projection, shares: Floats) -> float:
+def _gain_by_chance(probes: Probes, shares: Floats) -> float:
+    """A model fits its own rows better than any other does, even if nothing has changed.
+
+    By the edge of the Marchenko-Pastur law, each component gains at most about
+    2 sqrt(last variance × SPE / rows) that way. Correlated rows count as fewer.
+    """
+    variances, squared = probes.variances, probes.correlation**2
+    n_independent = max(probes.n_rows * (1 - squared) / (1 + squared), 1.0)
+    each = 2 * math.sqrt(variances[-1] * (shares @ probes.spe) / n_independent)
+    return float(min(len(variances) * each, _MOST_BY_CHANCE * variances.sum()))
+
+
+def _familiar_share(own: Probes, found: _Comparison) -> float:
     """How much of the mean's move since the reference lies along the reference's components.
 
     A new mix of the same rows moves it along them, and the origin should then stay. Drift moves it
     across them. The origin must follow that, or the scores would run away with the rows.
     """
+    theirs, shares, _ = found
     spread = shares @ (own.spe + np.square(own.scores).sum(axis=1))
     around_reference = shares @ (theirs.spe + np.square(theirs.scores).sum(axis=1))
     whole = around_reference - spread * (1 - shares @ shares)

@@ -63,7 +63,7 @@ _SHARED: FileSchema = {
         "kernel support coefficients mean_weights variances total_variance mean_scores mean_norm"
     ),
     Stream: keys("tracker first_rows"),
-    Coordinates: keys("alignment glide review_at reference"),
+    Coordinates: keys("alignment glide review_at references"),
     Alignment: keys("rotation shift"),
     Reference: keys("subspace alignment n_seen"),
 }

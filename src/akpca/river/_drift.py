@@ -30,8 +30,8 @@ class KernelPCADriftDetector(base.DriftDetector):
 
     It collects `reference_size` rows as its reference, and then tests a sliding window of the
     later ones. `drift_detected` is True for one row, after which it collects a new reference.
-    If neighbouring rows are so alike that the reference is too short to show a plain change, it collects
-    twice as many. The keys of dicts are those in the reference.
+    If neighbouring rows are so alike that the reference is too short to show a plain change,
+    it collects twice as many. The keys of dicts are those in the reference.
 
     `sparse` is as for the other models here. The rest are as in `akpca.KernelPCADriftDetector`,
     whose `random_state` is `seed`.

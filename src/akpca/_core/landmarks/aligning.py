@@ -11,6 +11,7 @@ from akpca._core.coordinates import (
     Probes,
     choose_probes,
     realign,
+    serial_correlation,
     without_wild_rows,
 )
 from akpca._core.landmarks.sample import Sample
@@ -35,8 +36,8 @@ class Bearings:
         if old is not None:
             scores = model.project(old.rows).scores
             alignment = realign(scores, old.targets_at(n_seen), old.shares)
-        coordinates = Coordinates.begin(model, alignment, n_seen, interval=1)
-        probes = _probe(model, sample, n_seen)
+        coordinates = Coordinates.begin(model, alignment.rotation, n_seen, interval=1)
+        probes = _probe(model, sample, n_seen, n_seen)
         shares = without_wild_rows(probes.shares, probes.scores)
         targets = coordinates.alignment.apply(probes.scores)
         return cls(probes.rows, shares, targets, n_seen, coordinates)
@@ -55,17 +56,18 @@ class Bearings:
         if self.coordinates.is_young or len(model.variances) != self.targets.shape[1]:
             return self.begin(model, sample, n_seen, self)
         carried = replace(self.coordinates, alignment=self.align(model, n_seen))
-        probes = _probe(model, sample, n_seen)
-        found = carried.review(probes, model.variances, n_rows)
-        coordinates = carried.after(found, model, n_seen, interval)
-        return type(self)(probes.rows, found.shares, found.targets, n_seen, coordinates)
+        probes = _probe(model, sample, n_seen, n_rows)
+        coordinates, targets, shares = carried.review(probes, lambda: model, n_seen, interval)
+        return type(self)(probes.rows, shares, targets, n_seen, coordinates)
 
     def check(self) -> None:
         require(abs(self.shares.sum() - 1) < 1e-6, "shares should sum to 1")
 
 
-def _probe(model: Subspace, sample: Sample, n_seen: int) -> Probes:
+def _probe(model: Subspace, sample: Sample, n_seen: int, n_rows: int) -> Probes:
     places, shares = choose_probes(sample.weights, len(model.variances), n_seen)
     rows = sample[places].rows
     scores, _, spe = model.project(rows)
-    return Probes(rows, shares, scores, spe)
+    latest = model.project(sample.rows[-len(places) :, :]).scores  # the sample is in order of time
+    correlation = serial_correlation(latest, model.variances)
+    return Probes(rows, shares, scores, spe, model.variances, n_rows, correlation)

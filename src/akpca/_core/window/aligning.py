@@ -1,6 +1,7 @@
 """Stable coordinates through the steps that NumPy takes. `native/align.h` does the other rows."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from akpca._core.coordinates import (
     Probes,
     choose_probes,
     realign,
+    serial_correlation,
 )
 from akpca._core.subspace import Subspace
 from akpca._core.window.state import WindowState
@@ -31,7 +33,7 @@ def begin(state: WindowState, model: Subspace, old_scores: Floats | None = None)
     alignment = Alignment.identity(n_wanted)
     if old_scores is not None:
         alignment = realign(principal_scores(state, n_wanted), old_scores, window.weights)
-    return Coordinates.begin(model, alignment, window.n_seen, interval=len(window))
+    return Coordinates.begin(model, alignment.rotation, window.n_seen, interval=len(window))
 
 
 def carry(
@@ -73,15 +75,15 @@ def review(coordinates: Coordinates, state: WindowState) -> Coordinates:
     interval = len(window)
     if coordinates.is_young:
         model = state.subspace(n_wanted)
-        return Coordinates.begin(model, coordinates.alignment, window.n_seen, interval)
+        return Coordinates.begin(model, coordinates.alignment.rotation, window.n_seen, interval)
 
     places, shares = choose_probes(window.weights, n_wanted, window.n_seen)
-    scores = principal_scores(state, n_wanted)[places]
-    mean_norm = window.weights @ products.with_mean
+    every, variances = principal_scores(state, n_wanted), pad(basis.variances[:n_wanted], n_wanted)
+    scores, mean_norm = every[places], window.weights @ products.with_mean
     from_mean = products.diagonal[places] - 2 * products.with_mean[places] + mean_norm
     spe = np.maximum(from_mean - np.square(scores).sum(axis=1), 0.0)
-    probes = Probes(window.rows[places], shares, scores, spe)
-    variances = pad(basis.variances[:n_wanted], n_wanted)
-    found = coordinates.review(probes, variances, 1 / float(window.weights @ window.weights))
-    model = state.subspace(n_wanted) if found.is_stale else None
-    return coordinates.after(found, model, window.n_seen, interval)
+    n_rows = 1 / float(window.weights @ window.weights)
+    correlation = serial_correlation(every, variances)
+    probes = Probes(window.rows[places], shares, scores, spe, variances, n_rows, correlation)
+    find_model = partial(state.subspace, n_wanted)
+    return coordinates.review(probes, find_model, window.n_seen, interval).coordinates

@@ -87,6 +87,7 @@ class WindowTracker:
     def alignment(self) -> Alignment | None:
         """What turns the subspace's scores into stable ones, if the coordinates are stable."""
         self._finish_step()
+        self._review_if_due()  # after an interrupt
         return self._run.read_coordinates().alignment if self._run.is_stable else None
 
     def stabilize(self, old_scores: Floats | None = None) -> Self:
@@ -200,9 +201,9 @@ class WindowTracker:
         if unfinished:
             self._finish_step()
             return self._catch_up(tol)
+        self._review_if_due()
         if self._run.schedule.is_due(n_seen, error, tol):
             self._polish(tol, spread=True)
-        self._review_if_due()
         return n_seen
 
     def _finish_step(self) -> None:
@@ -229,9 +230,9 @@ class WindowTracker:
         buffers = Buffers.of(state, schedule.n_tracked, error, buffers)
         run = Run(buffers, state.window, replace(schedule, polish_at=polish_at), None)
         self._adopt(run, not state.is_inconsistent)
+        self._review_if_due()
         if self.n_seen >= self._run.schedule.polish_at:
             self._polish(tol, spread=False)
-        self._review_if_due()
 
     @one_blas_thread()
     def _leap(self, rows: Numbers, tol: float) -> None:
@@ -249,7 +250,8 @@ class WindowTracker:
         """The coordinates after a leap. `scores` are this model's, of the goal's rows."""
         before = self._run.read_coordinates()
         after = aligning.leap(before, self.n_seen, scores, goal.stored)
-        if after.reference is before.reference or before.is_young or not len(skipped):
+        has_drifted = after.references[-1].n_seen > self.n_seen and not before.is_young
+        if not has_drifted or not len(skipped):
             return after
         # The rows have drifted, and only the windows in between show which way they went.
         walker = self.copy()
