@@ -9,6 +9,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.spatial.distance import pdist
 from threadpoolctl import threadpool_limits
 
 from akpca import AdaptiveKernelPCA
@@ -187,6 +188,21 @@ def test_a_model_resumes_to_the_last_digit_though_its_cache_is_not_saved(cache_s
     assert model.explained_variance_.sum() > (1 - model.tol) * exact.variances.sum()
 
 
+@pytest.mark.parametrize(("n_components", "n_features"), [(1, 5), (9, 5), (6, 2)])
+def test_each_instruction_set_keeps_scores_stable(
+    monkeypatch, instruction_set, n_components, n_features
+):
+    X, kernel = turning_manifold(200, n_features), "rbf" if n_features > 2 else "linear"
+    settings = {"kernel": kernel, "tol": 1e-9, "coordinates": "stable"}
+    found = []
+    for name in instruction_set, "portable":
+        monkeypatch.setattr(native, "instruction_set", name)
+        model = AdaptiveKernelPCA(n_components, 60, **settings).fit(X[:60])
+        found.append(model.track(X[60:]).scores)
+    assert_allclose(*found, atol=1e-4)
+    assert_allclose(pdist(model.transform(X)), pdist(model.subspace_.project(X).scores), atol=1e-8)
+
+
 def small_buffers():
     X = np.random.default_rng(0).normal(size=(40, 3))
     return AdaptiveKernelPCA(2, 30).fit(X)._learned.tracker._run.buffers
@@ -213,6 +229,8 @@ def with_counter(name, value):
         lambda own: own._replace(vectors=own.vectors[:-1]),
         lambda own: own._replace(vectors=own.vectors.astype(np.float32)),
         lambda own: own._replace(rows=own.rows[:10]),
+        lambda own: own._replace(alignment=np.zeros((4, 2))),
+        lambda own: own._replace(alignment=np.zeros((6, 3))),
         lambda own: own._replace(panels=own.panels[::-1]),
         lambda own: own._replace(mixing=own.mixing.T.copy()),
         lambda own: own._replace(cache=np.zeros(30 * 30)),

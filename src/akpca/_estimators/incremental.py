@@ -283,7 +283,7 @@ class IncrementalKernelPCA(StreamMixin, SubspaceMixin, Model):
         """Whether some setting is left to the rows, and these are more than a warm-up takes."""
         self._check_settings()
         weights = check_weights(sample_weight, self._count(X))
-        return Recipe.of(self).follows_rows and np.count_nonzero(weights) > WARM_UP_ROWS
+        return Recipe.of(self).follows_rows and int(np.count_nonzero(weights)) > WARM_UP_ROWS
 
     def _own_form_of(self, kernel: Kernel) -> Kernel:
         """This model's kernel, with whatever its settings leave open taken from `kernel`."""

@@ -90,7 +90,7 @@ class LandmarkTracker:
     @cached_property
     def alignment(self) -> Alignment | None:
         """What turns the subspace's scores into stable ones, if the coordinates are stable."""
-        return self.bearings and self.bearings.align(self.subspace, self.n_seen)
+        return self.bearings.align(self.subspace, self.n_seen) if self.bearings else None
 
     def stabilize(self, old: Bearings | None = None) -> Self:
         """Keep the coordinates stable from now on, and near the `old` ones if there are any."""

@@ -49,7 +49,7 @@ class Progress:
 def closing_news(record: dict[str, Any], job: Job) -> News:
     """The end of a stored event that the monitor no longer has. A pager would keep it open."""
     ended = record | {"state": "ended", "end": record["last"]}
-    name, severity = ended["asset"], ended["severity"]
+    name, severity = record["asset"], record["severity"]
     line = json.dumps({key: ended[key] for key in LINE_KEYS})
     body = (
         f"{name}, event {ended['id']}, {severity} severity, ended at {ended['end']}: after a "
