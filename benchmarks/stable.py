@@ -53,7 +53,7 @@ def held_out_accuracies(window, n_components, seed):
 
 
 def shuffled():
-    for window, n_components in (300, 10), (300, 30), (500, 20), (1000, 10), (1000, 30):
+    for window, n_components in (300, 10), (300, 30), (500, 10), (500, 20), (1000, 10), (1000, 30):
         runs = [held_out_accuracies(window, n_components, seed) for seed in range(SEEDS)]
         figures = (f"{each:.3f}" for each in np.mean(runs, axis=0).T.ravel())
         yield f"{window:,}", str(n_components), *figures

@@ -41,8 +41,9 @@ class KernelPCAMonitor(Model):
     learn : bool, default=True
         False holds the model still.
     settle : int, str or timedelta, optional
-        For how long after a start or a pause only a gross alarm is alerted: rows, or a time such
-        as "30min". By default, as long as the starts in training took.
+        For how long after a start or a pause an alarm is alerted only at 1,000 times the limit, or
+        if it resembles a marked fault: rows, or a time such as "30min". By default, 1.5 times as
+        long as most starts in training took.
     dead_after : int, str or timedelta, optional
         After how long a silent or frozen sensor is alerted. By default that follows from its rests
         in training. The settings up to here can change after `fit`.
