@@ -95,7 +95,7 @@ def test_the_words_of_a_message():
     )
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", [0, *(pytest.param(n, marks=pytest.mark.slow) for n in (1, 2))])
 def test_receivers_that_fail_hang_or_are_down_get_every_message_in_order(seed):
     plan = random.Random(seed)
 
