@@ -107,6 +107,15 @@ def test_a_window_is_that_of_the_rows_it_counts(call, start, survivors):
         assert true_deficit(found, seen) < 1e-3
 
 
+def test_stable_scores_go_on_as_if_there_had_been_no_interrupt(survivors):
+    model = AdaptiveKernelPCA(3, window=30, coordinates="stable").fit(X[:30])
+    expected = copy.deepcopy(model).track(X[30:130]).scores
+    for found in survivors(model, lambda twin: twin.track(X[30:120])):
+        n_seen = found.n_samples_seen_
+        found.transform(X[:1])
+        assert_array_equal(found.track(X[n_seen:130]).scores, expected[n_seen - 30 :])
+
+
 def answers(model):
     if not model.__sklearn_is_fitted__():
         return None, 0

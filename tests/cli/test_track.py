@@ -19,6 +19,19 @@ def test_it_writes_what_the_estimator_gives(akpca, plant):
     assert outcome.err.splitlines()[0].endswith("4 numeric columns; rows labelled by 'time'")
 
 
+def test_stable_scores_go_on_from_a_state_and_reach_transform(akpca, plant):
+    plant[:450].to_csv("a.csv", index=False)
+    plant[450:].to_csv("b.csv", index=False)
+    akpca("track", "a.csv", "--window", 200, "--coordinates", "stable", "--state", "s")
+    model = AdaptiveKernelPCA(window=200, standardize=True, coordinates="stable")
+    expected = model.track(plant.iloc[:, 1:]).scores[450:]
+    assert_allclose(
+        akpca("track", "b.csv", "--state", "s").table.iloc[:, 1:11], expected, atol=1e-7
+    )
+    scores = akpca("transform", "s", "a.csv").table.iloc[:, 1:11]
+    assert_allclose(scores, model.transform(plant.iloc[:450, 1:]), atol=1e-7)
+
+
 def test_flags_reach_the_model_and_the_reader(akpca, plant):
     flags = "--kernel poly --gamma 0.5 --no-standardize --columns FLOW,level,heat --ignore heat"
     assert akpca("track", "plant.csv", *flags.split(), "--state", "s", "-o", "out.csv").out == ""

@@ -18,10 +18,13 @@ from akpca import AdaptiveKernelPCA, IncrementalKernelPCA, KernelPCA
 ESTIMATORS = [AdaptiveKernelPCA, partial(IncrementalKernelPCA, random_state=0)]
 VARIANTS = [
     AdaptiveKernelPCA(),
-    AdaptiveKernelPCA(0.9, window=15, half_life=20, kernel="poly", standardize=True),
+    AdaptiveKernelPCA(0.9, 15, half_life=20, kernel="poly", standardize=True, coordinates="stable"),
     IncrementalKernelPCA(),
-    IncrementalKernelPCA(0.9, n_landmarks=40, kernel="poly", standardize=True),
+    IncrementalKernelPCA(
+        0.9, n_landmarks=40, kernel="poly", standardize=True, coordinates="stable"
+    ),
 ]
+pytestmark = pytest.mark.filterwarnings("ignore:The model keeps only the last")
 each_estimator = pytest.mark.parametrize("estimator", ESTIMATORS)
 
 
