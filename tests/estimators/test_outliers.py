@@ -42,9 +42,10 @@ def test_the_score_is_minus_the_error_under_the_rows_that_are_not_set_aside(rng)
     X, new = rng.uniform(size=(300, 2)), rng.uniform(size=(20, 2))
     model = detector(n_components=4, gamma=1, standardize=False).fit(X)
     is_learned = learned_by(model).fit.is_learned
-    assert not is_learned[model.predict(X) == -1].any()
-    assert is_learned.mean() > 0.85
-    kept = X[is_learned]
+    assert 0.85 < is_learned.mean() < 0.95
+    assert np.mean(model.predict(X[~is_learned]) == -1) > 0.9
+    _, firsts = np.unique(learned_by(model).fit.originals[is_learned], return_index=True)
+    kept = X[is_learned][firsts]
     ridge = 0.1 * (1 - gram(kept, kept).mean()) / len(kept)
     assert_allclose(model.score_samples(new), -naive_errors(kept, new, 4, ridge), atol=1e-6)
 
@@ -183,6 +184,53 @@ def test_a_small_wide_table_is_flagged_at_that_rate_too(rng, settings, n_tables)
     assert_allclose(np.mean(shares, axis=0), 0.05, atol=0.02)
 
 
+def test_a_thin_ring_is_normal_all_the_way_round():
+    rings, _ = make_circles(300, factor=0.3, noise=0.02, random_state=0)
+    model = KernelPCAOutlierDetector(contamination=0.05, gamma=4, random_state=0).fit(rings)
+    assert model.predict([[1, 0], [0.65, 0]]).tolist() == [1, -1]
+
+    angles = np.radians(np.arange(360))
+    circle = np.column_stack([np.cos(angles), np.sin(angles)])
+    for contamination in 0.05, 0.1:
+        model.set_params(contamination=contamination).fit(rings)
+        assert (model.predict(np.vstack([circle, 0.3 * circle])) == 1).all()
+
+
+def test_rings_of_a_thousand_rows():
+    rings, _ = make_circles(1000, factor=0.3, noise=0.02, random_state=0)
+    model = KernelPCAOutlierDetector(0.01, gamma=4, random_state=0).fit(rings)
+    assert model.predict([[1, 0], [0.65, 0], [0.3, 0]]).tolist() == [1, -1, 1]
+
+
+def assert_five_percent_flagged(tables):
+    """On average over pairs of training rows and new rows."""
+    models = [(KernelPCAOutlierDetector(0.05).fit(X), X, new) for X, new in tables]
+    shares = [[np.mean(model.predict(rows) == -1) for rows in both] for model, *both in models]
+    assert_allclose(np.mean(shares, axis=0), 0.05, atol=0.02)
+
+
+@pytest.mark.parametrize(
+    ("n_rows", "n_copies", "jitter"), [(150, 2, 0), (50, 2, 0), (150, 2, 0.05), (100, 5, 0)]
+)
+def test_copies_do_not_vouch_for_each_other(rng, n_rows, n_copies, jitter):
+    tables = np.repeat(rng.normal(size=(12, n_rows, 6)), n_copies, axis=1)
+    tables += jitter * rng.normal(size=tables.shape)
+    assert_five_percent_flagged((X, rng.normal(size=(500, 6))) for X in tables)
+
+
+def test_binary_columns_are_flagged_at_the_rate_asked_for(rng):
+    tables = 1.0 * (rng.uniform(size=(4, 3000, 8)) < 0.3)
+    assert_five_percent_flagged((X[:1200], X[1200:]) for X in tables)
+
+
+@pytest.mark.parametrize("jitter", [0, 0.3])
+def test_a_clump_does_not_hide_among_rare_large_values(rng, jitter):
+    for _ in range(5):
+        X = (rng.uniform(size=(300, 5)) < 0.1) * rng.lognormal(3, 1, (300, 5))
+        X[:10] = X.mean(axis=0) + X.std(axis=0) * rng.normal(25, jitter, (10, 5))
+        assert (KernelPCAOutlierDetector(0.05).fit_predict(X)[:10] == -1).all()
+
+
 def test_the_sample_is_even_and_bounded():
     rows = np.arange(200_000.0)[:, None]
     sample = Reservoir.of(rows[:10], 2000).add(rows[10:]).rows[:, 0]
@@ -206,6 +254,15 @@ def test_a_detector_of_format_2_goes_on_learning():
     clump = np.tile(known.mean(axis=0) + 25 * known.std(axis=0), (10, 1))
     assert (model.partial_fit(clump).predict(clump) == -1).all()
     assert model.offset_ == clone(model).fit(np.vstack([known, clump])).offset_
+
+
+@pytest.mark.parametrize(
+    ("name", "offset"), [("dense", -0.6969499942981552), ("sparse", -23.62561599714767)]
+)
+def test_a_detector_of_format_2_keeps_its_threshold(name, offset):
+    """The offsets are those that the release which wrote the files gave."""
+    model = akpca.load(Path(__file__).parents[1] / f"fixtures/outliers-{name}-format-2.npz")
+    assert model.offset_ == pytest.approx(offset, rel=1e-8)
 
 
 @pytest.mark.parametrize("cuts", [[1, 2, 500], [4095, 4096, 4100], []])

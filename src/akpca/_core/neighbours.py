@@ -11,6 +11,8 @@ from akpca._core.rows import Rows, column_medians, inner, is_sparse, squared_len
 NEIGHBOURS = 10
 _SHARED_CELLS = 500_000  # a smaller search is too short to gain from threads
 _RESOLUTION = 1e-12  # a squared distance below this share of a squared length may be rounding
+_COPY_HALVINGS = 9  # of ten neighbours, after which one is left by chance for 2% of the rows
+_COPY_GAP = 0.25  # of the distance to those neighbours. A row that is farther is never a copy.
 _REPAIRS = 3  # how many faulty columns of a row are corrected
 
 
@@ -38,26 +40,46 @@ class Surroundings(NamedTuple):
     gaps: Floats  # the distance to its nearest neighbour
     reaches: Floats  # the distance to the farthest of its neighbours
     farthest: Indices  # which row that is
+    originals: Indices  # the first row of which it is a copy, or nearly: most often itself
 
 
-def surroundings(rows: Rows, count: int) -> Surroundings:
-    """For `count` neighbours, of more rows than that."""
+def surroundings(rows: Rows, count: int, most_copies: int) -> Surroundings:
+    """For `count` neighbours, of more rows than that.
+
+    If more than `most_copies` rows are alike, each is its own original.
+    """
     n_rows = rows.shape[0]
     centred = subtract(rows, column_medians(rows))
     lengths = squared_lengths(centred)
     squares, farthest = np.empty((2, n_rows)), np.empty(n_rows, np.intp)
+    originals, n_near = np.arange(n_rows), min(most_copies, count)
+    n_wide = min(2 * n_near, n_rows - 1)
+    n_sorted = max(count, n_wide)
 
     def search(span: slice) -> None:
-        remoteness = lengths - 2 * inner(centred[span], centred)
-        closest = np.partition(remoteness, count, axis=1)[:, : count + 1]
+        found = lengths - 2 * inner(centred[span], centred) + lengths[span, None]
+        found[found <= _RESOLUTION * lengths[span, None]] = 0
+        closest = np.partition(found, n_sorted, axis=1)[:, : n_sorted + 1]
         closest.sort(axis=1)  # the row itself comes first
-        squares[:, span] = closest[:, [min(1, count), count]].T + lengths[span]
-        farthest[span] = (remoteness == closest[:, -1:]).argmax(axis=1)
+        squares[:, span] = closest[:, [min(1, count), count]].T
+        farthest[span] = (found == closest[:, [count]]).argmax(axis=1)
+        is_copy = found < _copy_limits(closest[:, [n_near]], closest[:, [n_wide]])
+        originals[span] = np.where(is_copy.any(axis=1), is_copy.argmax(axis=1), originals[span])
 
     run = map_on_threads if n_rows**2 > _SHARED_CELLS else map
     list(run(search, list(spans(n_rows, tile_rows(n_rows)))))
-    gaps, reaches = np.sqrt(np.where(squares > _RESOLUTION * lengths, squares, 0.0))
-    return Surroundings(gaps, reaches, farthest)
+    gaps, reaches = np.sqrt(squares)
+    return Surroundings(gaps, reaches, farthest, originals)
+
+
+def _copy_limits(near: Floats, wide: Floats) -> Floats:
+    """The squared distance within which another row is hardly there by chance.
+
+    `near` holds a few neighbours, and `wide` twice as many. So each time that a distance shrinks
+    by their ratio, half as many rows are left within it, whatever the number of dimensions.
+    """
+    ratios = np.divide(near, wide, out=np.zeros_like(near), where=wide > 0)
+    return near * np.minimum(ratios**_COPY_HALVINGS, _COPY_GAP**2)
 
 
 def means_of(known: Rows, neighbours: Indices) -> Rows:

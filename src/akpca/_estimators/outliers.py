@@ -48,6 +48,7 @@ class _Learned:
     kernel: Kernel  # while the sample has room, this only checks rows, and each fit makes its own
     contamination: Annotated[float, Within(0, 0.5)]  # as it was when the sample last changed
     fit: RobustFit | None = None
+    threshold: float | None = None  # of that fit, at that contamination
 
     @cached_property
     def novelty(self) -> Novelty:
@@ -56,12 +57,15 @@ class _Learned:
 
     def with_novelty(self, novelty: Novelty) -> Self:
         learned = replace(self, fit=novelty.fit)
+        if learned.threshold is None:
+            learned = replace(learned, threshold=novelty.threshold(self.contamination))
         vars(learned).update(novelty=novelty)  # it has measured the rows already
         return learned
 
     def check(self) -> None:
         is_matched = self.fit is None or len(self.fit.is_learned) == self.sample.rows.shape[0]
         require(is_matched, "the fit should have a flag for each row of the sample")
+        require((self.fit is None) == (self.threshold is None), "fit and threshold go together")
 
 
 class KernelPCAOutlierDetector(OutlierMixin, Model):
@@ -187,7 +191,10 @@ class KernelPCAOutlierDetector(OutlierMixin, Model):
     @property
     def offset_(self) -> float:
         self._check_ready()
-        return -self._current.threshold(self.contamination)
+        novelty, learned = self._current, self._fitted
+        if self.contamination == learned.contamination:
+            return -learned.threshold
+        return -novelty.threshold(self.contamination)
 
     @property
     def gamma_(self) -> float:
@@ -245,7 +252,7 @@ class KernelPCAOutlierDetector(OutlierMixin, Model):
         contamination = float(self.contamination)
         kernel = self._resolve(rows, contamination)
         novelty = self._fit(kernel, sample, contamination)
-        n_learned, variance = novelty.fit.is_learned.sum(), novelty.fit.moments.total_variance
+        n_learned, variance = round(novelty.fit.moments.weight), novelty.fit.moments.total_variance
         if caveat := narrow_kernel(kernel, np.full(n_learned, 1 / n_learned), variance, np.inf):
             warnings.warn(advise(caveat, self, kernel, sample.rows), stacklevel=3)
         return _Learned(sample, kernel, contamination).with_novelty(novelty)

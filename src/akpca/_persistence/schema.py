@@ -88,9 +88,9 @@ _LANDMARKS: FileSchema = {
     Moments: keys("weight mean covariance missed"),
     Sample: keys("rows weights"),
     LastChoice: keys("weight missed"),
-    LearnedOutliers: keys("sample kernel contamination fit"),
+    LearnedOutliers: keys("sample kernel contamination fit threshold"),
     Reservoir: keys("rows size n_seen"),
-    RobustFit: keys("span moments is_learned count ridge"),
+    RobustFit: keys("span moments is_learned originals count ridge"),
 }
 
 _BATCH: FileSchema = {

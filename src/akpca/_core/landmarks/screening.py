@@ -17,6 +17,8 @@ _GAP_RANGES = 1.25  # of the values below a gap. At 1, the step from 1 to 2 in a
 _HARMLESS_SHARE = 0.015  # fewer values than this stand 8 deviations out, even if they set the scale
 _FENCE = 3.0  # Tukey's "far out": so many interquartile ranges above the upper quartile
 _TWIN_GAP = 0.5  # a row has a twin if one is nearer than this times the usual nearest neighbour
+_EDGE_RATIO = 1.1  # of reaches. Among evenly spread rows it stays near 1.
+_CLEAR_RATIO = 3.0  # of reaches. It sets a row apart even where heavy tails make it common.
 _ROUNDING = 1e-9
 
 
@@ -47,14 +49,20 @@ def find_remote(around: Surroundings, count: int) -> Flags:
     Such a row must reach far for its `count` neighbours, and much farther than the last of them
     does. In a larger cluster, however loose, the neighbours reach as far as the row itself.
     """
-    gaps, reaches, farthest = around
+    gaps, reaches, farthest, _ = around
     theirs, endless = reaches[farthest], np.where(reaches > 0, np.inf, 0.0)
     ratios = np.divide(reaches, theirs, out=endless, where=theirs > 0)
-    is_apart = _is_far_out(reaches) & _is_far_out(ratios)
+    is_apart = _is_far_out(reaches) & (_is_far_out(ratios) | (ratios > _CLEAR_RATIO))
     # Twins would explain each other perfectly, so for them it is enough to be among the farthest.
-    has_twin = gaps < _TWIN_GAP * np.median(gaps)
+    usual_gap = np.median(gaps[gaps > 0]) if gaps.any() else 0.0  # copies say nothing of it
+    has_twin = gaps < _TWIN_GAP * usual_gap
     is_among_farthest = reaches > np.sort(reaches)[-1 - count] * (1 + _ROUNDING)
     return is_apart | (has_twin & is_among_farthest)
+
+
+def find_outer(around: Surroundings) -> Flags:
+    """The rows at the edge of the others, or beyond: they reach farther than their neighbours."""
+    return around.reaches > _EDGE_RATIO * around.reaches[around.farthest]
 
 
 def _is_far_out(values: Floats) -> Flags:

@@ -1,7 +1,7 @@
 """An outlier detector of format 2 kept a summary of all its rows, and a weighted sample of them.
 
-The summary becomes a fit in which every row is learned, so the detector scores as it did. If rows
-were waiting to be learned, there is no fit yet. The constants are those of format 2.
+The summary becomes a fit in which every row is learned, so the detector scores and flags as it did.
+If rows were waiting to be learned, there is no fit yet. The constants are those of format 2.
 """
 
 from typing import Any
@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array, vstack
 
+from akpca._persistence.migrations.format_2_threshold import SHRINKAGE, find_threshold
 from akpca._persistence.migrations.trees import Tree
 
 _SAMPLE_ROWS, _MOST_COMPONENTS = 4096, 2000
-_SHRINKAGE = 0.25
 
 
 def detector_from_format_2(old: Tree, contamination: float) -> Tree:
@@ -27,9 +27,17 @@ def detector_from_format_2(old: Tree, contamination: float) -> Tree:
         "size": size if n_seen < size else len(places),
         "n_seen": n_seen,
     }
-    fit = None if waiting else _fit(summary, old["wanted"], plan["n_landmarks"] // 2, len(places))
-    kernel = summary["span"]["kernel"]
-    return {"sample": sample, "kernel": kernel, "contamination": contamination, "fit": fit}
+    span = summary["span"]
+    learned = {"sample": sample, "kernel": span["kernel"], "contamination": contamination}
+    if waiting:
+        return learned | {"fit": None, "threshold": None}
+    fit = _fit(summary, old["wanted"], plan["n_landmarks"] // 2, len(places))
+    rows, landmarks = (
+        _as_sparse(each) if isinstance(each, dict) else each
+        for each in (summary["sample"]["rows"], span["landmarks"])
+    )
+    threshold = find_threshold(summary, rows, landmarks, fit["count"], contamination)
+    return learned | {"fit": fit, "threshold": threshold}
 
 
 def _draw_evenly(weights: np.ndarray, mean_weight: float) -> np.ndarray:
@@ -63,6 +71,7 @@ def _fit(summary: Tree, wanted: float, most: int, n_rows: int) -> Tree:
         "span": summary["span"],
         "moments": moments,
         "is_learned": np.ones(n_rows, dtype=bool),
+        "originals": np.arange(n_rows, dtype=np.int64),
         "count": int(wanted) or max(min(n_short + 1, len(variances), most, _MOST_COMPONENTS), 1),
-        "ridge": _SHRINKAGE * total / summary["n_rows"] or 1.0,
+        "ridge": SHRINKAGE * total / summary["n_rows"] or 1.0,
     }
