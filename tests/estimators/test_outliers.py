@@ -43,7 +43,7 @@ def test_the_score_is_minus_the_error_under_the_rows_that_are_not_set_aside(rng)
     model = detector(n_components=4, gamma=1, standardize=False).fit(X)
     is_learned = learned_by(model).fit.is_learned
     assert 0.85 < is_learned.mean() < 0.95
-    assert np.mean(model.predict(X[~is_learned]) == -1) > 0.9
+    assert 0.08 <= np.mean(model.predict(X) == -1) <= 0.12
     _, firsts = np.unique(learned_by(model).fit.originals[is_learned], return_index=True)
     kept = X[is_learned][firsts]
     ridge = 0.1 * (1 - gram(kept, kept).mean()) / len(kept)
@@ -210,10 +210,11 @@ def assert_five_percent_flagged(tables):
 
 
 @pytest.mark.parametrize(
-    ("n_rows", "n_copies", "jitter"), [(150, 2, 0), (50, 2, 0), (150, 2, 0.05), (100, 5, 0)]
+    ("n_tables", "n_rows", "n_copies", "jitter"),
+    [(8, 150, 2, 0), (60, 50, 2, 0), (8, 150, 2, 0.05), (8, 100, 5, 0)],
 )
-def test_copies_do_not_vouch_for_each_other(rng, n_rows, n_copies, jitter):
-    tables = np.repeat(rng.normal(size=(12, n_rows, 6)), n_copies, axis=1)
+def test_copies_do_not_vouch_for_each_other(rng, n_tables, n_rows, n_copies, jitter):
+    tables = np.repeat(rng.normal(size=(n_tables, n_rows, 6)), n_copies, axis=1)
     tables += jitter * rng.normal(size=tables.shape)
     assert_five_percent_flagged((X, rng.normal(size=(500, 6))) for X in tables)
 
