@@ -1,8 +1,10 @@
 """Two tables with the same columns, and how they differ, in words."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
+from scipy.stats import iqr
 
 from akpca._base.arrays import Floats
 from akpca._base.words import counted, printable
@@ -20,6 +22,11 @@ from akpca._tables import ReadOptions
 
 _MOST_COLUMNS, _MOST_ROWS = 5, 5
 _ROUGH_P_VALUE = 0.001  # a lower one is extrapolated
+# Wild values, which the test hardly counts, can move the first of each pair the other way.
+_MEASURES: dict[Aspect, dict[str, Callable[[Floats], Any]]] = {
+    Aspect.LEVEL: {"mean": np.mean, "median": np.median},
+    Aspect.SPREAD: {"standard deviation": np.std, "interquartile range": iqr},
+}
 
 
 def read_both(
@@ -92,18 +99,21 @@ def _change(aspect: Aspect, is_rise: bool, before: Floats, after: Floats) -> str
     if aspect is Aspect.RELATION:
         return f"follows the other columns {'less' if is_rise else 'more'} closely than it did"
     if aspect is Aspect.LEVEL:
-        old, new = _told_apart(before.mean(), after.mean())
-        return f"is {'higher' if is_rise else 'lower'}: its mean is {new}, and was {old}"
-    old, new = _told_apart(before.std(), after.std())
-    return f"varies {'more' if is_rise else 'less'}: its standard deviation is {new}, and was {old}"
+        words = f"is {'higher' if is_rise else 'lower'}"
+    else:
+        words = f"varies {'more' if is_rise else 'less'}"
+    for name, measure in _MEASURES[aspect].items():
+        old, new = float(measure(before)), float(measure(after))
+        if new != old and (new > old) == is_rise:
+            old_text, new_text = _told_apart(old, new)
+            return f"{words}: its {name} is {new_text}, and was {old_text}"
+    return f"{words}, apart from its extreme values"
 
 
 def _told_apart(old: float, new: float) -> tuple[str, str]:
     """With enough digits to show two of their difference."""
-    digits = 3
-    if old != new:
-        ratio = max(abs(old), abs(new)) / abs(new - old)
-        digits = int(np.clip(np.ceil(np.log10(ratio)) + 2, digits, 15))
+    ratio = max(abs(old), abs(new)) / abs(new - old)
+    digits = int(np.clip(np.ceil(np.log10(ratio)) + 2, 3, 15))
     return f"{old:.{digits}g}", f"{new:.{digits}g}"
 
 

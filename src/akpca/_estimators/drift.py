@@ -194,14 +194,14 @@ class KernelPCADriftDetector(Model):
         n_rows = rows.shape[0]
         if not n_rows:
             raise ValueError("The batch has no rows. Give it at least one.")
-        if not can_reach(reference, n_rows, self.false_alarm_rate):
+        if not can_reach(reference, n_rows, n_rows, self.false_alarm_rate):
             raise _too_short(
                 reference,
                 n_rows,
                 f"a rate of {self.false_alarm_rate:g}",
                 "a higher {false_alarm_rate}",
             )
-        verdict = Verdict.of(reference, rows)
+        verdict = Verdict.of(reference, rows, self.false_alarm_rate)
         if verdict.size < n_rows:
             _warn(_unlike_order(n_rows, verdict.size))
         rank = partial(_rank_columns, reference, explained_rows(rows), self._columns.labels)
@@ -233,9 +233,9 @@ class KernelPCADriftDetector(Model):
         flags = np.zeros(rows.shape[0], bool)
         for tile in feature_tiles(rows):
             features = reference.feature_map(rows[tile])
-            window, flags[tile] = window.advance(reference, features, self.run_length)
-        if window.size < window.length == learned.window.size:
-            _warn(_unlike_order(window.length, window.size))
+            window, flags[tile], sizes = window.advance(reference, features, self.run_length)
+            for size in sizes:
+                _warn(_unlike_order(window.length, size))
         self._learned = replace(learned, window=window)
         return flags
 
@@ -280,8 +280,8 @@ class KernelPCADriftDetector(Model):
 def can_track(detector: KernelPCADriftDetector, move: float = np.inf) -> bool:
     """Whether the reference is long enough for a move of so many deviations to raise an alarm."""
     reference, length = learned_by(detector).reference, detector.window_
-    rate = alarm_rate(length, null_for(reference, length).memory, detector.run_length)
-    return can_reach(reference, length, rate, move)
+    rate = alarm_rate(length, null_for(reference, length, length).memory, detector.run_length)
+    return can_reach(reference, length, length, rate, move)
 
 
 def explained_rows(rows: Rows) -> Rows:

@@ -25,13 +25,14 @@ _PLAIN_MOVE = 5.0  # standard deviations. A reference that could not show this i
 _MOST_DOUBLINGS = 5  # of a reference that proves too short; then its older half is dropped instead
 
 
-class KernelPCADriftDetector(base.DriftDetector):
+class KernelPCADriftDetector(base.DriftAndWarningDetector):
     """Says when a stream of numbers, or of dicts of numbers, no longer resembles its start.
 
     It collects `reference_size` rows as its reference, and then tests a sliding window of the
     later ones. `drift_detected` is True for one row, after which it collects a new reference.
     If neighbouring rows are so alike that the reference is too short to show a plain change,
-    it collects twice as many. The keys of dicts are those in the reference.
+    it collects twice as many, and uses all of them or else the newest. The keys of dicts are those
+    in the reference. `warning_detected` is always False.
 
     `sparse` is as for the other models here. The rest are as in `akpca.KernelPCADriftDetector`,
     whose `random_state` is `seed`.
@@ -96,26 +97,35 @@ class KernelPCADriftDetector(base.DriftDetector):
         self._collected.append(values)
         if len(self._collected) < self._n_wanted:
             return
-        self._choose_columns()
-        if self._means.keys:
-            rows = np.vstack([self._row(each) for each in self._collected])
-            model = self._new_model(is_sparse=self._is_sparse).fit(rows)
-            if drift.can_track(model, _PLAIN_MOVE):
+        # A step among the rows makes them seem alike, however many follow. So the newest are tried.
+        n_rows = self._n_wanted
+        while n_rows >= self.reference_size:
+            if model := self._fit(self._collected[-n_rows:]):
                 self._model, self._collected = model, []
                 return
+            n_rows //= 2
         if self._n_wanted < self.reference_size * 2**_MOST_DOUBLINGS:
             self._n_wanted *= 2
         else:
             del self._collected[: self._n_wanted // 2]
 
-    def _choose_columns(self) -> None:
-        is_sparse = look_sparse(self._collected) if self.sparse is None else self.sparse
+    def _fit(self, reference: list[Values]) -> drift.KernelPCADriftDetector | None:
+        """None if the reference is too short."""
+        self._choose_columns(reference)
+        if not self._means.keys:
+            return None
+        rows = np.vstack([self._row(each) for each in reference])
+        model = self._new_model(is_sparse=self._is_sparse).fit(rows)
+        return model if drift.can_track(model, _PLAIN_MOVE) else None
+
+    def _choose_columns(self, reference: list[Values]) -> None:
+        is_sparse = look_sparse(reference) if self.sparse is None else self.sparse
         columns = defaultdict(list)
-        for values in self._collected:
+        for values in reference:
             for key, value in values.items():
                 columns[key].append(value)
         known = {key: (fmean(column), len(column)) for key, column in columns.items()}
-        self._means, self._is_sparse = RecentMeans(len(self._collected), known), is_sparse
+        self._means, self._is_sparse = RecentMeans(len(reference), known), is_sparse
 
     def _row(self, values: Values) -> Floats:
         if self._is_sparse:

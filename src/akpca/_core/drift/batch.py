@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from akpca._base.arrays import Floats, Indices
-from akpca._core.drift.null import evidence_of, null_for
+from akpca._core.drift.null import evidence_of, null_for, reachable_size
 from akpca._core.drift.reference import Reference, feature_tiles
 from akpca._core.rows import Rows
 
@@ -19,14 +19,16 @@ class Verdict(NamedTuple):
     size: int  # that the batch was judged at; see `Reference.effective_size`
 
     @classmethod
-    def of(cls, reference: Reference, rows: Rows) -> Self:
+    def of(cls, reference: Reference, rows: Rows, rate: float) -> Self:
         """A long batch is read twice, so that its features are never all in memory."""
         feature_map, n_rows = reference.feature_map, rows.shape[0]
         first_tile, *later_tiles = feature_tiles(rows)
         first = feature_map(rows[first_tile])
         total = first.sum(axis=0) + sum(feature_map(rows[tile]).sum(axis=0) for tile in later_tiles)
         mean, size = total / n_rows, reference.effective_size(first) * n_rows // len(first)
-        evidence, null = evidence_of(reference, mean[None], size)[0], null_for(reference, size)
+        size = reachable_size(reference, size, n_rows, rate)
+        evidence = evidence_of(reference, mean[None], size)[0]
+        null = null_for(reference, size, n_rows)
 
         difference = (mean - reference.centre) * null.emphasis**2
         direction = feature_map.direction(difference, int(evidence.argmax()))

@@ -2,15 +2,15 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Annotated, Self
+from typing import Annotated, NamedTuple, Self
 
 import numpy as np
 
-from akpca._base.arrays import Floats, Numbers
+from akpca._base.arrays import Flags, Floats, Indices, Numbers
 from akpca._base.constraints import POSITIVE, Within, require
 from akpca._core import exact
 from akpca._core.kernels import Kernel, KernelRecipe
-from akpca._core.rows import Rows, doubles, is_sparse, store_like
+from akpca._core.rows import Rows, doubles, is_sparse, store_like, take_rows
 from akpca._core.subspace import Subspace
 from akpca._core.wild import replace_wild_values
 
@@ -41,6 +41,17 @@ SHARES = {
 SCORES, COLUMNS, DAMPED_COLUMNS, WORST_COLUMN = 0, 2, 5, 6  # their places above
 N_DISTANCES = 2
 _DAMPED = 16  # leading directions of the columns
+
+
+class Part(NamedTuple):
+    """Some rows of the reference."""
+
+    rows: Rows
+    is_rare: Flags  # not a common value; see `copies`
+
+    @classmethod
+    def of(cls, rows: Rows, places: Indices, is_common: Flags) -> Self:
+        return cls(doubles(take_rows(rows, places)), ~is_common[places])
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,28 +91,30 @@ class FeatureMap:
     column_cap: Annotated[float, Within(CAP)] = CAP
 
     @classmethod
-    def fit(cls, recipe: KernelRecipe, support: Rows, held_out: Rows, n_components: int) -> Self:
-        """Scales come from the `support`, so that held-out rows and new rows are treated alike.
+    def fit(cls, recipe: KernelRecipe, basis: Part, held_out: Part, n_components: int) -> Self:
+        """Scales come from the support, `basis`, so that held-out rows and new rows are treated alike.
 
         Only its distances are of no use for that, since it fits its own components too well.
         """
+        support = basis.rows
         count = min(n_components, 2 * support.shape[0] // 3)
         kernel, shares = _resolve(recipe, support), np.full(support.shape[0], 1 / support.shape[0])
         subspace = exact.solve(kernel, support, shares, count).subspace(kernel, support, shares)
-        of_held_out = _kernel_features(subspace, held_out)
+        of_held_out = _kernel_features(subspace, held_out.rows)
         distances = Scaler.of(of_held_out[:, :N_DISTANCES])
+        # Rare rows of the support are shrunk to the centre, so it is that of other rare rows.
+        of_rare = of_held_out[held_out.is_rare] if held_out.is_rare.any() else of_held_out
         deviations = np.sqrt(subspace.variances[subspace.variances > _ROUNDING])
         kernel_scaler = Scaler(
-            np.r_[distances.centre, np.zeros(len(deviations))],
+            np.r_[Scaler.of(of_rare[:, :N_DISTANCES]).centre, np.zeros(len(deviations))],
             np.r_[np.maximum(distances.scale, _LEAST_LOG_SCALE), deviations],
         )
         columns = _columns(subspace, support)
         column_scaler = Scaler.of(columns)
         damping = _damping(column_scaler(columns))
-        fingerprints = _unrepeated(
-            _fingerprints(kernel_scaler(_kernel_features(subspace, support)))
-        )
-        shrinkage = np.minimum(kernel_scaler(of_held_out).std(axis=0), 1)
+        of_support = kernel_scaler(_kernel_features(subspace, support))
+        fingerprints = np.unique(_fingerprints(of_support[basis.is_rare]))
+        shrinkage = np.minimum(kernel_scaler(of_rare).std(axis=0), 1)
         shrinkage[:N_DISTANCES] = 0
         return cls(subspace, kernel_scaler, column_scaler, damping, fingerprints, shrinkage)
 
@@ -195,13 +208,6 @@ def _resolve(recipe: KernelRecipe, support: Rows) -> Kernel:
 def _fingerprints(kernel_features: Floats) -> Floats:
     """One number that hardly two rows share: the sum of the first few scores."""
     return kernel_features[:, N_DISTANCES:][:, :4].sum(axis=1)
-
-
-def _unrepeated(values: Floats) -> Floats:
-    """In rising order. A row that the support repeats is a common value, and needs no shrinking."""
-    values = np.sort(values)
-    gaps = np.diff(values, prepend=-np.inf, append=np.inf)
-    return values[np.minimum(gaps[:-1], gaps[1:]) > _MATCH]
 
 
 def _damping(columns: Floats) -> Floats:

@@ -37,8 +37,8 @@ class Null(NamedTuple):
     spreads: Floats
     draws: Floats  # of the evidence, in rising order
     tail_decay: float  # the mean excess of the largest draws
-    least_p: float  # the chance that each row of a batch lies beyond all held-out rows
     memory: float  # how many consecutive rows are worth one independent row
+    least_p: float = 0.0  # the chance that each row of a batch lies beyond all held-out rows
 
     @classmethod
     def simulate(cls, reference: Reference, size: int) -> Self:
@@ -58,8 +58,7 @@ class Null(NamedTuple):
         spreads = np.quantile(statistics, levels, axis=0).diagonal() - medians
         draws = np.sort(((statistics - medians) / spreads).max(axis=1))
         tail_decay = float(draws[-_TAIL_DRAWS:].mean() - draws[-1 - _TAIL_DRAWS]) + _TIE
-        least_p = (len(reference.sample) + 1.0) ** -size
-        return cls(emphasis, medians, spreads, draws, tail_decay, least_p, memory)
+        return cls(emphasis, medians, spreads, draws, tail_decay, memory)
 
     def p_value(self, evidence: float) -> float:
         counted = 1 - int(self.draws.searchsorted(evidence - _TIE)) / N_DRAWS
@@ -80,7 +79,13 @@ class Null(NamedTuple):
         return max(counted, start + decay * math.log(_TAIL_DRAWS / N_DRAWS / rate))
 
 
-def null_for(reference: Reference, size: int) -> Null:
+def null_for(reference: Reference, size: int, n_rows: int) -> Null:
+    """For a batch of `n_rows` that is worth `size`. Only with very few is no change enough."""
+    least_p = (len(reference.sample) / reference.repetition + 1) ** -n_rows
+    return _simulated(reference, size)._replace(least_p=least_p)
+
+
+def _simulated(reference: Reference, size: int) -> Null:
     """It depends on its arguments alone, and is remembered while the reference lives."""
     if reference.blocks is None:
         size = min(size, _MOST_DRAWN)
@@ -94,18 +99,28 @@ def null_for(reference: Reference, size: int) -> Null:
 
 def evidence_of(reference: Reference, means: Floats, size: int) -> Floats:
     """The statistics of batches with these mean features, on their common scale."""
-    null = null_for(reference, size)
+    null = _simulated(reference, size)
     differences = (means - reference.centre) / reference.standard_errors(size)
     statistics = reference.feature_map.statistics(differences * null.emphasis)
     return (statistics - null.medians) / null.spreads
 
 
-def can_reach(reference: Reference, size: int, rate: float, move: float = math.inf) -> bool:
+def can_reach(
+    reference: Reference, size: int, n_rows: int, rate: float, move: float = math.inf
+) -> bool:
     """Whether a batch with every column moved by so many deviations has so low a p-value."""
     far = reference.centre.copy()
     far[:N_DISTANCES] = CAP
     far[reference.feature_map.column_places] = min(move, reference.feature_map.column_cap)
-    return evidence_of(reference, far[None], size).max() > null_for(reference, size).limit(rate)
+    limit = null_for(reference, size, n_rows).limit(rate)
+    return bool(evidence_of(reference, far[None], size).max() > limit)
+
+
+def reachable_size(reference: Reference, size: int, n_rows: int, rate: float) -> int:
+    """Smooth rows count as fewer, but never as so few that a gross change would pass."""
+    while size < n_rows and not can_reach(reference, size, n_rows, rate):
+        size = min(2 * size, n_rows)
+    return size
 
 
 def _shares(reference: Reference, size: int) -> Floats:
@@ -136,8 +151,9 @@ def _shuffled_statistics(
     # A variance that rests on a few rare rows is known less well. That matters only to a batch
     # that is long enough to hold several of them.
     single = reference.feature_map.statistics(rows)
-    of_rare_rows = n_kept * _degrees_like(single) * _MOST_DRAWN / size
-    degrees = np.minimum(_feature_degrees(statistics) * n_kept / _HEAVY_TAILS, of_rare_rows)
+    n_distinct = n_kept / reference.repetition
+    of_rare_rows = n_distinct * _degrees_like(single) * _MOST_DRAWN / size
+    degrees = np.minimum(_feature_degrees(statistics) * n_distinct / _HEAVY_TAILS, of_rare_rows)
     return _allow_for_estimation(statistics, degrees, random)
 
 

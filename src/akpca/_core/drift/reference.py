@@ -10,9 +10,10 @@ from akpca._base.arrays import Flags, Floats, Indices, spans
 from akpca._base.constraints import Count, Within, require
 from akpca._base.limits import MAX_LANDMARK_CELLS
 from akpca._core.drift import order
-from akpca._core.drift.features import CAP, COLUMNS, N_DISTANCES, SCORES, FeatureMap
+from akpca._core.drift.copies import Clusters
+from akpca._core.drift.features import CAP, COLUMNS, N_DISTANCES, SCORES, FeatureMap, Part
 from akpca._core.kernels import KernelRecipe
-from akpca._core.rows import HostRows, Rows, doubles, is_sparse, take_rows
+from akpca._core.rows import HostRows, Rows, is_sparse
 
 FEWEST_ROWS = 40
 _MOST_SUPPORT = 512
@@ -27,7 +28,9 @@ _N_STRETCHES, _SUPPORT_EVERY = 18, 3
 class Reference:
     feature_map: FeatureMap
     centre: Annotated[Floats, "width"]
-    counts: Annotated[Floats, "width", Within(1)]  # of the rows behind each feature's centre
+    counts: Annotated[
+        Floats, "width", Within(1)
+    ]  # of the independent rows behind each feature's centre
     n_rows: Annotated[int, Within(FEWEST_ROWS)]
     n_held_out: Annotated[int, Within(FEWEST_ROWS // 2)]
     sample: Annotated[Floats, "kept", "width"]  # features of held-out rows
@@ -49,19 +52,18 @@ class Reference:
         column_cap: float = CAP,
     ) -> Self:
         n_rows, random = rows.shape[0], np.random.default_rng(seed)
-        stretches = np.arange(n_rows) * _N_STRETCHES // n_rows
-        is_held_out = stretches % _SUPPORT_EVERY != 1
-        if not is_ordered:
-            is_held_out = random.permutation(is_held_out)
+        clusters = Clusters.of(rows)
+        places = np.arange(n_rows) if is_ordered else random.permutation(n_rows)
+        is_held_out = _hold_out(places[clusters.firsts])
         n_cells = rows.nnz // n_rows + 1 if is_sparse(rows) else rows.shape[1]
         most = min(_MOST_SUPPORT, MAX_LANDMARK_CELLS // (2 * n_cells))
-        support, usual_rows = (
-            doubles(take_rows(rows, _choose(np.flatnonzero(flags), most, random)))
-            for flags in (~is_held_out, is_held_out)
-        )
+        chosen = [_choose(np.flatnonzero(at), most, random) for at in (~is_held_out, is_held_out)]
+        support, usual_rows = (Part.of(rows, at, clusters.is_common) for at in chosen)
         feature_map = FeatureMap.fit(recipe, support, usual_rows, n_components)
         feature_map = replace(feature_map, column_cap=column_cap)
-        centre, counts, sample, blocks = _summarise(feature_map, rows, is_held_out, random)
+        centre, counts, sample, blocks = _summarise(
+            feature_map, rows, is_held_out, clusters.sizes, random
+        )
         n_held_out, weights = int(is_held_out.sum()), feature_map.weights
         is_correlated = is_ordered and order.are_correlated(
             blocks,
@@ -79,7 +81,7 @@ class Reference:
             n_held_out,
             sample,
             kept,
-            usual_rows,
+            usual_rows.rows,
             is_ordered,
             seed,
         )
@@ -87,6 +89,11 @@ class Reference:
     @property
     def block_length(self) -> int:
         return _block_length(self.n_held_out)
+
+    @property
+    def repetition(self) -> float:
+        """How many held-out rows are worth one, for being copies. Only they give the distances."""
+        return self.n_held_out / float(self.counts[:N_DISTANCES].mean())
 
     def standard_errors(self, size: int) -> Floats:
         """Of a batch's mean less the centre, if rows are independent and have variance 1."""
@@ -125,12 +132,22 @@ def _block_length(n_held_out: int) -> int:
     return -(-n_held_out // _MOST_KEPT)
 
 
+def _hold_out(places: Indices) -> Flags:
+    """Rows that share a place stay on one side: a copy of a support row would fit too well."""
+    stretches = np.sort(places).searchsorted(places) * _N_STRETCHES // len(places)
+    return stretches % _SUPPORT_EVERY != 1
+
+
 def _choose(places: Indices, most: int, random: np.random.Generator) -> Indices:
     return np.sort(random.choice(places, min(most, len(places)), replace=False))
 
 
 def _summarise(
-    feature_map: FeatureMap, rows: Rows, is_held_out: Flags, random: np.random.Generator
+    feature_map: FeatureMap,
+    rows: Rows,
+    is_held_out: Flags,
+    copies: Indices,
+    random: np.random.Generator,
 ) -> tuple[Floats, Floats, Floats, Floats]:
     """The centre, its counts, the sample and the blocks, in one pass."""
     n_held_out = int(is_held_out.sum())
@@ -150,7 +167,9 @@ def _summarise(
     trust = _trust_in_support(feature_map, kept)
     counts = n_held_out + trust * (len(is_held_out) - n_held_out)
     centre = (held_total + trust * (total - held_total)) / counts
-    return centre, counts, kept, sums[: n_held_out // length] / length
+    squares = np.square(kept - kept.mean(axis=0)) + 1e-100
+    repetitions = np.average(np.broadcast_to(copies[is_kept, None], kept.shape), 0, squares)
+    return centre, counts / repetitions, kept, sums[: n_held_out // length] / length
 
 
 def _trust_in_support(feature_map: FeatureMap, held_out: Floats) -> Floats:
