@@ -14,7 +14,7 @@ from akpca import KernelPCADriftDetector
 from akpca._base.words import counted
 from benchmarks import public_data
 from benchmarks.drift_peer import MmdTest
-from benchmarks.drift_shifts import KINDS, Shift
+from benchmarks.drift_shifts import KINDS, Shift, topic_texts
 from benchmarks.measure import print_chosen, timed
 
 RATE = 0.01
@@ -166,6 +166,29 @@ def power_on_other_sets():
     return power(sets, [("COIL-20", 600, 50), ("satellite", 1000, 300), ("vowels", 400, 30)])
 
 
+def power_on_topics(n_reference, size, share, n_references=8, n_batches=50, n_topics=10):
+    """Each text of a batch is replaced, with the chance `share`, by another of one topic."""
+    random, found = np.random.default_rng(0), []
+    texts, topics = topic_texts(n_reference + 3000, n_topics, random)
+    for _ in range(n_references):
+        known, others = np.split(random.permutation(len(topics)), [n_reference])
+        peer = MmdTest(texts[known], size, standardize=False, n_permutations=499)
+        detector = KernelPCADriftDetector(RATE).fit(texts[known])
+        for i in range(n_batches):
+            usual, rest = np.split(random.permutation(others), [size])
+            of_topic = rest[topics[rest] == i % n_topics][:size]
+            batch = texts[np.where(random.random(size) < share, of_topic, usual)]
+            found.append([detector.test(batch).is_drift, peer.p_value(batch) <= RATE])
+    return np.mean(found, axis=0)
+
+
+def power_on_text():
+    for n_reference, size, share in (200, 20, 0.5), (1000, 50, 0.3):
+        cells = (power_on_topics(n_reference, size, each) for each in (0, share))
+        words = (f"{ours:.2f} / {theirs:.2f}" for ours, theirs in cells)
+        yield [f"{n_reference:,} and {size}, {share:.0%} from one topic", *words]
+
+
 def speed(n_rows=5000, size=100):
     """The peer's first test includes all that concerns the reference, as a plain test's does."""
     for name in ("optdigits", "satellite"):
@@ -200,6 +223,7 @@ def main():
         "runs": (["rows between false alarms", "asked: 500", "2,000", "10,000"], run_lengths),
         "power": (power_header, power_on_design_sets),
         "confirmation": (power_header, power_on_other_sets),
+        "text": ([power_header[0], "unchanged", "changed"], power_on_text),
         "speed": (
             [
                 "5,000 and 100 rows",

@@ -10,10 +10,12 @@ from sklearn.metrics.pairwise import euclidean_distances, rbf_kernel
 
 class MmdTest:
     def __init__(self, reference, batch_size, *, standardize, n_permutations=999, seed=0):
-        deviations = reference.std(axis=0)
-        self.scale = np.where(deviations > 1e-9, deviations, 1) if standardize else 1.0
+        self.scale = 1.0
+        if standardize:
+            deviations = reference.std(axis=0)
+            self.scale = np.where(deviations > 1e-9, deviations, 1)
         self.reference = reference / self.scale
-        n_rows = len(reference)
+        n_rows = reference.shape[0]
         distances = euclidean_distances(self.reference, squared=True)
         sample = distances[:1000, :1000]
         self.gamma = 1 / np.median(sample[sample > 0])

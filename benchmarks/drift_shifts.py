@@ -1,6 +1,8 @@
 """Kinds of shift, for the power of a drift test. Each has a strength from 0 to 1."""
 
 import numpy as np
+from scipy.sparse import csr_array
+from sklearn.feature_extraction.text import TfidfTransformer
 
 KINDS = (
     "class mix",
@@ -11,6 +13,21 @@ KINDS = (
     "variance",
     "correlation",
 )
+
+
+def topic_texts(n_texts, n_topics, random, n_words=20_000, length=60):
+    """TF-IDF of made-up texts, and their topics. Words follow Zipf's law; 12% are the topic's."""
+
+    def zipf(n_kinds):
+        weights = 1 / np.arange(1, n_kinds + 1)
+        return random.choice(n_kinds, (n_texts, length), p=weights / weights.sum())
+
+    topics, own = random.integers(n_topics, size=n_texts), random.choice(n_words, (n_topics, 300))
+    is_own = random.random((n_texts, length)) < 0.12
+    words = np.where(is_own, own[topics[:, None], zipf(own.shape[1])], zipf(n_words))
+    places = np.arange(n_texts).repeat(length), words.ravel()
+    counts = csr_array((np.ones(words.size), places), (n_texts, n_words))
+    return TfidfTransformer().fit_transform(counts), topics
 
 
 class Shift:

@@ -5,6 +5,8 @@ import random
 import numpy as np
 import pytest
 from river import anomaly, base, checks, feature_extraction, linear_model, preprocessing
+from river.drift import DriftRetrainingClassifier
+from river.naive_bayes import GaussianNB
 
 from akpca import AdaptiveKernelPCA
 from akpca.datasets import turning_manifold
@@ -195,3 +197,17 @@ def test_the_drift_detector_waits_while_its_reference_is_too_short(rng):
     settling = np.r_[np.linspace(-3, 0, 100), rng.normal(size=800), rng.normal(8, size=30)]
     (found,) = drifts_in(quick_drift_detector(), settling)
     assert found >= 900
+
+
+@pytest.mark.filterwarnings("ignore:Neighbouring rows")
+def test_a_step_in_the_drift_detectors_reference_does_not_blind_it(rng):
+    stream = rng.normal(size=330) + np.repeat([0, 6, 16], [50, 250, 30])
+    (found,) = drifts_in(quick_drift_detector(), stream)
+    assert 300 <= found < 320
+
+
+def test_the_drift_detector_has_a_classifier_retrained(rng):
+    model = DriftRetrainingClassifier(GaussianNB(), quick_drift_detector())
+    for i, value in enumerate(rng.normal(size=260)):
+        model.learn_one({"x": value}, bool(value > 0) == (i < 200))
+    assert (model.predict_one({"x": 1}), model.predict_one({"x": -1})) == (False, True)

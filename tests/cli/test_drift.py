@@ -44,6 +44,13 @@ def test_it_tells_a_spread_from_a_relation(akpca, batch):
     assert loose.splitlines()[4] == "  level follows the other columns less closely than it did"
 
 
+def test_a_wild_value_does_not_make_the_figures_contradict_the_words(akpca, batch):
+    batch["flow"] -= 40
+    batch.loc[5, "flow"] = 1e9
+    median = batch["flow"].median()
+    assert f"  flow is lower: its median is {median:.3g}," in compare(akpca, batch).out
+
+
 def test_an_angle_wraps_and_a_constant_column_may_move(akpca, plant, rng):
     table = plant[:400].assign(wind=rng.normal(0, 10, 400).round(1) % 360, valve=1.0)
     table[:300].to_csv("reference.csv", index=False)

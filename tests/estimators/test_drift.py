@@ -66,6 +66,7 @@ SHUFFLED = {
     "related": related,
     "heavy tails": lambda random, n: random.standard_cauchy((n, 3)),
     "rare flags": lambda random, n: 1.0 * (random.random((n, 6)) < np.geomspace(0.002, 0.5, 6)),
+    "counts": lambda random, n: 1.0 * random.poisson(1, (n, 4)),
     "copies and a constant": lambda random, n: random.normal(size=(n, 1)) * [1, 1, -2, 0],
 }
 
@@ -80,6 +81,59 @@ def test_p_values_of_shuffled_rows_are_calibrated(kind, size, rng):
         p_values += [detector.test(draw(size)).p_value for _ in range(12 if size < 400 else 2)]
     assert np.mean(np.less_equal(p_values, 0.01)) <= max(0.02, 1 / len(p_values))
     assert 0.25 <= np.mean(np.less_equal(p_values, 0.5)) <= 0.75
+
+
+@pytest.mark.parametrize("store", [np.asarray, csr_array])
+def test_copies_in_the_reference_raise_no_false_alarms(store, rng):
+    false = []
+    for _ in range(4):
+        rows = rng.permutation(np.repeat(rng.normal(size=(150, 12)), 2, axis=0))
+        detector = KernelPCADriftDetector().fit(store(rows))
+        false += [detector.test(store(rng.normal(size=(100, 12)))).is_drift for _ in range(12)]
+        assert detector.test(store(rng.normal(0.5, size=(100, 12)))).is_drift
+    assert np.mean(false) <= 0.05
+
+
+def test_a_slow_column_does_not_hide_a_move_of_a_steady_one(rng):
+    def draw(n_rows):
+        return np.c_[rng.normal(size=(n_rows, 4)), autoregression(0.9, 1, rng, n_rows)]
+
+    detector, move = Quick().fit(draw(1000)), np.eye(5)[0]
+    assert detector.n_independent_ < 1000
+    assert sum(detector.test(draw(100)).is_drift for _ in range(20)) <= 1
+    assert all(detector.test(draw(100) + move).is_drift for _ in range(20))
+
+
+@pytest.mark.parametrize("n_rows", [40, 120])
+def test_a_gross_change_is_drift_however_smooth(n_rows, rng):
+    detector = Quick().fit(rng.normal(size=(n_rows, 3)))
+    far = autoregression(0.95, 3, rng, 200) + np.array([100, 0, 0])
+    warnings.filterwarnings("ignore", "Neighbouring new rows")
+    assert detector.test(far[:100]).is_drift
+    assert detector.track(far)[99:].all()
+
+
+def test_a_stream_of_independent_rows_is_not_excused_for_turning_smooth(rng):
+    detector = Quick().fit(rng.normal(size=(1000, 3)))
+    smooth = 0.5 * autoregression(0.98, 3, rng, 600) + [2, 0, 0]
+    flags = detector.track(np.vstack([rng.normal(size=(200, 3)), smooth]))
+    assert flags[300:].all()
+
+
+@pytest.mark.parametrize("n_calls", [1, 7])
+def test_the_warning_of_smooth_rows_does_not_depend_on_calls(n_calls, rng):
+    detector = Quick().fit(rng.normal(size=(300, 3)))
+    rows = np.vstack([autoregression(0.95, 3, rng, 300), rng.normal(size=(400, 3))])
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        for part in np.split(rows, n_calls):
+            detector.track(part)
+    assert ["in order of time too" in str(each.message) for each in caught] == [True]
+
+
+def test_a_topic_is_found_in_few_texts_nearly_as_often_as_by_the_peer():
+    ours, theirs = benchmark.power_on_topics(200, 20, 0.6, n_references=2, n_batches=30)
+    assert 0.3 < theirs < 0.95
+    assert ours > theirs - 0.1
 
 
 @pytest.mark.parametrize(

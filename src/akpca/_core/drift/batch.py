@@ -30,8 +30,9 @@ class Verdict(NamedTuple):
         evidence = evidence_of(reference, mean[None], size)[0]
         null = null_for(reference, size, n_rows)
 
-        difference = (mean - reference.centre) * null.emphasis**2
-        direction = feature_map.direction(difference, int(evidence.argmax()))
+        direction = feature_map.direction(
+            mean - reference.centre, int(evidence.argmax()), null.emphasis
+        )
         leanings: list[Floats] = [first @ direction]
         leanings += [feature_map(rows[tile]) @ direction for tile in later_tiles]
         examples = np.argsort(-np.concatenate(leanings), kind="stable")[:_MOST_EXAMPLES]

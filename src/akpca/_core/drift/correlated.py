@@ -10,15 +10,18 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from akpca._base.arrays import Floats
-from akpca._core.drift.features import CAP, COLUMNS, SCORES
+from akpca._core.drift.features import CAP, COLUMNS, SCORES, Emphasis
 from akpca._core.drift.order import LONGEST_PART, window_means
 from akpca._core.drift.reference import Reference
+from akpca._core.drift.steady import LongRun
 
 _MOST_WINDOWS, _MOST_LONG_WINDOWS = 512, 64
 # A reference that wanders more than this says is taken to wander only so much, and to have been
 # seen so many times. Otherwise no change could be large enough.
 _SLOWEST_DECAY, _FEWEST_SEEN = 0.4, 3
 _ROWS_FOR_USUAL_CAP = 50  # independent ones. With fewer, the cap rises in proportion.
+_UNSEEN_ROWS = 2  # a reference that shows no rare value may have missed so many by chance
+_TAIL = 5e-4  # where columns whose variances are known unequally well are made to agree
 _TINY = 1e-100
 # Steady columns are raised only halfway to the others, since the variances are rough.
 _EMPHASIS_POWER = 0.25
@@ -50,7 +53,7 @@ class MeanError(NamedTuple):
     terms: Floats  # their products sum to its covariance, in the units of `standard_errors`
     windows: Floats  # what stretches of the reference showed of it, in the same units
     inflations: Floats  # each column's variance, as a multiple of that for independent rows
-    emphasis: Floats  # more on steady columns, or those that wander would hide their changes
+    emphasis: Emphasis  # more on steady columns, or those that wander would hide their changes
     memory: float  # how many consecutive rows are worth one independent row
     n_seen: float  # how many independent windows the covariance comes from
 
@@ -79,7 +82,15 @@ class MeanError(NamedTuple):
         variance, slow = _variance(reference, of_batch), _variance(reference, long.means)
         memory = max(size * variance / _row_variance(reference), 1)
         n_seen = max(variance, slow) / (long.share_of_whole * slow)
-        return cls(terms, windows, inflations, emphasis, memory, max(n_seen, _FEWEST_SEEN))
+        n_seen = max(n_seen, _FEWEST_SEEN)
+        if_slow = np.maximum(inflations, unseen_variance(memory, independent_rows(reference)))
+        in_worst = 1 / _column_errors(reference, blocks, size, if_slow, n_seen)
+        return cls(terms, windows, inflations, Emphasis(emphasis, in_worst), memory, n_seen)
+
+
+def unseen_variance(memory: Floats | float, n_independent: Floats | float) -> Floats | float:
+    """A feature that never moved in the reference still has this variance, in standard errors."""
+    return memory * _UNSEEN_ROWS * CAP**2 / n_independent
 
 
 def independent_rows(reference: Reference) -> float:
@@ -99,6 +110,30 @@ def column_cap_for(reference: Reference) -> float:
     if reference.blocks is None:
         return CAP
     return CAP * max(_ROWS_FOR_USUAL_CAP / independent_rows(reference), 1.0)
+
+
+def _column_errors(
+    reference: Reference, blocks: Floats, size: int, if_slow: Floats, n_seen: float
+) -> Floats:
+    """Each column's own standard error, widened as Student's t is for being an estimate.
+
+    Those that are not steady have the variances `if_slow`, from `n_seen` windows.
+    """
+    from scipy.special import ndtri, stdtrit
+
+    columns = reference.feature_map.column_places
+    long_run = LongRun.of(blocks[:, columns], reference.block_length)
+    of_row = reference.sample[:, columns].var(axis=0) + _TINY
+    memory = np.maximum(long_run.variances / of_row, 1)
+    in_batch = np.minimum(memory, size)
+    of_difference = of_row * (in_batch / size + memory / reference.counts[columns])
+    if_steady = np.maximum(
+        of_difference / reference.standard_errors(size)[columns] ** 2,
+        unseen_variance(in_batch, reference.n_held_out / memory),
+    )
+    variances = np.where(long_run.is_steady, if_steady, if_slow)
+    degrees = np.where(long_run.is_steady, long_run.degrees, n_seen)
+    return np.sqrt(variances) * stdtrit(degrees, _TAIL) / ndtri(_TAIL)
 
 
 def _short_windows(reference: Reference, blocks: Floats, length: float) -> Floats:

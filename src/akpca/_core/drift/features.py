@@ -17,6 +17,7 @@ from akpca._core.wild import replace_wild_values
 # In standard deviations. Without a cap, one wild row would move the mean of a whole batch.
 CAP = 5.0
 MOST_COLUMNS = 1024  # more are folded into so many sums
+_MOST_SPARSE_COLUMNS = 4096  # words that share a sum hide each other's changes
 # Features are multiples of this, so that their sums are exact in whatever order they are taken.
 _STEP = 2.0**-20
 _ROUNDING = 1e-9  # a smaller variance or squared distance in feature space is no signal
@@ -41,6 +42,16 @@ SHARES = {
 SCORES, COLUMNS, DAMPED_COLUMNS, WORST_COLUMN = 0, 2, 5, 6  # their places above
 N_DISTANCES = 2
 _DAMPED = 16  # leading directions of the columns
+
+
+class Emphasis(NamedTuple):
+    """Factors on the differences: on each feature's in the sums, and each column's in the worst."""
+
+    in_sums: Floats | float = 1.0
+    in_worst: Floats | float = 1.0
+
+
+EVEN = Emphasis()
 
 
 class Part(NamedTuple):
@@ -92,7 +103,7 @@ class FeatureMap:
 
     @classmethod
     def fit(cls, recipe: KernelRecipe, basis: Part, held_out: Part, n_components: int) -> Self:
-        """Scales come from the support, `basis`, so that held-out rows and new rows are treated alike.
+        """Scales come from the support, so that held-out rows and new rows are treated alike.
 
         Only its distances are of no use for that, since it fits its own components too well.
         """
@@ -111,6 +122,8 @@ class FeatureMap:
         )
         columns = _columns(subspace, support)
         column_scaler = Scaler.of(columns)
+        if is_sparse(support):
+            column_scaler = _with_common_scale(column_scaler, columns)
         damping = _damping(column_scaler(columns))
         of_support = kernel_scaler(_kernel_features(subspace, support))
         fingerprints = np.unique(_fingerprints(of_support[basis.is_rare]))
@@ -151,22 +164,26 @@ class FeatureMap:
         weights[:N_DISTANCES, COLUMNS + 1 :] = np.eye(N_DISTANCES)
         return weights
 
-    def statistics(self, differences: Numbers) -> Floats:
+    def statistics(self, differences: Numbers, emphasis: Emphasis = EVEN) -> Floats:
         """From shape (n, width) to (n, n_statistics)."""
+        in_sums, in_worst = (np.asarray(factors, differences.dtype) for factors in emphasis)
+        worst = np.abs(differences[:, self.column_places] * in_worst).max(axis=1) ** 2
+        differences = differences * in_sums
         squares = differences * differences
         sums = squares @ self.weights.astype(squares.dtype, copy=False)
         damped = differences[:, self.column_places] @ self.damping.astype(squares.dtype, copy=False)
         rest = sums[:, COLUMNS] - (damped * damped).sum(axis=1)
-        worst = squares[:, self.column_places].max(axis=1)
         return np.column_stack([sums, rest, worst]).astype(np.float64)
 
-    def direction(self, difference: Floats, statistic: int) -> Floats:
+    def direction(self, difference: Floats, statistic: int, emphasis: Emphasis) -> Floats:
         """The direction in which a row's features add most to this statistic."""
+        sizes = np.abs(difference[self.column_places] * emphasis.in_worst)
+        difference = difference * emphasis.in_sums**2
         direction, columns = np.zeros(self.width), difference[self.column_places]
         if statistic == DAMPED_COLUMNS:
             direction[self.column_places] = columns - self.damping @ (columns @ self.damping)
         elif statistic == WORST_COLUMN:
-            direction[self.column_places] = columns * (np.abs(columns) == np.abs(columns).max())
+            direction[self.column_places] = columns * (sizes == sizes.max())
         else:
             direction = difference * self.weights[:, statistic]
         return direction
@@ -178,7 +195,7 @@ class FeatureMap:
         return min(float(captured) / (self.subspace.total_variance + _ROUNDING), 1.0)
 
     def check(self) -> None:
-        n_columns = min(len(self.subspace.kernel.anchor), MOST_COLUMNS)
+        n_columns = _n_sums(self.subspace)
         require(
             len(self.column_scaler.scale) == len(self.damping) == n_columns, "a column is missing"
         )
@@ -203,6 +220,13 @@ def _resolve(recipe: KernelRecipe, support: Rows) -> Kernel:
     is_constant = ranges <= _DOUBLE_PRECISION * np.abs(offset) + 1e-40
     scale = np.where(is_constant, 1.0, ranges / _DEVIATIONS_IN_RANGE)
     return replace(plain.resolve((support - offset) / scale), offset=offset, scale=scale)
+
+
+def _with_common_scale(scaler: Scaler, columns: Floats) -> Scaler:
+    """No less than a typical cell, or the rarest words would count as much as the common ones."""
+    cells = np.abs(columns[columns != 0])
+    least = np.median(cells) if len(cells) else 0.0
+    return replace(scaler, scale=np.maximum(scaler.scale, least))
 
 
 def _fingerprints(kernel_features: Floats) -> Floats:
@@ -230,14 +254,20 @@ def _kernel_features(subspace: Subspace, rows: Rows) -> Floats:
     return np.hstack([distances, scores[:, subspace.variances > _ROUNDING]])
 
 
+def _n_sums(subspace: Subspace) -> int:
+    most = _MOST_SPARSE_COLUMNS if is_sparse(subspace.support) else MOST_COLUMNS
+    return min(len(subspace.kernel.anchor), most)
+
+
 def _columns(subspace: Subspace, rows: Rows) -> Floats:
     """Too many columns are added up with mixed signs, which keeps lengths (a count sketch)."""
-    if rows.shape[1] <= MOST_COLUMNS:
+    n_sums = _n_sums(subspace)
+    if rows.shape[1] == n_sums:
         return rows.toarray() if is_sparse(rows) else rows
     from scipy.sparse import csr_array
 
     cells = csr_array(subspace.kernel.standardize_rows(store_like(rows, subspace.support)))
     places = cells.indices.astype(np.int64)
     signs = np.where(places * places % 65_521 % 2, -1.0, 1.0)  # squares modulo a prime look random
-    folded = cells.data * signs, places % MOST_COLUMNS, cells.indptr
-    return csr_array(folded, (rows.shape[0], MOST_COLUMNS)).toarray()
+    folded = cells.data * signs, places % n_sums, cells.indptr
+    return csr_array(folded, (rows.shape[0], n_sums)).toarray()

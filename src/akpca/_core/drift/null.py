@@ -11,8 +11,16 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from akpca._base.arrays import Floats
-from akpca._core.drift.correlated import MeanError, independent_rows
-from akpca._core.drift.features import CAP, COLUMNS, N_DISTANCES, SHARES
+from akpca._core.drift.correlated import MeanError, independent_rows, unseen_variance
+from akpca._core.drift.features import (
+    CAP,
+    COLUMNS,
+    EVEN,
+    N_DISTANCES,
+    SHARES,
+    WORST_COLUMN,
+    Emphasis,
+)
 from akpca._core.drift.reference import Reference
 
 N_DRAWS = 8000
@@ -21,8 +29,8 @@ _SCALE_RATE = 0.01  # the statistics are aligned at their shares of this rate
 _LEAST_CAPTURED = 0.1  # so that no share is too small to simulate
 _TAIL_DRAWS = 80  # the largest, from which rarer values are extrapolated
 _TIE = 1e-4  # evidence that differs by less is equal: the simulation is in single precision
-_UNSEEN_ROWS = 2  # a reference that shows no rare value may have missed so many by chance
 _HEAVY_TAILS = 3  # features show their variance no better than a third as many normal values
+_KNOWN = 1e9  # degrees of freedom
 _MOST_REMEMBERED = 64
 _TINY = 1e-100
 
@@ -32,7 +40,7 @@ _remembered: WeakKeyDictionary[Reference, dict[int, "Null"]] = WeakKeyDictionary
 class Null(NamedTuple):
     """The null distribution, for batches of one size."""
 
-    emphasis: Floats  # a factor on each feature's difference
+    emphasis: Emphasis
     medians: Floats  # of each statistic
     spreads: Floats
     draws: Floats  # of the evidence, in rising order
@@ -44,14 +52,15 @@ class Null(NamedTuple):
     def simulate(cls, reference: Reference, size: int) -> Self:
         random = np.random.default_rng(reference.seed)
         if reference.blocks is None:
-            emphasis, memory = np.ones(len(reference.centre)), 1.0
+            emphasis, memory = EVEN, 1.0
             statistics = _shuffled_statistics(reference, size, emphasis, random)
         else:
             error = MeanError.of(reference, reference.blocks, size)
             emphasis, memory = error.emphasis, error.memory
             statistics = _correlated_statistics(reference, size, error, random)
-        # A feature that never moved in the reference still has a variance.
-        unseen = memory * _UNSEEN_ROWS * CAP**2 / independent_rows(reference)
+        unseen = np.full(len(SHARES), unseen_variance(memory, independent_rows(reference)))
+        if reference.blocks is not None:
+            unseen[WORST_COLUMN] = 0  # its emphasis has allowed for that, column by column
         statistics = np.maximum(statistics, unseen * random.chisquare(1, (N_DRAWS, 1)))
         medians = np.median(statistics, axis=0)
         levels = 1 - _SCALE_RATE * _shares(reference, size)
@@ -101,7 +110,7 @@ def evidence_of(reference: Reference, means: Floats, size: int) -> Floats:
     """The statistics of batches with these mean features, on their common scale."""
     null = _simulated(reference, size)
     differences = (means - reference.centre) / reference.standard_errors(size)
-    statistics = reference.feature_map.statistics(differences * null.emphasis)
+    statistics = reference.feature_map.statistics(differences, null.emphasis)
     return (statistics - null.medians) / null.spreads
 
 
@@ -134,7 +143,7 @@ def _shares(reference: Reference, size: int) -> Floats:
 
 
 def _shuffled_statistics(
-    reference: Reference, size: int, emphasis: Floats, random: np.random.Generator
+    reference: Reference, size: int, emphasis: Emphasis, random: np.random.Generator
 ) -> Floats:
     """Of random subsets of the held-out rows, as in a permutation test."""
     from scipy.sparse import csr_array
@@ -146,11 +155,13 @@ def _shuffled_statistics(
     places = random.permuted(orders, axis=1)[:, : n_subsets * size].ravel()[: N_DRAWS * size]
     weight = math.sqrt(n_kept / (size * (n_kept - size)))  # gives a sum the variance of one row
     cells = np.full(len(places), weight, np.float32), places, np.arange(N_DRAWS + 1) * size
-    rows = ((reference.sample - reference.sample.mean(axis=0)) * emphasis).astype(np.float32)
-    statistics = reference.feature_map.statistics(csr_array(cells, (N_DRAWS, n_kept)) @ rows)
+    rows = (reference.sample - reference.sample.mean(axis=0)).astype(np.float32)
+    statistics = reference.feature_map.statistics(
+        csr_array(cells, (N_DRAWS, n_kept)) @ rows, emphasis
+    )
     # A variance that rests on a few rare rows is known less well. That matters only to a batch
     # that is long enough to hold several of them.
-    single = reference.feature_map.statistics(rows)
+    single = reference.feature_map.statistics(rows, emphasis)
     n_distinct = n_kept / reference.repetition
     of_rare_rows = n_distinct * _degrees_like(single) * _MOST_DRAWN / size
     degrees = np.minimum(_feature_degrees(statistics) * n_distinct / _HEAVY_TAILS, of_rare_rows)
@@ -165,14 +176,24 @@ def _correlated_statistics(
     Normal draws have the right covariance. Real windows have the right shape, but are few. Subsets
     of as many rows as the batch is worth have the heavy tails of a mean of few values.
     """
-    terms = (error.terms * error.emphasis).astype(np.float32)
+    terms = error.terms.astype(np.float32)
     draws = random.standard_normal((N_DRAWS, len(terms)), np.float32) @ terms
-    normal = reference.feature_map.statistics(draws)
+    normal = reference.feature_map.statistics(draws, error.emphasis)
+    normal[:, WORST_COLUMN] = _largest_squares(len(error.inflations), random)
     few = _shuffled_statistics(reference, max(int(size / error.memory), 1), error.emphasis, random)
     few *= normal.mean(axis=0) / (few.mean(axis=0) + _TINY)
+    few[:, WORST_COLUMN] = 0  # a steady column is worth more rows than those
     degrees = _feature_degrees(normal) * error.n_seen
-    real = random.choice(reference.feature_map.statistics(error.windows * error.emphasis), N_DRAWS)
+    degrees[WORST_COLUMN] = _KNOWN  # its emphasis has allowed for each column's own degrees
+    real = random.choice(reference.feature_map.statistics(error.windows, error.emphasis), N_DRAWS)
     return np.maximum(_allow_for_estimation(np.maximum(normal, real), degrees, random), few)
+
+
+def _largest_squares(n_values: int, random: np.random.Generator) -> Floats:
+    """Draws of the largest square among so many standard normal values."""
+    from scipy.special import ndtri
+
+    return ndtri((1 - random.random(N_DRAWS) ** (1 / n_values)) / 2) ** 2
 
 
 def _degrees_like(statistics: Floats) -> Floats:

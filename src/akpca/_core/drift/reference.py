@@ -18,6 +18,7 @@ from akpca._core.rows import HostRows, Rows, is_sparse
 FEWEST_ROWS = 40
 _MOST_SUPPORT = 512
 _MOST_KEPT = 4096  # rows of features, and means of blocks of them
+_MOST_KEPT_CELLS = 6_000_000  # so fewer rows of sparse text, which has more features
 _TILE_ROWS = 2048
 # The support comes from every third of so many stretches. Were its rows scattered, each held-out
 # row would have a neighbour in time among them, and would fit better than a new row can.
@@ -67,7 +68,7 @@ class Reference:
         n_held_out, weights = int(is_held_out.sum()), feature_map.weights
         is_correlated = is_ordered and order.are_correlated(
             blocks,
-            _block_length(n_held_out),
+            _block_length(n_held_out, feature_map.width),
             sample.var(axis=0, ddof=1) @ weights,
             weights,
             order.degrees_of_freedom(sample, weights),
@@ -88,7 +89,7 @@ class Reference:
 
     @property
     def block_length(self) -> int:
-        return _block_length(self.n_held_out)
+        return _block_length(self.n_held_out, len(self.centre))
 
     @property
     def repetition(self) -> float:
@@ -128,8 +129,12 @@ def feature_tiles(rows: Rows) -> list[slice]:
     return list(spans(rows.shape[0], min(_TILE_ROWS, MAX_LANDMARK_CELLS // (8 * n_cells))))
 
 
-def _block_length(n_held_out: int) -> int:
-    return -(-n_held_out // _MOST_KEPT)
+def _most_kept(width: int) -> int:
+    return min(_MOST_KEPT, _MOST_KEPT_CELLS // width)
+
+
+def _block_length(n_held_out: int, width: int) -> int:
+    return -(-n_held_out // _most_kept(width))
 
 
 def _hold_out(places: Indices) -> Flags:
@@ -151,9 +156,9 @@ def _summarise(
 ) -> tuple[Floats, Floats, Floats, Floats]:
     """The centre, its counts, the sample and the blocks, in one pass."""
     n_held_out = int(is_held_out.sum())
-    length = _block_length(n_held_out)
+    length = _block_length(n_held_out, feature_map.width)
     is_kept = np.zeros(len(is_held_out), bool)
-    is_kept[_choose(np.flatnonzero(is_held_out), _MOST_KEPT, random)] = True
+    is_kept[_choose(np.flatnonzero(is_held_out), _most_kept(feature_map.width), random)] = True
     block_of_row = (np.cumsum(is_held_out) - 1) // length
     total, sample = np.zeros(feature_map.width), []
     sums = np.zeros((block_of_row[-1] + 1, feature_map.width))
@@ -182,4 +187,6 @@ def _trust_in_support(feature_map: FeatureMap, held_out: Floats) -> Floats:
     variances = unshrunk.var(axis=0), held_out.var(axis=0)
     trust = (np.min(variances, axis=0) / (np.max(variances, axis=0) + 1e-100)) ** 2
     trust[:N_DISTANCES] = 0
+    if is_sparse(feature_map.subspace.support):  # their common scale is fitted to no row
+        trust[feature_map.column_places] = 1
     return trust

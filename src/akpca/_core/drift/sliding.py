@@ -76,7 +76,8 @@ class SlidingWindow:
         rows = rows[-(self.length + n_new - 1) :]
         first = rows[: self.length]
         if (self.n_seen + 1) % self.length == 0:
-            moved = moved._judged(reference, first, run_length)
+            size, lead = self._judge(reference, first, run_length)
+            moved = replace(moved, size=size, rough_lead=lead)
         size = moved.size
         changes = np.vstack([first.sum(axis=0), rows[self.length :] - rows[: n_new - 1]])
         evidence = evidence_of(reference, changes.cumsum(axis=0) / self.length, size).max(axis=1)
@@ -88,20 +89,19 @@ class SlidingWindow:
         flags = np.where(last_decided < 0, self.is_alarm, starts[last_decided])
         return replace(moved, is_alarm=bool(flags[-1])), flags
 
-    def _judged(self, reference: Reference, rows: Floats, run_length: float) -> Self:
-        """Smooth rows count as fewer, since the reference may have been shuffled.
+    def _judge(self, reference: Reference, rows: Floats, run_length: float) -> tuple[int, int]:
+        """The next `size` and `rough_lead`.
 
+        Smooth rows count as fewer, since the reference may have been shuffled.
         But if the stream's own rows were independent until now, the smoothness is part of a change.
         """
         size = reference.effective_size(rows)
         vote = 1 if size == self.length else -1
         lead = self.rough_lead if self.is_alarm else self.rough_lead + vote
         if self.rough_lead >= _CONVINCING_LEAD:
-            return replace(self, size=self.length, rough_lead=lead)
+            return self.length, lead
         rate = alarm_rate(self.length, 1.0, run_length)
-        return replace(
-            self, size=reachable_size(reference, size, self.length, rate), rough_lead=lead
-        )
+        return reachable_size(reference, size, self.length, rate), lead
 
     def check(self) -> None:
         require(len(self.recent) == min(self.n_seen, self.length), "recent rows are missing")
