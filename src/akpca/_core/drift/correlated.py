@@ -21,7 +21,7 @@ _MOST_WINDOWS, _MOST_LONG_WINDOWS = 512, 64
 _SLOWEST_DECAY, _FEWEST_SEEN = 0.4, 3
 _ROWS_FOR_USUAL_CAP = 50  # independent ones. With fewer, the cap rises in proportion.
 _UNSEEN_ROWS = 2  # a reference that shows no rare value may have missed so many by chance
-_TAIL = 5e-4  # where columns whose variances are known unequally well are made to agree
+_TAIL = 1e-4  # about the worst column's share of the false alarms
 _TINY = 1e-100
 # Steady columns are raised only halfway to the others, since the variances are rough.
 _EMPHASIS_POWER = 0.25

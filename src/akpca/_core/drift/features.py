@@ -17,7 +17,7 @@ from akpca._core.wild import replace_wild_values
 # In standard deviations. Without a cap, one wild row would move the mean of a whole batch.
 CAP = 5.0
 MOST_COLUMNS = 1024  # more are folded into so many sums
-_MOST_SPARSE_COLUMNS = 4096  # words that share a sum hide each other's changes
+_MOST_SPARSE_COLUMNS = 8192  # words that share a sum hide each other's changes
 # Features are multiples of this, so that their sums are exact in whatever order they are taken.
 _STEP = 2.0**-20
 _ROUNDING = 1e-9  # a smaller variance or squared distance in feature space is no signal

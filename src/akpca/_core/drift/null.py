@@ -10,7 +10,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from akpca._base.arrays import Floats
+from akpca._base.arrays import Floats, Numbers, spans
 from akpca._core.drift.correlated import MeanError, independent_rows, unseen_variance
 from akpca._core.drift.features import (
     CAP,
@@ -22,6 +22,7 @@ from akpca._core.drift.features import (
     Emphasis,
 )
 from akpca._core.drift.reference import Reference
+from akpca._core.rows import Rows
 
 N_DRAWS = 8000
 _MOST_DRAWN = 64  # rows in a simulated batch. The mean of more has much the same shape.
@@ -31,6 +32,7 @@ _TAIL_DRAWS = 80  # the largest, from which rarer values are extrapolated
 _TIE = 1e-4  # evidence that differs by less is equal: the simulation is in single precision
 _HEAVY_TAILS = 3  # features show their variance no better than a third as many normal values
 _KNOWN = 1e9  # degrees of freedom
+_TILE_DRAWS = 250
 _MOST_REMEMBERED = 64
 _TINY = 1e-100
 
@@ -156,9 +158,7 @@ def _shuffled_statistics(
     weight = math.sqrt(n_kept / (size * (n_kept - size)))  # gives a sum the variance of one row
     cells = np.full(len(places), weight, np.float32), places, np.arange(N_DRAWS + 1) * size
     rows = (reference.sample - reference.sample.mean(axis=0)).astype(np.float32)
-    statistics = reference.feature_map.statistics(
-        csr_array(cells, (N_DRAWS, n_kept)) @ rows, emphasis
-    )
+    statistics = _of_sums(reference, csr_array(cells, (N_DRAWS, n_kept)), rows, emphasis)
     # A variance that rests on a few rare rows is known less well. That matters only to a batch
     # that is long enough to hold several of them.
     single = reference.feature_map.statistics(rows, emphasis)
@@ -177,8 +177,8 @@ def _correlated_statistics(
     of as many rows as the batch is worth have the heavy tails of a mean of few values.
     """
     terms = error.terms.astype(np.float32)
-    draws = random.standard_normal((N_DRAWS, len(terms)), np.float32) @ terms
-    normal = reference.feature_map.statistics(draws, error.emphasis)
+    draws = random.standard_normal((N_DRAWS, len(terms)), np.float32)
+    normal = _of_sums(reference, draws, terms, error.emphasis)
     normal[:, WORST_COLUMN] = _largest_squares(len(error.inflations), random)
     few = _shuffled_statistics(reference, max(int(size / error.memory), 1), error.emphasis, random)
     few *= normal.mean(axis=0) / (few.mean(axis=0) + _TINY)
@@ -187,6 +187,12 @@ def _correlated_statistics(
     degrees[WORST_COLUMN] = _KNOWN  # its emphasis has allowed for each column's own degrees
     real = random.choice(reference.feature_map.statistics(error.windows, error.emphasis), N_DRAWS)
     return np.maximum(_allow_for_estimation(np.maximum(normal, real), degrees, random), few)
+
+
+def _of_sums(reference: Reference, weights: Rows, terms: Numbers, emphasis: Emphasis) -> Floats:
+    """The statistics of `weights @ terms`, which is never all in memory."""
+    sums = (weights[tile] @ terms for tile in spans(N_DRAWS, _TILE_DRAWS))
+    return np.vstack([reference.feature_map.statistics(each, emphasis) for each in sums])
 
 
 def _largest_squares(n_values: int, random: np.random.Generator) -> Floats:

@@ -19,7 +19,7 @@ FEWEST_ROWS = 40
 _MOST_SUPPORT = 512
 _MOST_KEPT = 4096  # rows of features, and means of blocks of them
 _MOST_KEPT_CELLS = 6_000_000  # so fewer rows of sparse text, which has more features
-_TILE_ROWS = 2048
+_TILE_ROWS, _SPARSE_TILE_ROWS = 2048, 256
 # The support comes from every third of so many stretches. Were its rows scattered, each held-out
 # row would have a neighbour in time among them, and would fit better than a new row can.
 _N_STRETCHES, _SUPPORT_EVERY = 18, 3
@@ -125,8 +125,9 @@ class Reference:
 
 def feature_tiles(rows: Rows) -> list[slice]:
     """Pieces whose features, and whose copy in double precision, take bounded memory."""
-    n_cells = 1 if is_sparse(rows) else rows.shape[1]
-    return list(spans(rows.shape[0], min(_TILE_ROWS, MAX_LANDMARK_CELLS // (8 * n_cells))))
+    if is_sparse(rows):
+        return list(spans(rows.shape[0], _SPARSE_TILE_ROWS))
+    return list(spans(rows.shape[0], min(_TILE_ROWS, MAX_LANDMARK_CELLS // (8 * rows.shape[1]))))
 
 
 def _most_kept(width: int) -> int:
