@@ -2,21 +2,22 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Annotated, Self
+from typing import Annotated, NamedTuple, Self
 
 import numpy as np
 
-from akpca._base.arrays import Floats, Numbers
+from akpca._base.arrays import Flags, Floats, Indices, Numbers
 from akpca._base.constraints import POSITIVE, Within, require
 from akpca._core import exact
 from akpca._core.kernels import Kernel, KernelRecipe
-from akpca._core.rows import Rows, doubles, is_sparse, store_like
+from akpca._core.rows import Rows, doubles, is_sparse, store_like, take_rows
 from akpca._core.subspace import Subspace
 from akpca._core.wild import replace_wild_values
 
 # In standard deviations. Without a cap, one wild row would move the mean of a whole batch.
 CAP = 5.0
 MOST_COLUMNS = 1024  # more are folded into so many sums
+_MOST_SPARSE_COLUMNS = 8192  # words that share a sum hide each other's changes
 # Features are multiples of this, so that their sums are exact in whatever order they are taken.
 _STEP = 2.0**-20
 _ROUNDING = 1e-9  # a smaller variance or squared distance in feature space is no signal
@@ -41,6 +42,27 @@ SHARES = {
 SCORES, COLUMNS, DAMPED_COLUMNS, WORST_COLUMN = 0, 2, 5, 6  # their places above
 N_DISTANCES = 2
 _DAMPED = 16  # leading directions of the columns
+
+
+class Emphasis(NamedTuple):
+    """Factors on the differences: on each feature's in the sums, and each column's in the worst."""
+
+    in_sums: Floats | float = 1.0
+    in_worst: Floats | float = 1.0
+
+
+EVEN = Emphasis()
+
+
+class Part(NamedTuple):
+    """Some rows of the reference."""
+
+    rows: Rows
+    is_rare: Flags  # not a common value; see `copies`
+
+    @classmethod
+    def of(cls, rows: Rows, places: Indices, is_common: Flags) -> Self:
+        return cls(doubles(take_rows(rows, places)), ~is_common[places])
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,28 +102,32 @@ class FeatureMap:
     column_cap: Annotated[float, Within(CAP)] = CAP
 
     @classmethod
-    def fit(cls, recipe: KernelRecipe, support: Rows, held_out: Rows, n_components: int) -> Self:
-        """Scales come from the `support`, so that held-out rows and new rows are treated alike.
+    def fit(cls, recipe: KernelRecipe, basis: Part, held_out: Part, n_components: int) -> Self:
+        """Scales come from the support, so that held-out rows and new rows are treated alike.
 
         Only its distances are of no use for that, since it fits its own components too well.
         """
+        support = basis.rows
         count = min(n_components, 2 * support.shape[0] // 3)
         kernel, shares = _resolve(recipe, support), np.full(support.shape[0], 1 / support.shape[0])
         subspace = exact.solve(kernel, support, shares, count).subspace(kernel, support, shares)
-        of_held_out = _kernel_features(subspace, held_out)
+        of_held_out = _kernel_features(subspace, held_out.rows)
         distances = Scaler.of(of_held_out[:, :N_DISTANCES])
+        # Rare rows of the support are shrunk to the centre, so it is that of other rare rows.
+        of_rare = of_held_out[held_out.is_rare] if held_out.is_rare.any() else of_held_out
         deviations = np.sqrt(subspace.variances[subspace.variances > _ROUNDING])
         kernel_scaler = Scaler(
-            np.r_[distances.centre, np.zeros(len(deviations))],
+            np.r_[Scaler.of(of_rare[:, :N_DISTANCES]).centre, np.zeros(len(deviations))],
             np.r_[np.maximum(distances.scale, _LEAST_LOG_SCALE), deviations],
         )
         columns = _columns(subspace, support)
         column_scaler = Scaler.of(columns)
+        if is_sparse(support):
+            column_scaler = _with_common_scale(column_scaler, columns)
         damping = _damping(column_scaler(columns))
-        fingerprints = _unrepeated(
-            _fingerprints(kernel_scaler(_kernel_features(subspace, support)))
-        )
-        shrinkage = np.minimum(kernel_scaler(of_held_out).std(axis=0), 1)
+        of_support = kernel_scaler(_kernel_features(subspace, support))
+        fingerprints = np.unique(_fingerprints(of_support[basis.is_rare]))
+        shrinkage = np.minimum(kernel_scaler(of_rare).std(axis=0), 1)
         shrinkage[:N_DISTANCES] = 0
         return cls(subspace, kernel_scaler, column_scaler, damping, fingerprints, shrinkage)
 
@@ -138,22 +164,26 @@ class FeatureMap:
         weights[:N_DISTANCES, COLUMNS + 1 :] = np.eye(N_DISTANCES)
         return weights
 
-    def statistics(self, differences: Numbers) -> Floats:
+    def statistics(self, differences: Numbers, emphasis: Emphasis = EVEN) -> Floats:
         """From shape (n, width) to (n, n_statistics)."""
+        in_sums, in_worst = (np.asarray(factors, differences.dtype) for factors in emphasis)
+        worst = np.abs(differences[:, self.column_places] * in_worst).max(axis=1) ** 2
+        differences = differences * in_sums
         squares = differences * differences
         sums = squares @ self.weights.astype(squares.dtype, copy=False)
         damped = differences[:, self.column_places] @ self.damping.astype(squares.dtype, copy=False)
         rest = sums[:, COLUMNS] - (damped * damped).sum(axis=1)
-        worst = squares[:, self.column_places].max(axis=1)
         return np.column_stack([sums, rest, worst]).astype(np.float64)
 
-    def direction(self, difference: Floats, statistic: int) -> Floats:
+    def direction(self, difference: Floats, statistic: int, emphasis: Emphasis) -> Floats:
         """The direction in which a row's features add most to this statistic."""
+        sizes = np.abs(difference[self.column_places] * emphasis.in_worst)
+        difference = difference * emphasis.in_sums**2
         direction, columns = np.zeros(self.width), difference[self.column_places]
         if statistic == DAMPED_COLUMNS:
             direction[self.column_places] = columns - self.damping @ (columns @ self.damping)
         elif statistic == WORST_COLUMN:
-            direction[self.column_places] = columns * (np.abs(columns) == np.abs(columns).max())
+            direction[self.column_places] = columns * (sizes == sizes.max())
         else:
             direction = difference * self.weights[:, statistic]
         return direction
@@ -165,7 +195,7 @@ class FeatureMap:
         return min(float(captured) / (self.subspace.total_variance + _ROUNDING), 1.0)
 
     def check(self) -> None:
-        n_columns = min(len(self.subspace.kernel.anchor), MOST_COLUMNS)
+        n_columns = _n_sums(self.subspace)
         require(
             len(self.column_scaler.scale) == len(self.damping) == n_columns, "a column is missing"
         )
@@ -192,16 +222,16 @@ def _resolve(recipe: KernelRecipe, support: Rows) -> Kernel:
     return replace(plain.resolve((support - offset) / scale), offset=offset, scale=scale)
 
 
+def _with_common_scale(scaler: Scaler, columns: Floats) -> Scaler:
+    """No less than a typical cell, or the rarest words would count as much as the common ones."""
+    cells = np.abs(columns[columns != 0])
+    least = np.median(cells) if len(cells) else 0.0
+    return replace(scaler, scale=np.maximum(scaler.scale, least))
+
+
 def _fingerprints(kernel_features: Floats) -> Floats:
     """One number that hardly two rows share: the sum of the first few scores."""
     return kernel_features[:, N_DISTANCES:][:, :4].sum(axis=1)
-
-
-def _unrepeated(values: Floats) -> Floats:
-    """In rising order. A row that the support repeats is a common value, and needs no shrinking."""
-    values = np.sort(values)
-    gaps = np.diff(values, prepend=-np.inf, append=np.inf)
-    return values[np.minimum(gaps[:-1], gaps[1:]) > _MATCH]
 
 
 def _damping(columns: Floats) -> Floats:
@@ -224,14 +254,20 @@ def _kernel_features(subspace: Subspace, rows: Rows) -> Floats:
     return np.hstack([distances, scores[:, subspace.variances > _ROUNDING]])
 
 
+def _n_sums(subspace: Subspace) -> int:
+    most = _MOST_SPARSE_COLUMNS if is_sparse(subspace.support) else MOST_COLUMNS
+    return min(len(subspace.kernel.anchor), most)
+
+
 def _columns(subspace: Subspace, rows: Rows) -> Floats:
     """Too many columns are added up with mixed signs, which keeps lengths (a count sketch)."""
-    if rows.shape[1] <= MOST_COLUMNS:
+    n_sums = _n_sums(subspace)
+    if rows.shape[1] == n_sums:
         return rows.toarray() if is_sparse(rows) else rows
     from scipy.sparse import csr_array
 
     cells = csr_array(subspace.kernel.standardize_rows(store_like(rows, subspace.support)))
     places = cells.indices.astype(np.int64)
     signs = np.where(places * places % 65_521 % 2, -1.0, 1.0)  # squares modulo a prime look random
-    folded = cells.data * signs, places % MOST_COLUMNS, cells.indptr
-    return csr_array(folded, (rows.shape[0], MOST_COLUMNS)).toarray()
+    folded = cells.data * signs, places % n_sums, cells.indptr
+    return csr_array(folded, (rows.shape[0], n_sums)).toarray()
