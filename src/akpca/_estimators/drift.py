@@ -178,6 +178,7 @@ class KernelPCADriftDetector(Model):
                 f"Give a longer reference. {_IF_NOT_TIME}"
             )
         window = SlidingWindow.empty(reference, self._window_length)
+        null_for(reference, window.length, window.length)  # so that a first test is quick too
         adopt(self, columns, _Learned(reference, window))
         return self
 

@@ -110,7 +110,7 @@ _DRIFT: FileSchema = {
         "subspace kernel_scaler column_scaler damping fingerprints shrinkage column_cap"
     ),
     Scaler: keys("centre scale"),
-    SlidingWindow: keys("length recent n_seen size is_alarm"),
+    SlidingWindow: keys("length recent n_seen size is_alarm rough_lead"),
 }
 
 _MONITOR: FileSchema = {
