@@ -25,7 +25,7 @@ def lingering(window):
     }
     pieces = np.split(new, [round(share * window) for share in WINDOWS_SINCE_SWITCH])[:-1]
     for name, forgetting in settings.items():
-        model = AdaptiveKernelPCA(6, gamma=gamma, **forgetting).fit(old)
+        model = AdaptiveKernelPCA(6, gamma=gamma, **forgetting).fit(old[-forgetting["window"] :])
         yield name, [deficit(model.partial_fit(piece), truth) for piece in pieces]
 
 

@@ -75,7 +75,7 @@ def test_a_process_with_its_own_limit_is_never_touched(monkeypatch):
 def test_learning_leaves_the_warning_filters_alone(monkeypatch):
     def learn():
         for rows in X, pl.DataFrame(X), (100 * X).astype(int):
-            AdaptiveKernelPCA(3, 100).fit(rows).track(rows)
+            AdaptiveKernelPCA(3, 100).fit(rows[:100]).track(rows)
             IncrementalKernelPCA(3, 16).fit(rows).transform(rows)
             KernelPCAOutlierDetector(n_landmarks=16).fit(rows).predict(rows)
         job = Job.of(IncrementalKernelPCA(3, 16, gamma=1e9), X[:1])
