@@ -85,7 +85,7 @@ def solve(
             gram = to_host(kernel.block(lifted, lifted))
             products = gram @ weights
             n_pairs = count + spare if isinstance(wanted, int) else len(weights)
-            spectrum, vectors = leading_eigenpairs(_centre_gram(gram, weights), n_pairs)
+            spectrum, vectors = leading_eigenpairs(centre_gram(gram, weights), n_pairs)
         else:
             found = leading_pairs(
                 kernel, rows, lifted, weights, Goal(count, residual, predicts), spare
@@ -144,7 +144,7 @@ def most_variance(
     `guesses` are the scores of approximate components, from which the search starts.
     """
     if _is_for_dense(len(rows), count):
-        spectrum = np.linalg.eigvalsh(_centre_gram(kernel.block(rows, rows), weights))
+        spectrum = np.linalg.eigvalsh(centre_gram(kernel.block(rows, rows), weights))
         return float(spectrum[-count:].sum())
     # Good guesses converge at once, but a component that they miss takes a few passes to appear.
     block = np.random.default_rng(0).standard_normal((count + _SEARCH_WIDTH, len(rows)))
@@ -167,7 +167,7 @@ def _is_for_dense(n_rows: int, count: int) -> bool:
     return n_rows <= max(_DENSE_ROWS, min(12 * count, _DENSE_ROWS_FOR_MANY), 4 * count)
 
 
-def _centre_gram(gram: Floats, weights: Floats) -> Floats:
+def centre_gram(gram: Floats, weights: Floats) -> Floats:
     """Centre and weight a Gram matrix, which gives D Kc D."""
     products, roots = gram @ weights, np.sqrt(weights)
     return (gram - products[:, None] - (products - weights @ products)) * (roots[:, None] * roots)

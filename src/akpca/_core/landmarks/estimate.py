@@ -6,6 +6,7 @@ import numpy as np
 
 from akpca._base.arrays import Floats
 from akpca._base.threads import one_blas_thread
+from akpca._core.exact import centre_gram
 from akpca._core.landmarks.summary import Summary
 from akpca._core.ritz import leading_eigenpairs
 from akpca._core.subspace import Subspace
@@ -47,9 +48,8 @@ def _gain_of_endless_rows(outside: Floats, loads: Floats) -> float:
 
 def _gain_of_sample(inside: Floats, outside: Floats, shares: Floats, count: int) -> float:
     """The variance of the sample's exact components, less that of its best ones in the span."""
-    roots, products = np.sqrt(shares), outside @ shares
-    spread = roots[:, None] * (inside - shares @ inside)
-    gram = (outside - products[:, None] - products + shares @ products) * np.outer(roots, roots)
+    spread = np.sqrt(shares)[:, None] * (inside - shares @ inside)
+    gram = centre_gram(outside, shares)
     exact, within = (
         leading_eigenpairs(matrix, count)[0][:count].sum()
         for matrix in (gram + spread @ spread.T, spread.T @ spread)

@@ -32,6 +32,7 @@ _FEWEST_FADING_ROWS = 64
 _LONGEST_BLOCK_ROWS, _MOST_WAITING_CELLS = 16_384, 1 << 20
 _STRETCHES_PER_STAGE = 8
 _EAGER_ROWS = 128  # so few are quick to learn in short blocks
+_GUIDES_PER_MEMORY = 6  # at most. Stable coordinates are reviewed with each.
 _ROUGH_LANDMARKS, _ROUGH_PER_COMPONENT = 48, 4
 
 
@@ -134,13 +135,8 @@ class LandmarkTracker:
         block = Sample.join(*self.waiting)
         moved = replace(self, waiting=(Sample(beside(block.rows, latest), block.weights),))
         tracker = self._with_summary(moved.close_block())
-        return tracker.renew_guide(self.n_wanted) if self.guide and age >= memory // 6 else tracker
-
-    def hold_back(self, rows: Rows) -> Self:
-        """Add rows to the unfinished block without learning them, however long it gets."""
-        rows = store_like(rows, self.summary.sample.rows)
-        piece = _keep_weighted(rows, np.ones(rows.shape[0]))
-        return self.append(piece) if len(piece) else self
+        is_due = self.guide and age >= memory // _GUIDES_PER_MEMORY
+        return tracker.renew_guide(self.n_wanted) if is_due else tracker
 
     def close_block(self) -> Summary:
         """Summarise every row so far, as if the unfinished block ended here."""
@@ -218,7 +214,8 @@ class LandmarkTracker:
         n_seen, bearings = self.n_seen, self.bearings
         if bearings:
             memory = _memory(self.plan, n_seen)
-            bearings = bearings.review(guide, sample, n_seen, memory, max(memory // 6, 1))
+            interval = max(memory // _GUIDES_PER_MEMORY, 1)
+            bearings = bearings.review(guide, sample, n_seen, memory, interval)
         return replace(
             self,
             n_wanted=len(guide.variances),
